@@ -1,0 +1,1 @@
+mod sys; fn main(){}
