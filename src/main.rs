@@ -1,5 +1,6 @@
 #![allow(dead_code, unused_imports)]
 
+mod backend;
 mod model;
 mod sys;
 

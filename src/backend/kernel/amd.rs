@@ -1,0 +1,163 @@
+//! amdgpu's own files, and KFD's topology, which has one node for each GPU or partition.
+
+use std::io::ErrorKind;
+
+use super::super::reporter::DeviceSink;
+use super::sysroot::{Place, Reading, number, property};
+use crate::model::PciAddress;
+
+const TOPOLOGIES: [&str; 2] = ["sys/class/kfd/kfd/topology/nodes", "sys/devices/virtual/kfd/kfd/topology/nodes"];
+const PCIE_LINK: i128 = 2;
+/// Memory banks of these types are the GPU's own.
+const VRAM_HEAPS: [i128; 2] = [1, 2];
+
+/// A file of `name value` lines.
+pub struct Properties {
+    text: String,
+    shown: String,
+}
+
+impl Properties {
+    fn read(folder: &Place) -> std::io::Result<Properties> {
+        let file = folder.join("properties");
+        Ok(Properties { text: file.read()?, shown: file.shown })
+    }
+
+    pub fn get(&self, name: &str) -> Reading<i128> {
+        property(&self.text, name, ' ').and_then(number).ok_or_else(|| format!("{} gives no {name}", self.shown))
+    }
+}
+
+pub struct KfdNode {
+    number: u32,
+    place: Place,
+    pub properties: Properties,
+    /// Its place among the nodes that this process can open.
+    pub gpu_index: Option<u32>,
+}
+
+pub struct Topology {
+    pub nodes: Vec<KfdNode>,
+    /// How many nodes a device cgroup keeps this process from reading.
+    pub denied: usize,
+}
+
+pub fn topology(root: &Place) -> Topology {
+    let folders = TOPOLOGIES.iter().map(|path| root.join(path).numbered()).find(|folders| !folders.is_empty());
+    let mut topology = Topology { nodes: Vec::new(), denied: 0 };
+    for (number, place) in folders.unwrap_or_default() {
+        match Properties::read(&place) {
+            Ok(properties)
+                if ["simd_count", "drm_render_minor"].iter().any(|name| properties.get(name).is_ok_and(|n| n > 0)) =>
+            {
+                topology.nodes.push(KfdNode { number, place, properties, gpu_index: None });
+            }
+            Err(error) if error.kind() == ErrorKind::PermissionDenied => topology.denied += 1,
+            _ => {}
+        }
+    }
+    topology
+}
+
+impl KfdNode {
+    /// A partition has its number in the function bits.
+    pub fn address(&self) -> Option<PciAddress> {
+        let location = u32::from(u16::try_from(self.properties.get("location_id").ok()?).ok()?);
+        let domain = u32::try_from(self.properties.get("domain").unwrap_or(0)).ok()?;
+        Some(PciAddress { domain, bus: location >> 8, slot: location >> 3 & 0x1f, function: location & 7 })
+    }
+
+    pub fn render_node(&self) -> Option<String> {
+        self.properties
+            .get("drm_render_minor")
+            .ok()
+            .filter(|&minor| minor > 0)
+            .map(|minor| format!("/dev/dri/renderD{minor}"))
+    }
+
+    /// What describes the node, be it a card or a partition.
+    pub fn put_own(&self, sink: DeviceSink) {
+        sink.set("kernel.kfd.node", self.number);
+        sink.put("kernel.kfd.gpu_index", self.gpu_index.ok_or("this process cannot open its render node"));
+        for name in [
+            "gfx_target_version",
+            "simd_count",
+            "simd_per_cu",
+            "max_waves_per_simd",
+            "wave_front_size",
+            "num_xcc",
+            "lds_size_in_kb",
+            "max_engine_clk_fcompute",
+            "fw_version",
+        ] {
+            sink.put(&format!("kernel.kfd.{name}"), self.properties.get(name));
+        }
+        let banks = self.vram_banks();
+        let size = banks
+            .as_ref()
+            .map_err(Clone::clone)
+            .and_then(|banks| banks.iter().map(|bank| bank.get("size_in_bytes")).sum::<Reading<i128>>());
+        sink.put("kernel.kfd.size_in_bytes", size);
+        self.put_card_wide(sink, &banks);
+    }
+
+    /// What every partition says of its whole card.
+    pub fn put_for_card(&self, sink: DeviceSink) {
+        self.put_card_wide(sink, &self.vram_banks());
+    }
+
+    fn put_card_wide(&self, sink: DeviceSink, banks: &Reading<Vec<Properties>>) {
+        for name in ["unique_id", "hive_id"] {
+            sink.put(&format!("kernel.kfd.{name}"), self.properties.get(name).map(|id| format!("{id:016x}")));
+        }
+        for name in ["width", "mem_clk_max"] {
+            sink.put(
+                &format!("kernel.kfd.{name}"),
+                banks.as_ref().map_err(Clone::clone).and_then(|banks| banks[0].get(name)),
+            );
+        }
+    }
+
+    /// One at least.
+    fn vram_banks(&self) -> Reading<Vec<Properties>> {
+        let folder = self.place.join("mem_banks");
+        let banks = folder.numbered().into_iter().map(|(_, bank)| Properties::read(&bank));
+        let mut banks = banks.collect::<Result<Vec<_>, _>>().map_err(|error| format!("{}: {error}", folder.shown))?;
+        banks.retain(|bank| bank.get("heap_type").is_ok_and(|heap| VRAM_HEAPS.contains(&heap)));
+        if banks.is_empty() { Err(format!("{} has no VRAM", folder.shown)) } else { Ok(banks) }
+    }
+
+    /// KFD numbers its CPU nodes as NUMA does, and a GPU's one direct PCIe link leads to the nearest.
+    pub fn cpu_node(&self) -> Reading<i128> {
+        let links =
+            self.place.join("io_links").numbered().into_iter().filter_map(|(_, link)| Properties::read(&link).ok());
+        links.into_iter().find(|link| link.get("type") == Ok(PCIE_LINK)).ok_or("KFD links it to no CPU")?.get("node_to")
+    }
+}
+
+/// amdgpu's files in the card's PCI folder. Those that only some cards have are left out where they are absent.
+pub fn put_sysfs(card: &Place, sink: DeviceSink, awake: &Reading<()>) {
+    for name in ["mem_info_vram_total", "mem_info_vram_used", "mem_info_gtt_total"] {
+        sink.ask(&format!("kernel.{name}"), || awake.clone().and_then(|()| card.join(name).number()));
+    }
+    for name in
+        ["product_name", "serial_number", "vbios_version", "current_compute_partition", "current_memory_partition"]
+    {
+        let file = card.join(name);
+        if file.exists() {
+            sink.put(&format!("kernel.{name}"), awake.clone().and_then(|()| file.text()));
+        }
+    }
+    if let Some(sensor) = card.join("hwmon").names().first() {
+        sink.ask("kernel.power1_cap", || {
+            awake.clone().and_then(|()| card.join("hwmon").join(sensor).join("power1_cap").number())
+        });
+    }
+}
+
+/// Even where this process is shown only one of the partitions.
+pub fn is_partitioned(card: &Place) -> bool {
+    card.join("current_compute_partition")
+        .text()
+        .is_ok_and(|mode| ["DPX", "TPX", "QPX", "CPX"].contains(&mode.as_str()))
+}

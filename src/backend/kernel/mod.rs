@@ -1,0 +1,170 @@
+//! What Linux knows of the GPUs, with no vendor library. A malformed or unreadable file costs one value.
+
+mod amd;
+mod api;
+pub mod host;
+mod nodes;
+mod nvidia;
+mod pci;
+pub mod pci_ids;
+pub mod sysroot;
+
+use std::collections::BTreeMap;
+
+use amd::KfdNode;
+use pci::PciDevice;
+use sysroot::{Place, Reading};
+
+use super::protocol::{Event, Failure};
+use super::reporter::{DeviceSink, Reporter};
+use crate::model::{Access, PciAddress};
+
+/// One card, by whichever of the kernel's three witnesses know it.
+#[derive(Default)]
+struct Card {
+    pci: Option<PciDevice>,
+    kfd: Vec<KfdNode>,
+    in_nvidia_procfs: bool,
+}
+
+struct Machine<'a> {
+    root: Place,
+    reporter: &'a Reporter,
+    denied_kfd_nodes: usize,
+    has_nvidia_procfs: bool,
+}
+
+pub fn probe(reporter: &Reporter) -> Result<(), Failure> {
+    let root = Place::root();
+    reporter.announce("reading /sys/bus/pci/devices");
+    let mut cards: BTreeMap<PciAddress, Card> =
+        pci::gpus(&root).map(|(address, pci)| (address, Card { pci: Some(pci), ..Card::default() })).collect();
+    reporter.announce("reading /proc/driver/nvidia");
+    let nvidia_cards = nvidia::listed(&root);
+    nvidia_cards.iter().for_each(|&address| cards.entry(address).or_default().in_nvidia_procfs = true);
+    reporter.announce("reading /sys/class/kfd");
+    let topology = amd::topology(&root);
+    let machine =
+        Machine { root, reporter, denied_kfd_nodes: topology.denied, has_nvidia_procfs: !nvidia_cards.is_empty() };
+    machine.attach_kfd_nodes(topology.nodes, &mut cards);
+    for (index, (&address, card)) in (0..).zip(&cards) {
+        machine.put_card(address, card, reporter.device(index));
+    }
+    Ok(())
+}
+
+impl Machine<'_> {
+    fn attach_kfd_nodes(&self, nodes: Vec<KfdNode>, cards: &mut BTreeMap<PciAddress, Card>) {
+        let mut opened = 0..;
+        for mut node in nodes {
+            let render_node = node.render_node();
+            if render_node.as_ref().is_some_and(|path| nodes::inspect(&self.root, path).access == Access::Ok) {
+                node.gpu_index = opened.next();
+            }
+            let by_render_node = || {
+                let owns_it =
+                    |card: &Card| card.pci.iter().flat_map(PciDevice::nodes).any(|path| Some(path) == render_node);
+                cards.iter().find(|(_, card)| owns_it(card)).map(|(address, _)| *address)
+            };
+            let by_address = node.address().map(|at| if cards.contains_key(&at) { at } else { at.first_function() });
+            if let Some(address) = by_address.or_else(by_render_node) {
+                cards.entry(address).or_default().kfd.push(node);
+            }
+        }
+    }
+
+    fn put_card(&self, address: PciAddress, card: &Card, sink: DeviceSink) {
+        let announce = || self.reporter.announce(&format!("reading the files of {address}"));
+        announce();
+        sink.set("kernel.address", address.to_string());
+        let driver = match (&card.pci, card.kfd.first()) {
+            (Some(pci), _) => pci.driver.as_deref(),
+            (None, Some(node)) => {
+                sink.set("kernel.vendor", pci::AMD);
+                sink.put("kernel.device", node.properties.get("device_id"));
+                sink.ask("kernel.kfd.cpu_node", || node.cpu_node());
+                Some("amdgpu")
+            }
+            (None, None) => {
+                sink.set("kernel.vendor", pci::NVIDIA);
+                Some("nvidia")
+            }
+        };
+        sink.put("kernel.driver", driver.ok_or("no driver is bound"));
+        driver.into_iter().for_each(|driver| sink.ask("kernel.driver_version", || self.driver_version(driver)));
+        let is_awake = card.pci.as_ref().is_none_or(|pci| pci.put_cached(sink));
+        let awake = if is_awake { Ok(()) } else { Err("the GPU is suspended, and asking would wake it".to_owned()) };
+
+        // What follows asks the device or its driver, either of which may be wedged.
+        announce();
+        card.pci.iter().for_each(|pci| pci.put_link(sink, &awake));
+        let mut own_nodes = card.pci.as_ref().map_or_else(Vec::new, PciDevice::nodes);
+        own_nodes.extend(
+            card.kfd
+                .iter()
+                .filter_map(KfdNode::render_node)
+                .filter(|path| !own_nodes.contains(path))
+                .collect::<Vec<_>>(),
+        );
+        let own_nodes =
+            if own_nodes.is_empty() { Err("the driver made no node for it".to_owned()) } else { Ok(own_nodes) };
+        match driver {
+            Some("nvidia") => {
+                let node = nvidia::put_information(&self.root, address, sink, &awake);
+                let withheld = self.has_nvidia_procfs && !card.in_nvidia_procfs;
+                self.put_nodes(
+                    sink,
+                    "kernel.nodes",
+                    if withheld { Ok(Vec::new()) } else { node.map(|node| vec![node]) },
+                );
+                self.put_nodes(sink, "kernel.shared_nodes", Ok(vec!["/dev/nvidiactl".into()]));
+                // Not a condition of reach, since CUDA creates it on demand. It is evidence when CUDA fails.
+                self.reporter.send(&Event::Node(nodes::inspect(&self.root, "/dev/nvidia-uvm")));
+            }
+            Some("amdgpu") => {
+                self.put_nodes(sink, "kernel.nodes", own_nodes);
+                self.put_nodes(sink, "kernel.shared_nodes", Ok(vec!["/dev/kfd".into()]));
+                self.put_amd(card, sink, &awake);
+            }
+            _ => self.put_nodes(sink, "kernel.nodes", own_nodes),
+        }
+    }
+
+    fn put_amd(&self, card: &Card, sink: DeviceSink, awake: &Reading<()>) {
+        let folder = card.pci.as_ref().map(|pci| &pci.place);
+        folder.into_iter().for_each(|folder| amd::put_sysfs(folder, sink, awake));
+        match &card.kfd[..] {
+            [] => sink.put("kernel.kfd.node", Err::<u32, _>("KFD has no node for it that this process can read")),
+            [whole] if awake.is_err() || !folder.is_some_and(amd::is_partitioned) => whole.put_own(sink),
+            partitions => {
+                partitions[0].put_for_card(sink);
+                sink.set("kernel.kfd.hidden_nodes", self.denied_kfd_nodes);
+                // Kernels that do not number the partitions give all the same function.
+                let functions: Vec<u32> = partitions.iter().filter_map(|node| Some(node.address()?.function)).collect();
+                let is_numbered = functions.len() == partitions.len() && functions.is_sorted_by(|a, b| a < b);
+                for (position, node) in partitions.iter().enumerate() {
+                    let sink = sink.subdevice(if is_numbered { functions[position] } else { position as u32 });
+                    node.put_own(sink);
+                    sink.put("kernel.nodes", node.render_node().map(|path| [path]).ok_or("KFD names no render node"));
+                }
+            }
+        }
+    }
+
+    fn put_nodes(&self, sink: DeviceSink, key: &str, paths: Reading<Vec<String>>) {
+        paths.iter().flatten().for_each(|path| self.reporter.send(&Event::Node(nodes::inspect(&self.root, path))));
+        sink.put(key, paths);
+    }
+
+    fn driver_version(&self, driver: &str) -> Reading<String> {
+        let module = self.root.join("sys/module").join(&driver.replace('-', "_"));
+        module.join("version").text().or_else(|reason| {
+            let is_in_tree = module.exists() && !module.join("taint").text().is_ok_and(|taint| taint.contains('O'));
+            match driver {
+                "nvidia" => nvidia::version(&self.root),
+                _ => host::kernel_release(&self.root).filter(|_| is_in_tree),
+            }
+            .ok_or(reason)
+        })
+    }
+}

@@ -1,0 +1,90 @@
+//! What a probe is asked, and what it says back: one JSON event a line.
+
+use serde::{Deserialize, Serialize};
+
+use crate::model::{Backend, DeviceNode, Driver, Fact, Rejected};
+
+/// More than any machine has: eight MI300X in their finest mode are 64.
+pub const MOST_DEVICES: u32 = 256;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Request {
+    pub backend: Backend,
+    /// Read the keys that need a context or run work, and no others.
+    pub active: bool,
+    /// The keys that are worth a costly call. `None` is all of them.
+    pub keys: Option<Vec<String>>,
+    /// Pause at the end, and read used memory again once the other probes have released theirs.
+    pub reread_memory: bool,
+    pub icd: Option<Icd>,
+    /// Its facts only add keys to the rows that others report.
+    pub adds_keys_only: bool,
+    /// Libraries that an earlier attempt found unfit.
+    pub skip: Vec<String>,
+}
+
+impl Request {
+    pub fn new(backend: Backend) -> Request {
+        Request {
+            backend,
+            active: false,
+            keys: None,
+            reread_memory: false,
+            icd: None,
+            adds_keys_only: false,
+            skip: Vec::new(),
+        }
+    }
+}
+
+/// An installed OpenCL driver.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Icd {
+    pub library: String,
+    /// The file or variable that names it.
+    pub named_by: String,
+}
+
+/// A device by its backend's own numbering.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct DeviceId(pub u32, pub Option<u32>);
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Event {
+    /// About to be made, so that a crash or a hang can be blamed on it.
+    Call(String),
+    Loading(String),
+    Rejected(Rejected),
+    Loaded {
+        path: String,
+        version: Option<String>,
+    },
+    Driver(u32, Driver),
+    Fact(DeviceId, String, Fact),
+    Node(DeviceNode),
+    /// All is said, and the probe waits to be resumed: see [`Request::reread_memory`].
+    Paused,
+    Done(Result<(), Failure>),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Failure {
+    pub kind: FailureKind,
+    pub message: String,
+    pub call: Option<String>,
+    pub code: Option<i64>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum FailureKind {
+    NotInstalled,
+    /// No library could be loaded.
+    Unloadable,
+    /// The library only serves to link against. Another may be real.
+    Stub,
+    /// The library lacks a function that every version has. Another may be whole.
+    Incomplete,
+    /// The library claims more devices than can be true.
+    Implausible,
+    Error,
+}
