@@ -2,6 +2,7 @@
 
 mod backend;
 mod model;
+mod probe;
 mod sys;
 
 fn main() {}

@@ -1,0 +1,12 @@
+//! Deciding what to ask, and asking it in child processes that can do no harm.
+
+pub mod child;
+mod collector;
+mod launch;
+pub mod plan;
+mod process;
+mod progress;
+mod supervisor;
+
+pub use collector::ProbeReport;
+pub use supervisor::Supervisor;

@@ -1,0 +1,156 @@
+//! Which probes a question needs. There are three tiers: the kernel alone, the kernel and NVML, and every runtime. The
+//! first that answers every asked key for every GPU is enough.
+
+use super::ProbeReport;
+use crate::backend::protocol::{Icd, Request};
+use crate::model::{Access, Backend, DeviceReport, Key, Snapshot, Status, derive};
+
+const RUNTIMES: [Backend; 4] = [Backend::Cuda, Backend::Nvml, Backend::Hip, Backend::LevelZero];
+/// The keys that the join makes of what the runtimes do and do not list.
+const KEYS_OF_ALL_RUNTIMES: [&str; 6] = ["usable", "reason", "hidden_by", "seen_by", "peers", "sycl.selector"];
+
+#[derive(Clone, Default)]
+pub struct Question {
+    /// The backends that the user named. Empty leaves it to the plan.
+    pub backends: Vec<Backend>,
+    /// Whether it needs the whole snapshot, beside its keys.
+    pub everything: bool,
+    /// Naming a key can load OpenCL, or start an active probe.
+    pub keys: Vec<Key>,
+    pub active: bool,
+    pub subdevices: bool,
+    /// Only these vendors' cards matter. Empty is all.
+    pub vendors: &'static [&'static str],
+}
+
+/// The probes to start now, given those that were started and what they have said.
+pub fn next(
+    question: &Question,
+    known: &Snapshot,
+    probes: &[&ProbeReport],
+    icds: impl Fn() -> Vec<Icd>,
+) -> Vec<Request> {
+    let was_started = |backend| probes.iter().any(|probe| probe.request.backend == backend);
+    let keys = question.vendor_keys();
+    let request = |backend| Request { keys: keys.clone(), ..Request::new(backend) };
+    // Alone and first, so that it reads used memory before any runtime has taken some.
+    if !was_started(Backend::Kernel) {
+        return vec![request(Backend::Kernel)];
+    }
+
+    let mut runtimes = question.runtimes(known);
+    runtimes.retain(|&backend| !was_started(backend));
+    if !runtimes.is_empty() {
+        // cuInit takes a few MiB, which NVML would count if it read memory at the same time.
+        let is_racing =
+            runtimes.contains(&Backend::Cuda) && question.wants(|key| key.name().starts_with("nvml.memory."));
+        let request = |backend| Request { reread_memory: is_racing && backend == Backend::Nvml, ..request(backend) };
+        return runtimes.into_iter().map(request).collect();
+    }
+
+    let is_automatic = question.backends.is_empty() && Backend::NATIVE.into_iter().all(was_started);
+    let is_a_source = question.backends.contains(&Backend::OpenCl) || is_automatic && needs_fallback(known);
+    let is_named = is_automatic && question.keys.iter().any(|key| key.backend == Some(Backend::OpenCl));
+    if !was_started(Backend::OpenCl) && (is_a_source || is_named) {
+        let drivers: Vec<_> = icds().into_iter().map(Some).collect();
+        let request = |icd| Request { icd, adds_keys_only: !is_a_source, ..request(Backend::OpenCl) };
+        return if drivers.is_empty() { vec![request(None)] } else { drivers.into_iter().map(request).collect() };
+    }
+
+    if probes.iter().any(|probe| probe.backend.status == Status::Skipped) {
+        return Vec::new();
+    }
+    let is_due = |probe: &&&ProbeReport| {
+        let backend = probe.request.backend;
+        matches!(probe.backend.status, Status::Ok | Status::Failed)
+            && !probe.devices.is_empty()
+            && question.is_active_for(backend)
+            && !probes.iter().any(|other| other.request.backend == backend && other.request.active)
+    };
+    probes.iter().filter(is_due).map(|probe| Request { active: true, ..probe.request.clone() }).collect()
+}
+
+impl Question {
+    /// The asked keys with those behind them, unless everything is needed.
+    fn needed_keys(&self) -> Option<Vec<Key>> {
+        let keys = self.keys.iter().flat_map(|&key| derive::inputs_of(key).into_iter().chain([key]));
+        (!self.everything && !self.keys.contains(&Key::of("reason"))).then(|| keys.collect())
+    }
+
+    fn vendor_keys(&self) -> Option<Vec<String>> {
+        Some(self.needed_keys()?.iter().filter(|key| key.backend.is_some()).map(|key| key.name().into()).collect())
+    }
+
+    fn wants(&self, is_meant: impl Fn(&Key) -> bool) -> bool {
+        self.needed_keys().is_none_or(|keys| keys.iter().any(is_meant))
+    }
+
+    fn is_active_for(&self, backend: Backend) -> bool {
+        let is_active = |key: &Key| key.is_active && key.backend == Some(backend);
+        let is_named =
+            self.keys.iter().any(|key| is_active(key) || key.name() == "peers" && backend == Backend::LevelZero);
+        is_named || self.active && self.everything && Key::all().any(|key| is_active(&key))
+    }
+
+    fn runtimes(&self, known: &Snapshot) -> Vec<Backend> {
+        if !self.backends.is_empty() {
+            return RUNTIMES.into_iter().filter(|backend| self.backends.contains(backend)).collect();
+        }
+        if self.everything || !has_complete_picture(known) {
+            return RUNTIMES.into();
+        }
+        let cards = known.gpus.iter().filter(|card| self.vendors.is_empty() || self.vendors.contains(&card.vendor()));
+        // For each thing still unknown, the backends that could tell it.
+        let mut open: Vec<Vec<Backend>> = Vec::new();
+        for card in cards {
+            let rows = if self.subdevices { card.with_subdevices().collect() } else { vec![card] };
+            open.extend(rows.into_iter().flat_map(|row| self.keys.iter().map(move |&key| witnesses(key, row))));
+            match card.vendor() {
+                "nvidia" if self.subdevices => open.push(vec![Backend::Nvml]),
+                "intel" if self.subdevices => open.push(vec![Backend::LevelZero]),
+                _ => {}
+            }
+        }
+        open.iter_mut().for_each(|backends| backends.retain(|&backend| known.status(backend) == Status::Skipped));
+        open.retain(|backends| !backends.is_empty());
+        match &open[..] {
+            [] => Vec::new(),
+            _ if open.iter().all(|backends| backends.contains(&Backend::Nvml)) => vec![Backend::Nvml],
+            _ => RUNTIMES.into(),
+        }
+    }
+}
+
+/// The backends that might give a value that the row lacks.
+fn witnesses(key: Key, row: &DeviceReport) -> Vec<Backend> {
+    if KEYS_OF_ALL_RUNTIMES.contains(&key.name()) {
+        return Backend::NATIVE.into();
+    }
+    if row.facts.value(key).is_some() {
+        return Vec::new();
+    }
+    let sources = derive::inputs_of(key).into_iter().filter_map(|input| input.backend);
+    sources
+        .filter(|backend| backend.covers(row.vendor()))
+        .chain(key.backend)
+        .filter(|&backend| backend != Backend::Kernel)
+        .collect()
+}
+
+/// Whether the runtimes could show no card that the kernel has not.
+fn has_complete_picture(known: &Snapshot) -> bool {
+    let host = &known.host;
+    // NVIDIA's libraries create the nodes when they first start.
+    let awaits_nodes = host.node("/dev/nvidiactl").is_some_and(|node| node.access == Access::Missing);
+    known.status(Backend::Kernel) == Status::Ok && !known.gpus.is_empty() && !host.wsl && !host.tegra && !awaits_nodes
+}
+
+/// Whether some GPU has no native runtime to answer for it. One that hangs would hang its OpenCL driver too.
+fn needs_fallback(known: &Snapshot) -> bool {
+    let is_unanswered = |card: &DeviceReport| match card.native_runtime() {
+        _ if !card.is_gpu() || card.facts.get("hidden_by").is_some() => false,
+        Some(native) => !card.is_seen_by(native) && !matches!(known.status(native), Status::Skipped | Status::TimedOut),
+        None => true,
+    };
+    known.gpus.is_empty() || known.gpus.iter().any(is_unanswered)
+}
