@@ -1,8 +1,11 @@
 #![allow(dead_code, unused_imports)]
 
 mod backend;
+mod diagnosis;
+mod join;
 mod model;
 mod probe;
+mod survey;
 mod sys;
 
 fn main() {}

@@ -1,0 +1,51 @@
+//! Looking at this machine: plan, probe and join, until the plan has nothing more to ask.
+
+use std::time::Duration;
+
+use crate::backend::kernel::{host, pci_ids};
+use crate::backend::{opencl, search};
+use crate::join::join;
+use crate::model::{Backend, DeviceReport, Key, Snapshot};
+use crate::probe::Supervisor;
+use crate::probe::plan::{self, Question};
+
+pub fn survey(question: &Question, timeout: Duration, verbose: bool) -> Snapshot {
+    let host = host::describe();
+    let icds =
+        || if search::override_file(Backend::OpenCl).is_some() { Vec::new() } else { opencl::installed::drivers() };
+    let mut supervisor = Supervisor::new(timeout, verbose);
+    let mut snapshot = Snapshot::default();
+    loop {
+        let requests = plan::next(question, &snapshot, &supervisor.reports(), icds);
+        if !requests.is_empty() {
+            requests.into_iter().for_each(|request| supervisor.start(request));
+            supervisor.wait_briefly();
+        } else if supervisor.is_busy() {
+            supervisor.wait_to_the_end();
+        } else {
+            break;
+        }
+        snapshot = join(host.clone(), &supervisor.reports());
+    }
+    if question.everything || question.keys.contains(&Key::of("name")) {
+        name_the_nameless(snapshot.gpus.iter_mut().chain(&mut snapshot.unreachable));
+    }
+    snapshot
+}
+
+/// The last resort for a name. It comes after the plan, which would otherwise stop short of the runtime's better one.
+fn name_the_nameless<'a>(cards: impl Iterator<Item = &'a mut DeviceReport>) {
+    let mut looked_up = std::collections::HashMap::new();
+    for card in cards.filter(|card| card.facts.get("name").is_none()) {
+        let ids = card.facts.int("vendor_id").zip(card.facts.int("device_id"));
+        let listed =
+            || ids.and_then(|ids| looked_up.entry(ids).or_insert_with(|| pci_ids::device_name(ids.0, ids.1)).clone());
+        if let Some(name) = card.facts.text("kernel.product_name").map(str::to_owned).or_else(listed) {
+            card.update_all(|device| {
+                if device.facts.get("name").is_none() {
+                    device.facts.set("name", name.as_str());
+                }
+            });
+        }
+    }
+}
