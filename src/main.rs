@@ -1,14 +1,29 @@
-#![allow(dead_code, unused_imports)]
+//! gpuq: plan → probe → join → render. docs/architecture.md is the map.
 
+mod app;
 mod backend;
+mod cli;
+mod command;
 mod diagnosis;
+mod input;
 mod join;
 mod model;
 mod probe;
+mod render;
+mod select;
 mod survey;
 mod sys;
 
-fn main() {}
+use std::process::ExitCode;
+
+fn main() -> ExitCode {
+    probe::child::run_if_requested();
+    let code = app::run(cli::parse()).unwrap_or_else(|error| {
+        app::tell(&format!("{error:#}"));
+        app::Exit::Usage
+    });
+    ExitCode::from(code as u8)
+}
 
 /// Property tests are quick, and give the same result on every run.
 #[cfg(test)]

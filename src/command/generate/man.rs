@@ -1,0 +1,79 @@
+//! The man page: one page, with every command in it.
+
+use std::io::{self, Write};
+
+use clap_mangen::Man;
+use clap_mangen::roff::{Roff, bold, roman};
+
+use crate::cli::{self, EXAMPLES};
+use crate::model::Key;
+
+const EXIT_CODES: [(&str, &str); 4] = [
+    ("0", "Answered."),
+    (
+        "1",
+        "The answer is no: no GPU found or matched, no asked value known, a check failed, snapshots differ, or doctor found a fault.",
+    ),
+    ("2", "Wrong usage, or an input that cannot be read."),
+    ("3", "Partial: a runtime crashed, timed out or cannot open a GPU of its own. All the rest was printed."),
+];
+
+const VARIABLES: [(&str, &str); 3] = [
+    (
+        "GPUQ_LEVEL_ZERO_LIBRARY, GPUQ_HIP_LIBRARY, GPUQ_CUDA_LIBRARY, GPUQ_NVML_LIBRARY, GPUQ_OPENCL_LIBRARY",
+        "Load this file, and search for no other.",
+    ),
+    ("GPUQ_SYSROOT", "Read sys/, proc/ and dev/ under this folder."),
+    ("NO_COLOR, CLICOLOR_FORCE", "Turn colour off, or on."),
+];
+
+pub fn page() -> io::Result<String> {
+    let (mut page, man) = (Vec::new(), Man::new(cli::definition()));
+    man.render_title(&mut page)?;
+    man.render_name_section(&mut page)?;
+    man.render_synopsis_section(&mut page)?;
+    let examples = EXAMPLES.lines().filter_map(|line| line.split_once("  "));
+    section(&mut page, "EXAMPLES", examples.map(|(command, meaning)| (command, meaning.trim())))?;
+    man.render_options_section(&mut page)?;
+    section(&mut page, "COMMANDS", cli::definition().get_subcommands().flat_map(describe))?;
+    section(
+        &mut page,
+        "COMMON KEYS",
+        Key::all()
+            .filter(|key| key.is_common)
+            .map(|key| (key.name(), format!("{} ({})", key.meaning(), key.unit.name()))),
+    )?;
+    section(&mut page, "EXIT STATUS", EXIT_CODES)?;
+    section(&mut page, "ENVIRONMENT", VARIABLES)?;
+    Ok(String::from_utf8_lossy(&page).into())
+}
+
+/// The command, then each of its own arguments.
+fn describe(command: &clap::Command) -> Vec<(String, String)> {
+    let mut command = command.clone().disable_help_flag(true);
+    command.build();
+    let (name, about) = (command.get_name(), command.get_about().map(ToString::to_string).unwrap_or_default());
+    let arguments = command.get_arguments().map(|argument| {
+        let values: Vec<_> = argument.get_possible_values().iter().map(|value| value.get_name().to_owned()).collect();
+        let help = argument
+            .get_help()
+            .map(ToString::to_string)
+            .into_iter()
+            .chain((!values.is_empty()).then(|| values.join(", ")));
+        (format!("gpuq {name} {argument}"), help.collect::<Vec<_>>().join(": "))
+    });
+    [(format!("gpuq {name}"), about)].into_iter().chain(arguments).collect()
+}
+
+fn section(
+    page: &mut impl Write,
+    title: &str,
+    items: impl IntoIterator<Item = (impl Into<String>, impl Into<String>)>,
+) -> io::Result<()> {
+    let mut roff = Roff::new();
+    roff.control("SH", [title]);
+    for (term, meaning) in items {
+        roff.control("TP", []).text([bold(term)]).text([roman(meaning)]);
+    }
+    roff.to_writer(page)
+}

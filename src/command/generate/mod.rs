@@ -1,0 +1,22 @@
+//! `gpuq generate`: the man page, the JSON Schema and the completions, from the command line and the catalogue.
+
+mod completions;
+mod man;
+mod schema;
+
+use anyhow::Result;
+use clap_complete::Shell;
+
+use super::Answer;
+use crate::cli::Generated;
+
+pub fn answer(what: Generated) -> Result<Answer> {
+    let text = match what {
+        Generated::Man => man::page()?,
+        Generated::Schema => format!("{:#}\n", schema::of_snapshot()),
+        Generated::Bash => completions::script(Shell::Bash),
+        Generated::Zsh => completions::script(Shell::Zsh),
+        Generated::Fish => completions::script(Shell::Fish),
+    };
+    Ok(Answer::new(text, true))
+}

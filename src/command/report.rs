@@ -1,0 +1,56 @@
+//! gpuq with no command: the report, the tree, the count and the query.
+
+use super::Answer;
+use crate::cli::Format;
+use crate::model::{Field, Snapshot};
+use crate::render::{Output, prometheus, rows, text, tree};
+
+/// The tree gives the reason for a card that no runtime lists, which the PCI BAR may be.
+pub const LIST_KEYS: &[&str] = &["name", "seen_by", "kernel.largest_bar", "kernel.driver_version"];
+
+fn has_rows(snapshots: &[Snapshot]) -> bool {
+    rows::all(snapshots).next().is_some()
+}
+
+pub fn whole(snapshots: &[Snapshot], output: Output) -> Answer {
+    let report = |snapshot| text::report(snapshot, &rows::host_prefix(snapshots, snapshot), output);
+    let stdout = match output.format {
+        Format::Text => snapshots.iter().map(report).collect::<Vec<_>>().join("\n"),
+        Format::Flat => rows::flat(snapshots, &[]),
+        // A table's index reads 1.0 by itself.
+        Format::Table => rows::table(snapshots, &rows::overview(snapshots, false)),
+        Format::Csv => rows::csv(snapshots, &rows::overview(snapshots, true)),
+        Format::Json => snapshots.iter().map(|snapshot| output.json(snapshot)).collect(),
+        Format::Prometheus => prometheus::metrics(snapshots),
+    };
+    Answer::new(stdout, has_rows(snapshots))
+}
+
+pub fn list(snapshots: &[Snapshot]) -> Answer {
+    let prefix = |snapshot| {
+        if snapshots.len() > 1 { format!("{} ", rows::host_prefix(snapshots, snapshot)) } else { String::new() }
+    };
+    Answer::new(snapshots.iter().map(|snapshot| tree::list(snapshot, &prefix(snapshot))).collect(), has_rows(snapshots))
+}
+
+pub fn count(snapshots: &[Snapshot]) -> Answer {
+    Answer::new(format!("{}\n", rows::all(snapshots).count()), has_rows(snapshots))
+}
+
+pub fn query(snapshots: &[Snapshot], fields: &[Field], output: Output) -> Answer {
+    let stdout = match output.format {
+        Format::Flat => rows::flat(snapshots, fields),
+        Format::Table => rows::table(snapshots, fields),
+        Format::Csv => rows::csv(snapshots, fields),
+        Format::Json => rows::json(snapshots, fields, output),
+        Format::Text | Format::Prometheus => rows::tab_separated(snapshots, fields),
+    };
+    let is_any_known =
+        rows::all(snapshots).any(|(snapshot, row)| fields.iter().any(|field| field.value(snapshot, row).is_some()));
+    let why = |field: &Field| {
+        let reason = rows::all(snapshots).find_map(|(snapshot, row)| field.read(snapshot, row)?.1.err());
+        format!("{} is unknown: {}", field.name, reason.as_deref().unwrap_or("it applies to none of these GPUs"))
+    };
+    let unknown = if is_any_known || !has_rows(snapshots) { &[] } else { fields };
+    Answer::new(stdout, is_any_known).noting(unknown.iter().map(why))
+}
