@@ -42,7 +42,8 @@ mod regenerate {
             header: "#define __HIP_PLATFORM_AMD__\n#include <hip/hip_runtime_api.h>\n#include <hip/hip_deprecated.h>\n\
                      #undef hipGetDeviceProperties\nhipError_t hipGetDeviceProperties(hipDeviceProp_tR0000*, int);",
             items: "hipRuntimeGetVersion hipGetDeviceCount hipGetDeviceProperties hipGetDevicePropertiesR0600 \
-                    hipDeviceGetPCIBusId hipDeviceGetUuid hipSetDevice hipMemGetInfo hipDeviceCanAccessPeer",
+                    hipDeviceGetAttribute hipDeviceGetPCIBusId hipDeviceGetUuid hipSetDevice hipMemGetInfo \
+                    hipDeviceCanAccessPeer",
         },
         Bindings {
             module: "cuda",

@@ -1201,6 +1201,127 @@ pub const hipErrorRuntimeMemory: hipError_t = 1052;
 pub const hipErrorRuntimeOther: hipError_t = 1053;
 pub const hipErrorTbd: hipError_t = 1054;
 pub type hipError_t = ::std::os::raw::c_uint;
+pub const hipDeviceAttributeCudaCompatibleBegin: hipDeviceAttribute_t = 0;
+pub const hipDeviceAttributeEccEnabled: hipDeviceAttribute_t = 0;
+pub const hipDeviceAttributeAccessPolicyMaxWindowSize: hipDeviceAttribute_t = 1;
+pub const hipDeviceAttributeAsyncEngineCount: hipDeviceAttribute_t = 2;
+pub const hipDeviceAttributeCanMapHostMemory: hipDeviceAttribute_t = 3;
+pub const hipDeviceAttributeCanUseHostPointerForRegisteredMem: hipDeviceAttribute_t = 4;
+pub const hipDeviceAttributeClockRate: hipDeviceAttribute_t = 5;
+pub const hipDeviceAttributeComputeMode: hipDeviceAttribute_t = 6;
+pub const hipDeviceAttributeComputePreemptionSupported: hipDeviceAttribute_t = 7;
+pub const hipDeviceAttributeConcurrentKernels: hipDeviceAttribute_t = 8;
+pub const hipDeviceAttributeConcurrentManagedAccess: hipDeviceAttribute_t = 9;
+pub const hipDeviceAttributeCooperativeLaunch: hipDeviceAttribute_t = 10;
+pub const hipDeviceAttributeCooperativeMultiDeviceLaunch: hipDeviceAttribute_t = 11;
+pub const hipDeviceAttributeDeviceOverlap: hipDeviceAttribute_t = 12;
+pub const hipDeviceAttributeDirectManagedMemAccessFromHost: hipDeviceAttribute_t = 13;
+pub const hipDeviceAttributeGlobalL1CacheSupported: hipDeviceAttribute_t = 14;
+pub const hipDeviceAttributeHostNativeAtomicSupported: hipDeviceAttribute_t = 15;
+pub const hipDeviceAttributeIntegrated: hipDeviceAttribute_t = 16;
+pub const hipDeviceAttributeIsMultiGpuBoard: hipDeviceAttribute_t = 17;
+pub const hipDeviceAttributeKernelExecTimeout: hipDeviceAttribute_t = 18;
+pub const hipDeviceAttributeL2CacheSize: hipDeviceAttribute_t = 19;
+pub const hipDeviceAttributeLocalL1CacheSupported: hipDeviceAttribute_t = 20;
+pub const hipDeviceAttributeLuid: hipDeviceAttribute_t = 21;
+pub const hipDeviceAttributeLuidDeviceNodeMask: hipDeviceAttribute_t = 22;
+pub const hipDeviceAttributeComputeCapabilityMajor: hipDeviceAttribute_t = 23;
+pub const hipDeviceAttributeManagedMemory: hipDeviceAttribute_t = 24;
+pub const hipDeviceAttributeMaxBlocksPerMultiProcessor: hipDeviceAttribute_t = 25;
+pub const hipDeviceAttributeMaxBlockDimX: hipDeviceAttribute_t = 26;
+pub const hipDeviceAttributeMaxBlockDimY: hipDeviceAttribute_t = 27;
+pub const hipDeviceAttributeMaxBlockDimZ: hipDeviceAttribute_t = 28;
+pub const hipDeviceAttributeMaxGridDimX: hipDeviceAttribute_t = 29;
+pub const hipDeviceAttributeMaxGridDimY: hipDeviceAttribute_t = 30;
+pub const hipDeviceAttributeMaxGridDimZ: hipDeviceAttribute_t = 31;
+pub const hipDeviceAttributeMaxSurface1D: hipDeviceAttribute_t = 32;
+pub const hipDeviceAttributeMaxSurface1DLayered: hipDeviceAttribute_t = 33;
+pub const hipDeviceAttributeMaxSurface2D: hipDeviceAttribute_t = 34;
+pub const hipDeviceAttributeMaxSurface2DLayered: hipDeviceAttribute_t = 35;
+pub const hipDeviceAttributeMaxSurface3D: hipDeviceAttribute_t = 36;
+pub const hipDeviceAttributeMaxSurfaceCubemap: hipDeviceAttribute_t = 37;
+pub const hipDeviceAttributeMaxSurfaceCubemapLayered: hipDeviceAttribute_t = 38;
+pub const hipDeviceAttributeMaxTexture1DWidth: hipDeviceAttribute_t = 39;
+pub const hipDeviceAttributeMaxTexture1DLayered: hipDeviceAttribute_t = 40;
+pub const hipDeviceAttributeMaxTexture1DLinear: hipDeviceAttribute_t = 41;
+pub const hipDeviceAttributeMaxTexture1DMipmap: hipDeviceAttribute_t = 42;
+pub const hipDeviceAttributeMaxTexture2DWidth: hipDeviceAttribute_t = 43;
+pub const hipDeviceAttributeMaxTexture2DHeight: hipDeviceAttribute_t = 44;
+pub const hipDeviceAttributeMaxTexture2DGather: hipDeviceAttribute_t = 45;
+pub const hipDeviceAttributeMaxTexture2DLayered: hipDeviceAttribute_t = 46;
+pub const hipDeviceAttributeMaxTexture2DLinear: hipDeviceAttribute_t = 47;
+pub const hipDeviceAttributeMaxTexture2DMipmap: hipDeviceAttribute_t = 48;
+pub const hipDeviceAttributeMaxTexture3DWidth: hipDeviceAttribute_t = 49;
+pub const hipDeviceAttributeMaxTexture3DHeight: hipDeviceAttribute_t = 50;
+pub const hipDeviceAttributeMaxTexture3DDepth: hipDeviceAttribute_t = 51;
+pub const hipDeviceAttributeMaxTexture3DAlt: hipDeviceAttribute_t = 52;
+pub const hipDeviceAttributeMaxTextureCubemap: hipDeviceAttribute_t = 53;
+pub const hipDeviceAttributeMaxTextureCubemapLayered: hipDeviceAttribute_t = 54;
+pub const hipDeviceAttributeMaxThreadsDim: hipDeviceAttribute_t = 55;
+pub const hipDeviceAttributeMaxThreadsPerBlock: hipDeviceAttribute_t = 56;
+pub const hipDeviceAttributeMaxThreadsPerMultiProcessor: hipDeviceAttribute_t = 57;
+pub const hipDeviceAttributeMaxPitch: hipDeviceAttribute_t = 58;
+pub const hipDeviceAttributeMemoryBusWidth: hipDeviceAttribute_t = 59;
+pub const hipDeviceAttributeMemoryClockRate: hipDeviceAttribute_t = 60;
+pub const hipDeviceAttributeComputeCapabilityMinor: hipDeviceAttribute_t = 61;
+pub const hipDeviceAttributeMultiGpuBoardGroupID: hipDeviceAttribute_t = 62;
+pub const hipDeviceAttributeMultiprocessorCount: hipDeviceAttribute_t = 63;
+pub const hipDeviceAttributeUnused1: hipDeviceAttribute_t = 64;
+pub const hipDeviceAttributePageableMemoryAccess: hipDeviceAttribute_t = 65;
+pub const hipDeviceAttributePageableMemoryAccessUsesHostPageTables: hipDeviceAttribute_t = 66;
+pub const hipDeviceAttributePciBusId: hipDeviceAttribute_t = 67;
+pub const hipDeviceAttributePciDeviceId: hipDeviceAttribute_t = 68;
+pub const hipDeviceAttributePciDomainId: hipDeviceAttribute_t = 69;
+pub const hipDeviceAttributePciDomainID: hipDeviceAttribute_t = 69;
+pub const hipDeviceAttributePersistingL2CacheMaxSize: hipDeviceAttribute_t = 70;
+pub const hipDeviceAttributeMaxRegistersPerBlock: hipDeviceAttribute_t = 71;
+pub const hipDeviceAttributeMaxRegistersPerMultiprocessor: hipDeviceAttribute_t = 72;
+pub const hipDeviceAttributeReservedSharedMemPerBlock: hipDeviceAttribute_t = 73;
+pub const hipDeviceAttributeMaxSharedMemoryPerBlock: hipDeviceAttribute_t = 74;
+pub const hipDeviceAttributeSharedMemPerBlockOptin: hipDeviceAttribute_t = 75;
+pub const hipDeviceAttributeSharedMemPerMultiprocessor: hipDeviceAttribute_t = 76;
+pub const hipDeviceAttributeSingleToDoublePrecisionPerfRatio: hipDeviceAttribute_t = 77;
+pub const hipDeviceAttributeStreamPrioritiesSupported: hipDeviceAttribute_t = 78;
+pub const hipDeviceAttributeSurfaceAlignment: hipDeviceAttribute_t = 79;
+pub const hipDeviceAttributeTccDriver: hipDeviceAttribute_t = 80;
+pub const hipDeviceAttributeTextureAlignment: hipDeviceAttribute_t = 81;
+pub const hipDeviceAttributeTexturePitchAlignment: hipDeviceAttribute_t = 82;
+pub const hipDeviceAttributeTotalConstantMemory: hipDeviceAttribute_t = 83;
+pub const hipDeviceAttributeTotalGlobalMem: hipDeviceAttribute_t = 84;
+pub const hipDeviceAttributeUnifiedAddressing: hipDeviceAttribute_t = 85;
+pub const hipDeviceAttributeUnused2: hipDeviceAttribute_t = 86;
+pub const hipDeviceAttributeWarpSize: hipDeviceAttribute_t = 87;
+pub const hipDeviceAttributeMemoryPoolsSupported: hipDeviceAttribute_t = 88;
+pub const hipDeviceAttributeVirtualMemoryManagementSupported: hipDeviceAttribute_t = 89;
+pub const hipDeviceAttributeHostRegisterSupported: hipDeviceAttribute_t = 90;
+pub const hipDeviceAttributeMemoryPoolSupportedHandleTypes: hipDeviceAttribute_t = 91;
+pub const hipDeviceAttributeHostNumaId: hipDeviceAttribute_t = 92;
+pub const hipDeviceAttributeCudaCompatibleEnd: hipDeviceAttribute_t = 9999;
+pub const hipDeviceAttributeAmdSpecificBegin: hipDeviceAttribute_t = 10000;
+pub const hipDeviceAttributeClockInstructionRate: hipDeviceAttribute_t = 10000;
+pub const hipDeviceAttributeUnused3: hipDeviceAttribute_t = 10001;
+pub const hipDeviceAttributeMaxSharedMemoryPerMultiprocessor: hipDeviceAttribute_t = 10002;
+pub const hipDeviceAttributeUnused4: hipDeviceAttribute_t = 10003;
+pub const hipDeviceAttributeUnused5: hipDeviceAttribute_t = 10004;
+pub const hipDeviceAttributeHdpMemFlushCntl: hipDeviceAttribute_t = 10005;
+pub const hipDeviceAttributeHdpRegFlushCntl: hipDeviceAttribute_t = 10006;
+pub const hipDeviceAttributeCooperativeMultiDeviceUnmatchedFunc: hipDeviceAttribute_t = 10007;
+pub const hipDeviceAttributeCooperativeMultiDeviceUnmatchedGridDim: hipDeviceAttribute_t = 10008;
+pub const hipDeviceAttributeCooperativeMultiDeviceUnmatchedBlockDim: hipDeviceAttribute_t = 10009;
+pub const hipDeviceAttributeCooperativeMultiDeviceUnmatchedSharedMem: hipDeviceAttribute_t = 10010;
+pub const hipDeviceAttributeIsLargeBar: hipDeviceAttribute_t = 10011;
+pub const hipDeviceAttributeAsicRevision: hipDeviceAttribute_t = 10012;
+pub const hipDeviceAttributeCanUseStreamWaitValue: hipDeviceAttribute_t = 10013;
+pub const hipDeviceAttributeImageSupport: hipDeviceAttribute_t = 10014;
+pub const hipDeviceAttributePhysicalMultiProcessorCount: hipDeviceAttribute_t = 10015;
+pub const hipDeviceAttributeFineGrainSupport: hipDeviceAttribute_t = 10016;
+pub const hipDeviceAttributeWallClockRate: hipDeviceAttribute_t = 10017;
+pub const hipDeviceAttributeNumberOfXccs: hipDeviceAttribute_t = 10018;
+pub const hipDeviceAttributeMaxAvailableVgprsPerThread: hipDeviceAttribute_t = 10019;
+pub const hipDeviceAttributePciChipId: hipDeviceAttribute_t = 10020;
+pub const hipDeviceAttributeAmdSpecificEnd: hipDeviceAttribute_t = 19999;
+pub const hipDeviceAttributeVendorSpecificBegin: hipDeviceAttribute_t = 20000;
+pub type hipDeviceAttribute_t = ::std::os::raw::c_uint;
 pub type hipDevice_t = ::std::os::raw::c_int;
 #[repr(C)]
 #[derive(Copy, Clone)]
@@ -1398,6 +1519,14 @@ pub struct Hip {
     pub hipSetDevice: Result<unsafe extern "C" fn(deviceId: ::std::os::raw::c_int) -> hipError_t, ::libloading::Error>,
     pub hipGetDeviceCount:
         Result<unsafe extern "C" fn(count: *mut ::std::os::raw::c_int) -> hipError_t, ::libloading::Error>,
+    pub hipDeviceGetAttribute: Result<
+        unsafe extern "C" fn(
+            pi: *mut ::std::os::raw::c_int,
+            attr: hipDeviceAttribute_t,
+            deviceId: ::std::os::raw::c_int,
+        ) -> hipError_t,
+        ::libloading::Error,
+    >,
     pub hipGetDevicePropertiesR0600: Result<
         unsafe extern "C" fn(prop: *mut hipDeviceProp_tR0600, deviceId: ::std::os::raw::c_int) -> hipError_t,
         ::libloading::Error,
@@ -1435,6 +1564,7 @@ impl Hip {
         let hipDeviceGetPCIBusId = unsafe { __library.get(b"hipDeviceGetPCIBusId\0") }.map(|sym| *sym);
         let hipSetDevice = unsafe { __library.get(b"hipSetDevice\0") }.map(|sym| *sym);
         let hipGetDeviceCount = unsafe { __library.get(b"hipGetDeviceCount\0") }.map(|sym| *sym);
+        let hipDeviceGetAttribute = unsafe { __library.get(b"hipDeviceGetAttribute\0") }.map(|sym| *sym);
         let hipGetDevicePropertiesR0600 = unsafe { __library.get(b"hipGetDevicePropertiesR0600\0") }.map(|sym| *sym);
         let hipMemGetInfo = unsafe { __library.get(b"hipMemGetInfo\0") }.map(|sym| *sym);
         let hipDeviceCanAccessPeer = unsafe { __library.get(b"hipDeviceCanAccessPeer\0") }.map(|sym| *sym);
@@ -1446,6 +1576,7 @@ impl Hip {
             hipDeviceGetPCIBusId,
             hipSetDevice,
             hipGetDeviceCount,
+            hipDeviceGetAttribute,
             hipGetDevicePropertiesR0600,
             hipMemGetInfo,
             hipDeviceCanAccessPeer,
@@ -1471,6 +1602,14 @@ impl Hip {
     }
     pub unsafe fn hipGetDeviceCount(&self, count: *mut ::std::os::raw::c_int) -> hipError_t {
         unsafe { (self.hipGetDeviceCount.as_ref().expect("Expected function, got error."))(count) }
+    }
+    pub unsafe fn hipDeviceGetAttribute(
+        &self,
+        pi: *mut ::std::os::raw::c_int,
+        attr: hipDeviceAttribute_t,
+        deviceId: ::std::os::raw::c_int,
+    ) -> hipError_t {
+        unsafe { (self.hipDeviceGetAttribute.as_ref().expect("Expected function, got error."))(pi, attr, deviceId) }
     }
     pub unsafe fn hipGetDevicePropertiesR0600(
         &self,

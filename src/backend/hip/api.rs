@@ -3,7 +3,7 @@
 
 use super::super::call::{Caller, Outcome, call, device_count, filled, text};
 use super::super::reporter::Reporter;
-use crate::sys::hip::{Hip, hipDeviceProp_tR0000, hipDeviceProp_tR0600, hipUUID};
+use crate::sys::hip::{Hip, hipDeviceAttributeImageSupport, hipDeviceProp_tR0000, hipDeviceProp_tR0600, hipUUID};
 
 const MEANINGS: &[(i64, &str)] = &[
     (1, "invalid value"),
@@ -73,6 +73,12 @@ impl<'a> Api<'a> {
         // SAFETY: it writes one struct of this layout.
         Ok(filled(blank, |out| unsafe { call!(self, hipGetDeviceProperties((&raw mut *out).cast(), device as i32)) })?
             .0)
+    }
+
+    pub fn has_images(&self, device: u32) -> Outcome<bool> {
+        let attribute = hipDeviceAttributeImageSupport;
+        // SAFETY: it writes one int for this attribute.
+        Ok(filled(0, |has| unsafe { call!(self, hipDeviceGetAttribute(has, attribute, device as i32)) })? != 0)
     }
 
     /// Free and total bytes. Neither call creates a queue.

@@ -93,10 +93,6 @@ macro_rules! put_shared_fields {
                 directManagedMemAccessFromHost,
                 pageableMemoryAccess,
                 pageableMemoryAccessUsesHostPageTables,
-                maxTexture1D,
-                maxTexture2D,
-                maxTexture3D,
-                maxTexture1DLinear,
                 textureAlignment,
                 texturePitchAlignment,
             ]
@@ -109,6 +105,8 @@ fn put_properties(api: &Api, index: u32, sink: DeviceSink) {
     if !api.has_new_layout() {
         let properties = api.old_properties(index);
         put_shared_fields!(sink, properties);
+        let limits = image_limits(api, index, properties);
+        put_fields!(sink, "hip.", limits, [maxTexture1D, maxTexture2D, maxTexture3D, maxTexture1DLinear]);
         return;
     }
     let properties = api.new_properties(index);
@@ -118,9 +116,21 @@ fn put_properties(api: &Api, index: u32, sink: DeviceSink) {
         computePreemptionSupported, sharedMemPerBlockOptin, reservedSharedMemPerBlock, sharedMemPerMultiprocessor,
         persistingL2CacheMaxSize, globalL1CacheSupported, localL1CacheSupported, unifiedAddressing,
         hostNativeAtomicSupported, hostRegisterSupported, memoryPoolsSupported, gpuDirectRDMASupported,
-        ipcEventSupported, maxTexture1DLayered, maxTexture2DLayered, maxTextureCubemap, maxSurface1D, maxSurface2D,
-        maxSurface3D, surfaceAlignment,
+        ipcEventSupported, surfaceAlignment,
     ]);
+    put_fields!(sink, "hip.", image_limits(api, index, properties), [
+        maxTexture1D, maxTexture2D, maxTexture3D, maxTexture1DLinear, maxTexture1DLayered, maxTexture2DLayered,
+        maxTextureCubemap, maxSurface1D, maxSurface2D, maxSurface3D,
+    ]);
+}
+
+/// For a chip without texture units, such as gfx942, HIP 5.7 to 7.2 copy uninitialised memory into these fields.
+fn image_limits<T>(api: &Api, index: u32, properties: Outcome<T>) -> Result<T, String> {
+    match (properties, api.has_images(index)) {
+        (Ok(properties), Ok(true)) => Ok(properties),
+        (Ok(_), Ok(false)) => Err("the GPU has no image support".into()),
+        (Err(error), _) | (_, Err(error)) => Err(error.to_string()),
+    }
 }
 
 #[rustfmt::skip]
