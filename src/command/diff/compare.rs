@@ -23,9 +23,13 @@ pub struct Difference {
 
 impl Difference {
     pub fn show(&self, value: &Option<Value>) -> String {
-        value
-            .as_ref()
-            .map_or(if self.key == CARD { "missing" } else { "unknown" }.into(), |value| human::exact(self.unit, value))
+        let absent = match self.key.as_str() {
+            CARD => "missing",
+            "hidden_by" => "none",
+            key if key.starts_with("backend ") => "unused",
+            _ => "unknown",
+        };
+        value.as_ref().map_or(absent.into(), |value| human::exact(self.unit, value))
     }
 }
 
@@ -90,6 +94,12 @@ fn differing_keys(ours: &Facts, theirs: &Facts, is_compared: impl Fn(Key) -> boo
     let added = theirs.known().filter(|&(key, value)| key.is_common && is_compared(key) && differs(ours, key, value));
     let mut keys: BTreeSet<Key> = changed.chain(added).map(|(key, _)| key).collect();
     let told: BTreeSet<Key> = keys.iter().filter(|key| key.is_common).flat_map(|&key| derive::inputs_of(key)).collect();
+    // What a runtime would have told of a card that it does not open is no further news.
+    if keys.contains(&Key::of("usable")) {
+        keys.retain(|&key| {
+            ["usable", "hidden_by"].contains(&key.name()) || ours.value(key).and(theirs.value(key)).is_some()
+        });
+    }
     // SYCL's keys only repeat their sources.
     keys.retain(|&key| !told.contains(&key) && !key.name().starts_with("sycl."));
     keys

@@ -75,10 +75,9 @@ fn host_facts(snapshot: &Snapshot) -> BTreeMap<String, Value> {
     ]);
     facts.extend(snapshot.host.kernel.as_deref().map(|release| ("host.kernel".into(), release.into())));
     // Whether a runtime with nothing to list is installed says nothing of the GPUs.
-    for report in snapshot.backends.iter().filter(|report| report.icd_file.is_none()) {
-        let status =
-            if report.status.is_partial() || report.status == Status::Ok { report.status.name() } else { "unused" };
-        facts.insert(format!("backend {}", report.name), status.into());
+    let working = snapshot.backends.iter().filter(|report| report.status == Status::Ok);
+    for report in working.chain(snapshot.failures()) {
+        facts.insert(format!("backend {}", report.name), report.status.name().into());
     }
     facts
 }
