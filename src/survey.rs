@@ -14,7 +14,7 @@ pub fn survey(question: &Question, timeout: Duration, verbose: bool) -> Snapshot
     let icds =
         || if search::override_file(Backend::OpenCl).is_some() { Vec::new() } else { opencl::installed::drivers() };
     let mut supervisor = Supervisor::new(timeout, verbose);
-    let mut snapshot = Snapshot::default();
+    let mut snapshot = Snapshot { host: host.clone(), ..Snapshot::default() };
     loop {
         let requests = plan::next(question, &snapshot, &supervisor.reports(), icds);
         if !requests.is_empty() {

@@ -25,10 +25,8 @@ pub fn load(reporter: &Reporter) -> Result<libloading::Library, Failure> {
     for candidate in candidates.filter(|candidate| !skipped.contains(&real_path(candidate))) {
         match open(reporter, &candidate) {
             Ok((library, path)) => {
-                let real = real_path(&path).to_string_lossy().into_owned();
-                let version =
-                    real.rsplit_once(".so.").map(|(_, version)| version.to_owned()).filter(|v| v.contains('.'));
-                reporter.send(&Event::Loaded { path: path.to_string_lossy().into(), version });
+                let [path, real_path] = [path.clone(), real_path(&path)].map(|path| path.to_string_lossy().into());
+                reporter.send(&Event::Loaded { path, real_path });
                 return Ok(library);
             }
             Err(error) if is_absent(&candidate, &error) => absent = Some(error),

@@ -17,8 +17,7 @@ pub struct Request {
     /// Pause at the end, and read used memory again once the other probes have released theirs.
     pub reread_memory: bool,
     pub icd: Option<Icd>,
-    /// Its facts only add keys to the rows that others report.
-    pub adds_keys_only: bool,
+    pub role: Role,
     /// Libraries that an earlier attempt found unfit.
     pub skip: Vec<String>,
 }
@@ -31,10 +30,20 @@ impl Request {
             keys: None,
             reread_memory: false,
             icd: None,
-            adds_keys_only: false,
+            role: Role::Source,
             skip: Vec::new(),
         }
     }
+}
+
+/// What becomes of a probe's devices. Only OpenCL has any but the first.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Role {
+    Source,
+    /// A source, but for its CPUs.
+    Fallback,
+    /// It adds its own keys to the rows that others report, and changes nothing else.
+    KeysOnly,
 }
 
 /// An installed OpenCL driver.
@@ -43,6 +52,8 @@ pub struct Icd {
     pub library: String,
     /// The file or variable that names it.
     pub named_by: String,
+    /// Whether a file of that name is where the linker would look.
+    pub exists: bool,
 }
 
 /// A device by its backend's own numbering.
@@ -57,7 +68,7 @@ pub enum Event {
     Rejected(Rejected),
     Loaded {
         path: String,
-        version: Option<String>,
+        real_path: String,
     },
     Driver(u32, Driver),
     Fact(DeviceId, String, Fact),

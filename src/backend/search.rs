@@ -51,12 +51,14 @@ pub fn path_in(variable: &str) -> Option<PathBuf> {
 /// in its usual place costs no search.
 pub fn candidates(backend: Backend) -> impl Iterator<Item = PathBuf> {
     let names = sonames(backend);
-    let folders = std::iter::once(()).flat_map(move |()| {
-        let rocm = if backend == Backend::Hip { rocm_folders(Path::new("/opt")) } else { Vec::new() };
-        [library_path(), rocm, configured_folders(), SYSTEM_FOLDERS.map(PathBuf::from).into()].concat()
-    });
+    let folders = std::iter::once(backend).flat_map(folders);
     let files = folders.flat_map(move |folder| names.iter().map(move |name| folder.join(name)));
     names.iter().map(PathBuf::from).chain(files.filter(|file| file.symlink_metadata().is_ok()))
+}
+
+pub fn folders(backend: Backend) -> Vec<PathBuf> {
+    let rocm = if backend == Backend::Hip { rocm_folders(Path::new("/opt")) } else { Vec::new() };
+    [library_path(), rocm, configured_folders(), SYSTEM_FOLDERS.map(PathBuf::from).into()].concat()
 }
 
 /// The variable that led to this file, if one did.

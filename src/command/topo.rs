@@ -17,9 +17,9 @@ pub const KEYS: &[&str] =
 enum Link {
     Itself,
     SameCard,
-    NvLink(usize),
+    Nv(usize),
     Xgmi,
-    XeLink,
+    Xe,
     OneSwitch,
     Switches,
     HostBridge,
@@ -34,9 +34,9 @@ impl Link {
         match self {
             Link::Itself => ("X", "itself"),
             Link::SameCard => ("CARD", "parts of one card"),
-            Link::NvLink(_) => ("NV#", "NVLink, # links"),
+            Link::Nv(_) => ("NV#", "NVLink, # links"),
             Link::Xgmi => ("XGMI", "xGMI (Infinity Fabric)"),
-            Link::XeLink => ("XELINK", "Xe Link"),
+            Link::Xe => ("XELINK", "Xe Link"),
             Link::OneSwitch => ("PIX", "PCIe, through one switch"),
             Link::Switches => ("PXB", "PCIe, through several switches"),
             Link::HostBridge => ("PHB", "PCIe, through a host bridge"),
@@ -48,7 +48,7 @@ impl Link {
     }
 
     fn code(self) -> String {
-        if let Link::NvLink(links) = self { format!("NV{links}") } else { self.describe().0.into() }
+        if let Link::Nv(links) = self { format!("NV{links}") } else { self.describe().0.into() }
     }
 }
 
@@ -139,9 +139,9 @@ fn link(from: &DeviceReport, to: &DeviceReport) -> Link {
     let theirs = fabric(to, "ze.sysman.fabricIds");
     match nvlinks(from, to) {
         0 if hive(from).is_some() && hive(from) == hive(to) => Link::Xgmi,
-        0 if fabric(from, "ze.sysman.remoteFabricIds").iter().any(|id| theirs.contains(id)) => Link::XeLink,
+        0 if fabric(from, "ze.sysman.remoteFabricIds").iter().any(|id| theirs.contains(id)) => Link::Xe,
         0 => over_pcie(from, to),
-        links => Link::NvLink(links),
+        links => Link::Nv(links),
     }
 }
 
@@ -185,10 +185,7 @@ fn text(rows: &[Row]) -> String {
             Some(false) => (2, "-", "the row's GPU cannot access the column's memory"),
             None => (3, "~", "whether it can is unknown: no runtime was asked about the pair"),
         };
-        legend.insert(
-            (0, if let Link::NvLink(_) = cell.kind { Link::NvLink(0) } else { cell.kind }),
-            cell.kind.describe(),
-        );
+        legend.insert((0, if let Link::Nv(_) = cell.kind { Link::Nv(0) } else { cell.kind }), cell.kind.describe());
         legend.extend((order > 0).then_some(((order, Link::Itself), (mark, meaning))));
         format!("{}{mark}", cell.link)
     };

@@ -24,7 +24,9 @@ pub fn cuda_failure(snapshot: &Snapshot, device: &DeviceReport, cuda: &BackendRe
                 .because(&cuda.message)
                 .remedy("start the fabric manager, of the driver's own version: systemctl start nvidia-fabricmanager"),
         ),
-        Some(UNKNOWN_ERROR) if device.is_seen_by(Backend::Nvml) => Some(uvm_failed(snapshot, cuda)),
+        Some(UNKNOWN_ERROR) if device.is_seen_by(Backend::Nvml) && !snapshot.host.wsl => {
+            Some(uvm_failed(snapshot, cuda))
+        }
         None | Some(NO_DEVICE) if is_in_mig_mode && !is_slice && device.subdevices.is_empty() => Some(
             MIG_EMPTY
                 .says("MIG is on, and the card has no slice")

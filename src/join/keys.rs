@@ -96,7 +96,7 @@ fn agreed<'a>(facts: impl Iterator<Item = &'a Fact> + Clone) -> Option<Fact> {
     match values.next() {
         Some(first) if values.all(|value| value == first) => Some(Ok(first.clone())),
         Some(_) => Some(Err("its subdevices differ".into())),
-        None => facts.cloned().next(),
+        None => facts.clone().next().cloned(),
     }
 }
 

@@ -1,6 +1,6 @@
 //! Tidying the probes' reports before their devices are placed.
 
-use crate::backend::protocol::DeviceId;
+use crate::backend::protocol::{DeviceId, Role};
 use crate::model::{Backend, Key, Status};
 use crate::probe::ProbeReport;
 
@@ -14,11 +14,21 @@ pub fn one_for_each_library(probes: &[&ProbeReport]) -> Vec<ProbeReport> {
     for backend in ORDER {
         let of_backend = probes.iter().filter(|probe| probe.request.backend == backend);
         for passive in of_backend.clone().filter(|probe| !probe.request.active) {
+            // One OpenCL driver can be installed under two names.
+            let is_loaded = |earlier: &ProbeReport| {
+                earlier.request.backend == backend && earlier.real_library == passive.real_library
+            };
+            if passive.real_library.is_some() && reports.iter().any(is_loaded) {
+                continue;
+            }
             let mut report = (*passive).clone();
             let active = of_backend.clone().find(|probe| probe.request.active);
             active.into_iter().for_each(|active| absorb(&mut report, active));
             if backend == Backend::OpenCl {
                 opencl_devices += renumber(&mut report, opencl_devices);
+            }
+            if report.request.role == Role::Fallback {
+                report.devices.retain(|_, facts| !facts.texts("opencl.CL_DEVICE_TYPE").any(|kind| kind == "cpu"));
             }
             explain_gaps(&mut report, active.copied());
             reports.push(report);

@@ -4,7 +4,7 @@
 use std::collections::BTreeMap;
 
 use super::masks::AmdMasks;
-use crate::backend::protocol::DeviceId;
+use crate::backend::protocol::{DeviceId, Role};
 use crate::model::{Backend, Facts, Host, PciAddress, RuntimeIndex, derive};
 use crate::probe::ProbeReport;
 
@@ -41,6 +41,7 @@ struct Sighting<'a> {
 pub fn cards(reports: &[ProbeReport], host: &Host) -> Vec<Card> {
     let mut cards = Vec::new();
     for report in reports {
+        let adds_keys_only = report.request.role == Role::KeysOnly;
         let sight = |(&id, facts)| Sighting::new(report.request.backend, id, facts, host);
         let (mut devices, subdevices): (Vec<_>, Vec<_>) =
             report.devices.iter().map(sight).partition(|seen| seen.at.subindex.is_none());
@@ -49,7 +50,7 @@ pub fn cards(reports: &[ProbeReport], host: &Host) -> Vec<Card> {
         for device in devices {
             let position = match device.find_card(&cards) {
                 Some(position) => position,
-                None if report.request.adds_keys_only => continue,
+                None if adds_keys_only => continue,
                 None => {
                     cards.push(Card::default());
                     cards.len() - 1
@@ -63,9 +64,9 @@ pub fn cards(reports: &[ProbeReport], host: &Host) -> Vec<Card> {
         for (position, group) in groups {
             let card = &mut cards[position];
             for (device, slot) in group.iter().zip(card.slots(&group, &masks)) {
-                card.attach(device, slot, report.request.adds_keys_only);
+                card.attach(device, slot, adds_keys_only);
                 for subdevice in subdevices.iter().filter(|subdevice| subdevice.at.index == device.at.index) {
-                    card.attach(subdevice, subdevice.tile.or(subdevice.at.subindex), report.request.adds_keys_only);
+                    card.attach(subdevice, subdevice.tile.or(subdevice.at.subindex), adds_keys_only);
                 }
             }
         }

@@ -21,6 +21,9 @@ pub const GPU_VARIABLES: [&str; 12] = [
     "ZE_FLAT_DEVICE_HIERARCHY",
 ];
 
+/// The node that all NVIDIA cards share.
+pub const NVIDIA_CONTROL: &str = "/dev/nvidiactl";
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Host {

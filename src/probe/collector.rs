@@ -1,6 +1,7 @@
 //! Turning a probe's stream of events into its report, within bounds, whatever the stream holds.
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 
 use crate::backend::protocol::{DeviceId, Event, Failure, FailureKind, MOST_DEVICES, Request};
 use crate::model::{BackendReport, DeviceNode, Driver, Facts, Key, Status};
@@ -15,6 +16,8 @@ pub struct ProbeReport {
     pub request: Request,
     /// Its status is `Skipped` until the probe has ended.
     pub backend: BackendReport,
+    /// The file that was loaded, past any link.
+    pub real_library: Option<PathBuf>,
     pub failure: Option<FailureKind>,
     pub devices: BTreeMap<DeviceId, Facts>,
     pub nodes: BTreeMap<String, DeviceNode>,
@@ -34,7 +37,14 @@ impl Collector {
     pub fn new(request: Request) -> Collector {
         let icd_file = request.icd.as_ref().map(|icd| icd.named_by.clone());
         let backend = BackendReport { icd_file, ..BackendReport::new(request.backend) };
-        let report = ProbeReport { request, backend, failure: None, devices: BTreeMap::new(), nodes: BTreeMap::new() };
+        let report = ProbeReport {
+            request,
+            backend,
+            real_library: None,
+            failure: None,
+            devices: BTreeMap::new(),
+            nodes: BTreeMap::new(),
+        };
         Collector { report, loading: None, call: None, is_paused: false, unfinished_line: Vec::new(), bytes: 0 }
     }
 
@@ -89,8 +99,10 @@ impl Collector {
                 report.backend.rejected.retain(|earlier| earlier.error != rejected.error);
                 report.backend.rejected.push(rejected);
             }
-            Event::Loaded { path, version } => {
-                (report.backend.library, report.backend.library_version) = (Some(path), version)
+            Event::Loaded { path, real_path } => {
+                let version = real_path.rsplit_once(".so.").map(|(_, version)| version).filter(|v| v.contains('.'));
+                (report.backend.library, report.backend.library_version) = (Some(path), version.map(Into::into));
+                report.real_library = Some(real_path.into());
             }
             Event::Driver(position, driver) => {
                 let (drivers, position) = (&mut report.backend.drivers, position.min(MOST_DEVICES) as usize);

@@ -2,8 +2,9 @@
 //! first that answers every asked key for every GPU is enough.
 
 use super::ProbeReport;
-use crate::backend::protocol::{Icd, Request};
-use crate::model::{Access, Backend, DeviceReport, Key, Snapshot, Status, derive};
+use crate::backend::protocol::{Icd, Request, Role};
+use crate::model::host::NVIDIA_CONTROL;
+use crate::model::{Access, Backend, DeviceReport, Host, Key, Snapshot, Status, derive};
 
 const RUNTIMES: [Backend; 4] = [Backend::Cuda, Backend::Nvml, Backend::Hip, Backend::LevelZero];
 /// The keys that the join makes of what the runtimes do and do not list.
@@ -33,12 +34,13 @@ pub fn next(
     let was_started = |backend| probes.iter().any(|probe| probe.request.backend == backend);
     let keys = question.vendor_keys();
     let request = |backend| Request { keys: keys.clone(), ..Request::new(backend) };
-    // Alone and first, so that it reads used memory before any runtime has taken some.
+    // Before the runtimes, so that it reads used memory before any has taken some. NVML takes none.
     if !was_started(Backend::Kernel) {
-        return vec![request(Backend::Kernel)];
+        let nvml = question.needs_nvml_and_no_more(&known.host).then_some(Backend::Nvml);
+        return nvml.into_iter().chain([Backend::Kernel]).map(request).collect();
     }
 
-    let mut runtimes = question.runtimes(known);
+    let mut runtimes = question.runtimes(known, was_started);
     runtimes.retain(|&backend| !was_started(backend));
     if !runtimes.is_empty() {
         // cuInit takes a few MiB, which NVML would count if it read memory at the same time.
@@ -49,12 +51,11 @@ pub fn next(
     }
 
     let is_automatic = question.backends.is_empty() && Backend::NATIVE.into_iter().all(was_started);
-    let is_a_source = question.backends.contains(&Backend::OpenCl) || is_automatic && needs_fallback(known);
-    let is_named = is_automatic && question.keys.iter().any(|key| key.backend == Some(Backend::OpenCl));
-    if !was_started(Backend::OpenCl) && (is_a_source || is_named) {
-        let drivers: Vec<_> = icds().into_iter().map(Some).collect();
-        let request = |icd| Request { icd, adds_keys_only: !is_a_source, ..request(Backend::OpenCl) };
-        return if drivers.is_empty() { vec![request(None)] } else { drivers.into_iter().map(request).collect() };
+    if !was_started(Backend::OpenCl) && (is_automatic || question.backends.contains(&Backend::OpenCl)) {
+        let (role, drivers) = question.opencl_drivers(known, icds);
+        if !drivers.is_empty() {
+            return drivers.into_iter().map(|icd| Request { icd, role, ..request(Backend::OpenCl) }).collect();
+        }
     }
 
     if probes.iter().any(|probe| probe.backend.status == Status::Skipped) {
@@ -92,7 +93,39 @@ impl Question {
         is_named || self.active && self.everything && Key::all().any(|key| is_active(&key))
     }
 
-    fn runtimes(&self, known: &Snapshot) -> Vec<Backend> {
+    /// Whether NVML can start beside the kernel's probe, because the second tier is sure to be needed and likely to do.
+    fn needs_nvml_and_no_more(&self, host: &Host) -> bool {
+        let cheapest = |&key: &Key| {
+            let sources = derive::inputs_of(key).into_iter().chain([key]).filter(|source| source.applies_to("nvidia"));
+            let of_the_join = if KEYS_OF_ALL_RUNTIMES.contains(&key.name()) { Backend::Cuda } else { Backend::Kernel };
+            sources.filter_map(|source| source.backend).next().unwrap_or(of_the_join)
+        };
+        let needed: Vec<Backend> =
+            self.keys.iter().map(cheapest).filter(|&backend| backend != Backend::Kernel).collect();
+        let has_nvidia = host.node(NVIDIA_CONTROL).is_some_and(|node| node.access == Access::Ok);
+        let is_open =
+            self.backends.is_empty() && !self.everything && self.vendors.first().is_none_or(|&v| v == "nvidia");
+        has_nvidia && is_open && !needed.is_empty() && needed.iter().all(|&backend| backend == Backend::Nvml)
+    }
+
+    /// The OpenCL drivers to load. `None` stands for whatever `libOpenCL` is, where no driver is installed.
+    fn opencl_drivers(&self, known: &Snapshot, icds: impl Fn() -> Vec<Icd>) -> (Role, Vec<Option<Icd>>) {
+        let role = if !self.backends.is_empty() {
+            Role::Source
+        } else if needs_fallback(known) {
+            Role::Fallback
+        } else if self.keys.iter().any(|key| key.backend == Some(Backend::OpenCl)) {
+            Role::KeysOnly
+        } else {
+            // Trying a missing library loads nothing, and gives `doctor` the linker's own words.
+            let drivers = if self.everything { icds() } else { Vec::new() };
+            return (Role::KeysOnly, drivers.into_iter().filter(|icd| !icd.exists).map(Some).collect());
+        };
+        let drivers: Vec<_> = icds().into_iter().map(Some).collect();
+        (role, if drivers.is_empty() { vec![None] } else { drivers })
+    }
+
+    fn runtimes(&self, known: &Snapshot, was_started: impl Fn(Backend) -> bool) -> Vec<Backend> {
         if !self.backends.is_empty() {
             return RUNTIMES.into_iter().filter(|backend| self.backends.contains(backend)).collect();
         }
@@ -111,7 +144,7 @@ impl Question {
                 _ => {}
             }
         }
-        open.iter_mut().for_each(|backends| backends.retain(|&backend| known.status(backend) == Status::Skipped));
+        open.iter_mut().for_each(|backends| backends.retain(|&backend| !was_started(backend)));
         open.retain(|backends| !backends.is_empty());
         match &open[..] {
             [] => Vec::new(),
@@ -141,7 +174,7 @@ fn witnesses(key: Key, row: &DeviceReport) -> Vec<Backend> {
 fn has_complete_picture(known: &Snapshot) -> bool {
     let host = &known.host;
     // NVIDIA's libraries create the nodes when they first start.
-    let awaits_nodes = host.node("/dev/nvidiactl").is_some_and(|node| node.access == Access::Missing);
+    let awaits_nodes = host.node(NVIDIA_CONTROL).is_some_and(|node| node.access == Access::Missing);
     known.status(Backend::Kernel) == Status::Ok && !known.gpus.is_empty() && !host.wsl && !host.tegra && !awaits_nodes
 }
 

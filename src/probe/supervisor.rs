@@ -1,5 +1,6 @@
 //! Running probes side by side, within one deadline.
 
+use std::path::Path;
 use std::time::{Duration, Instant};
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
@@ -159,10 +160,9 @@ fn unfit_library(report: &ProbeReport) -> Option<Rejected> {
     let (backend, library) = (&report.backend, report.backend.library.clone()?);
     let is_empty_handed = backend.status == Status::Failed && report.devices.is_empty();
     // NVML's stub has no error code of its own.
-    let is_in_stubs = || {
-        std::fs::canonicalize(&library).is_ok_and(|real| real.parent().is_some_and(|folder| folder.ends_with("stubs")))
-    };
-    let stub = report.failure == Some(FailureKind::Stub) || is_empty_handed && is_in_stubs();
+    let is_in_stubs =
+        report.real_library.as_deref().and_then(Path::parent).is_some_and(|folder| folder.ends_with("stubs"));
+    let stub = report.failure == Some(FailureKind::Stub) || is_empty_handed && is_in_stubs;
     let died_loading = backend.status == Status::Crashed && backend.call.as_deref() == Some("dlopen");
     (stub || died_loading || is_empty_handed && report.failure == Some(FailureKind::Incomplete)).then(|| Rejected {
         variable: search::variable_behind(report.request.backend, library.as_ref()),

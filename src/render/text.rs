@@ -11,7 +11,7 @@ use crate::model::{Backend, DeviceReport, Fact, Key, Snapshot, Status, Unit, Val
 
 const PAGE_WIDTH: usize = 100;
 const LABEL_WIDTH: usize = 31;
-const VALUE_WIDTH: usize = 26;
+const VALUE_WIDTH: usize = 27;
 /// More vendor facts than this, unknown for one reason, are summed up in one line.
 const MOST_UNKNOWN_ALIKE: usize = 2;
 const BOLD: Style = Style::new().bold();

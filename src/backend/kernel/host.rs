@@ -4,7 +4,7 @@ use rustix::process::{getegid, geteuid, getgroups};
 
 use super::sysroot::Place;
 use crate::model::Host;
-use crate::model::host::GPU_VARIABLES;
+use crate::model::host::{GPU_VARIABLES, NVIDIA_CONTROL};
 
 pub fn describe() -> Host {
     let root = Place::root();
@@ -28,6 +28,8 @@ pub fn describe() -> Host {
         uid: Some(geteuid().as_raw()),
         groups,
         variables: GPU_VARIABLES.into_iter().filter_map(variable).collect(),
+        // For the plan's first step. The kernel's probe then reports the nodes that matter.
+        nodes: vec![super::nodes::inspect(&root, NVIDIA_CONTROL)],
         ..Host::default()
     }
 }

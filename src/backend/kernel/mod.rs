@@ -17,6 +17,7 @@ use sysroot::{Place, Reading};
 
 use super::protocol::{Event, Failure};
 use super::reporter::{DeviceSink, Reporter};
+use crate::model::host::NVIDIA_CONTROL;
 use crate::model::{Access, PciAddress};
 
 /// One card, by whichever of the kernel's three witnesses know it.
@@ -117,7 +118,7 @@ impl Machine<'_> {
                     "kernel.nodes",
                     if withheld { Ok(Vec::new()) } else { node.map(|node| vec![node]) },
                 );
-                self.put_nodes(sink, "kernel.shared_nodes", Ok(vec!["/dev/nvidiactl".into()]));
+                self.put_nodes(sink, "kernel.shared_nodes", Ok(vec![NVIDIA_CONTROL.into()]));
                 // Not a condition of reach, since CUDA creates it on demand. It is evidence when CUDA fails.
                 self.reporter.send(&Event::Node(nodes::inspect(&self.root, "/dev/nvidia-uvm")));
             }

@@ -126,8 +126,8 @@ impl<'a> Api<'a> {
         handle: H,
         parameter: cl_uint,
     ) -> Outcome<Vec<u8>> {
-        // SAFETY: the handle is the library's, and the call writes the size, or no more bytes than it is told.
         let ask = |room, bytes, size| {
+            // SAFETY: the handle is the library's, and the call writes the size, or no more bytes than it is told.
             self.caller.invoke(name, function, |get| unsafe { get(handle, parameter, room, bytes, size) }.into())
         };
         let size = filled(0, |size| ask(0, null_mut(), size))?;

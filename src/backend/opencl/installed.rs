@@ -4,7 +4,8 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::super::protocol::Icd;
-use super::super::search::path_in;
+use super::super::search::{folders, path_in};
+use crate::model::Backend;
 
 const VENDORS: &str = "/etc/OpenCL/vendors";
 
@@ -50,5 +51,7 @@ fn icd(library: &str, named_by: &str) -> Option<Icd> {
     let library = Some(library.trim()).filter(|library| !library.is_empty() && library.len() < 4096)?;
     // The probe runs in another folder.
     let library = if library.contains('/') { std::path::absolute(library).ok()? } else { library.into() };
-    Some(Icd { library: library.to_string_lossy().into(), named_by: named_by.into() })
+    // Joining a folder leaves an absolute path as it is.
+    let exists = folders(Backend::OpenCl).iter().any(|folder| folder.join(&library).exists());
+    Some(Icd { library: library.to_string_lossy().into(), named_by: named_by.into(), exists })
 }

@@ -27,6 +27,10 @@ pub const GROUPS: &[Group] = &[
         row("nodes", Text, "Device nodes").remark("the card's own").list().identifying(),
         row("shared_nodes", Text, "Shared device nodes").remark("those that all cards of its driver need").list(),
     ]},
+];
+
+#[rustfmt::skip]
+pub const AMD_GROUPS: &[Group] = &[
     Group { prefix: "kernel.", section: "Kernel", source: "amdgpu's sysfs files", rows: &[
         row("mem_info_vram_total", Bytes, "VRAM total"),
         row("mem_info_vram_used", Bytes, "VRAM used").volatile(),
@@ -58,6 +62,10 @@ pub const GROUPS: &[Group] = &[
         row("width", Bits, "KFD memory width"),
         row("mem_clk_max", MHz, "KFD max memory clock"),
     ]},
+];
+
+#[rustfmt::skip]
+pub const NVIDIA_GROUPS: &[Group] = &[
     Group { prefix: "kernel.nvidia.", section: "Kernel", source: "/proc/driver/nvidia/gpus", rows: &[
         row("model", Text, "Model"),
         row("uuid", Text, "GPU UUID").identifying(),

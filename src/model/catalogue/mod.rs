@@ -88,6 +88,8 @@ pub struct Definition {
     pub source: &'static str,
     /// The backend that writes it. `None` for a derived or foreign key.
     pub backend: Option<Backend>,
+    /// The one vendor whose devices have it, if there is one.
+    vendor: Option<&'static str>,
     pub is_common: bool,
     position: usize,
 }
@@ -103,22 +105,25 @@ impl Deref for Definition {
 const FOREIGN_POSITION: usize = usize::MAX;
 
 static DEFINITIONS: LazyLock<Vec<Definition>> = LazyLock::new(|| {
+    let runtime = |backend: Backend, groups| (Some(backend), backend.vendor(), groups);
     let tables = [
-        (None, common::GROUPS),
-        (Some(Backend::LevelZero), level_zero::GROUPS),
-        (Some(Backend::Hip), cuda_and_hip::HIP_GROUPS),
-        (Some(Backend::Cuda), cuda_and_hip::CUDA_GROUPS),
-        (Some(Backend::Nvml), nvml::GROUPS),
-        (Some(Backend::OpenCl), opencl::GROUPS),
-        (None, sycl::GROUPS),
-        (Some(Backend::Kernel), kernel::GROUPS),
+        (None, None, common::GROUPS),
+        runtime(Backend::LevelZero, level_zero::GROUPS),
+        runtime(Backend::Hip, cuda_and_hip::HIP_GROUPS),
+        runtime(Backend::Cuda, cuda_and_hip::CUDA_GROUPS),
+        runtime(Backend::Nvml, nvml::GROUPS),
+        runtime(Backend::OpenCl, opencl::GROUPS),
+        (None, None, sycl::GROUPS),
+        (Some(Backend::Kernel), None, kernel::GROUPS),
+        (Some(Backend::Kernel), Some("amd"), kernel::AMD_GROUPS),
+        (Some(Backend::Kernel), Some("nvidia"), kernel::NVIDIA_GROUPS),
     ];
     let mut all = Vec::new();
-    for (backend, groups) in tables {
+    for (backend, vendor, groups) in tables {
         for &Group { prefix, section, source, rows } in groups {
             for &row in rows {
                 let (name, is_common) = ([prefix, row.suffix].concat(), prefix.is_empty());
-                all.push(Definition { name, row, section, source, backend, is_common, position: all.len() });
+                all.push(Definition { name, row, section, source, backend, vendor, is_common, position: all.len() });
             }
         }
     }
@@ -166,6 +171,7 @@ impl Key {
                 section: "From a newer gpuq",
                 source: "",
                 backend: None,
+                vendor: None,
                 is_common: false,
                 position: FOREIGN_POSITION,
             })));
@@ -176,6 +182,10 @@ impl Key {
 
     pub fn name(self) -> &'static str {
         &self.0.name
+    }
+
+    pub fn applies_to(self, vendor: &str) -> bool {
+        self.vendor.is_none_or(|own| own == vendor)
     }
 
     pub fn is_foreign(self) -> bool {
