@@ -1,0 +1,1 @@
+#include <linux/types.h> /* all that linux/kfd_ioctl.h needs of it */
