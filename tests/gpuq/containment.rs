@@ -1,0 +1,315 @@
+//! Whatever a library does, the rest is printed and nothing is left behind.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::process::Stdio;
+use std::time::{Duration, Instant};
+
+use rustix::process::{Pid, Signal, kill_process};
+use serde_json::Value as Json;
+
+use crate::support::{GPUQ, Machine, Run, in_parallel, project, standin};
+
+/// Two cards for each stand-in, so that each has a peer to ask about.
+fn mixed_machine() -> Machine {
+    let machine = Machine::new("h200 h200 mi210 mi210")
+        .under("STANDIN_CARDS=2 STANDIN_FIRST_hip=2 STANDIN_FIRST_level_zero=4 STANDIN_NVLINK=pairs");
+    machine.standin("cuda").standin("nvml").standin("hip").standin("opencl")
+}
+
+/// The live processes that were started under this marker.
+fn survivors(marker: &str) -> Vec<String> {
+    let is_marked = |environment: Vec<u8>| {
+        environment.split(|&byte| byte == 0).any(|entry| entry == format!("MARKER={marker}").as_bytes())
+    };
+    let processes = fs::read_dir("/proc").unwrap().flatten().map(|entry| entry.path());
+    processes
+        .filter(|process| fs::read(process.join("environ")).is_ok_and(is_marked))
+        .map(|process| process.display().to_string())
+        .collect()
+}
+
+#[track_caller]
+fn eventually(what: &str, holds: impl Fn() -> bool) {
+    let started = Instant::now();
+    while !holds() {
+        assert!(started.elapsed() < Duration::from_secs(30), "never: {what}");
+        std::thread::sleep(Duration::from_millis(10));
+    }
+}
+
+/// Runs gpuq, and checks that it leaves no process, no core file and no library's output.
+fn contained(machine: &Machine, arguments: &str) -> Run {
+    let marker = format!("{}{:?}", machine.path("").display(), std::thread::current().id());
+    let run = machine.env("MARKER", &marker).shell(&format!("ulimit -c hard; gpuq {arguments}")).lacks(&["NOISE"]);
+    eventually("every process ends", || survivors(&marker).is_empty());
+    assert!(!machine.path("core").exists() && !std::path::Path::new("/core").exists());
+    run
+}
+
+/// The vendor's functions that a backend's wrapper names.
+fn calls_in_source(library: &str) -> BTreeSet<String> {
+    let source = fs::read_to_string(project(&format!("src/backend/{library}/api.rs"))).unwrap();
+    let is_vendors = |word: &&str| {
+        ["ze", "zes", "hip", "cu", "nvml", "cl"]
+            .iter()
+            .filter_map(|prefix| word.strip_prefix(prefix))
+            .any(|rest| rest.starts_with(char::is_uppercase))
+    };
+    let words = source.split(|c: char| !c.is_alphanumeric() && c != '_');
+    let is_a_type = |word: &&str| word.contains("_t") || ["hipUUID", "hipDeviceAttributeImageSupport"].contains(word);
+    words.filter(is_vendors).filter(|word| !is_a_type(word)).map(Into::into).collect()
+}
+
+fn known_facts(snapshot: &Json, prefix: &str) -> Vec<Json> {
+    snapshot["gpus"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|gpu| gpu[prefix].clone())
+        .filter(|facts| !facts.is_null())
+        .collect()
+}
+
+fn leaves(json: &Json) -> usize {
+    json.as_object().map_or(1, |object| object.values().map(leaves).sum())
+}
+
+/// Injects each fault at each call that the backend's source names.
+fn sweep(library: &str, backend: &str, prefix: &str) {
+    const ARGUMENTS: &str = "--json --active -b all";
+    let usual = mixed_machine().standin(library);
+    let variants = [usual.clone(), usual.standin(&format!("{library}:OLD")), usual.env("STANDIN_MIG", "2")];
+    let traces: Vec<Vec<String>> = variants.iter().map(|machine| machine.calls(ARGUMENTS)).collect();
+    let healthy: Vec<Json> = variants.iter().map(|machine| machine.run(ARGUMENTS).exits(0).json()).collect();
+    let calls: Vec<String> = calls_in_source(library).into_iter().chain([format!("load-{library}")]).collect();
+    assert!(calls.len() > 6);
+
+    let inject = |(call, fault): &(&String, &str)| {
+        let variant = traces
+            .iter()
+            .position(|trace| trace.contains(call))
+            .unwrap_or_else(|| panic!("the stand-in never gets {call}"));
+        let timeout = if *fault == "hang" { 4 } else { 60 };
+        let run = contained(
+            &variants[variant].faults(&format!("{call}={fault}")),
+            &format!("{ARGUMENTS} --timeout {timeout}"),
+        );
+        let (snapshot, report, healthy) = (run.json(), run.backend(backend), &healthy[variant]);
+        let is_loading = call.starts_with("load-");
+        let is_fatal = *fault != "12345";
+
+        // All from the other runtimes. Without NVML, CUDA's MIG slice is taken for its card.
+        for other in ["hip", "cuda", "nvml", "opencl"]
+            .into_iter()
+            .filter(|other| *other != prefix && (variant < 2 || *other != "cuda"))
+        {
+            let passive = |snapshot| {
+                known_facts(snapshot, other)
+                    .iter()
+                    .map(|facts| {
+                        [
+                            facts["name"].clone(),
+                            facts["totalGlobalMem"].clone(),
+                            facts["nvlink"].clone(),
+                            facts["peers"].clone(),
+                        ]
+                    })
+                    .collect::<Vec<_>>()
+            };
+            assert_eq!(passive(&snapshot), passive(healthy), "{other}{run}");
+        }
+        let learnt: usize = known_facts(&snapshot, prefix).iter().map(leaves).sum();
+        if !is_fatal {
+            let is_told = run.out.contains("12345")
+                || is_loading
+                || ["zeInitDrivers", "cuDevicePrimaryCtxRelease_v2", "clGetExtensionFunctionAddress"]
+                    .contains(&call.as_str());
+            assert!(is_told && run.code == Some(if report["status"] == "failed" { 3 } else { 0 }), "{run}");
+            return;
+        }
+        let blamed = if is_loading { "dlopen" } else { call };
+        assert_eq!(report["status"], if *fault == "hang" { "timed-out" } else { "crashed" }, "{run}");
+        assert_eq!(report["call"], blamed, "{run}");
+        run.exits(3).says(&[blamed, &format!("{library}-")]);
+        // All that was learnt before: as much as when the call only fails, less what comes after it.
+        let first = traces[variant].iter().position(|made| made == *call).unwrap();
+        let is_named_before = traces[variant][..first].iter().any(|made| {
+            ["cuDeviceGetName", "nvmlDeviceGetName", "hipDeviceGetPCIBusId", "zeDeviceGetProperties"]
+                .contains(&made.as_str())
+                && made.starts_with(&prefix[..2])
+        });
+        assert!(!is_named_before || learnt > 3, "{call} {fault}: {snapshot}");
+    };
+    let at_each_call = |faults: &[&'static str]| {
+        calls.iter().flat_map(|call| faults.iter().map(move |fault| (call, *fault))).collect::<Vec<_>>()
+    };
+    in_parallel(&at_each_call(&["crash", "exit", "12345"]), 2, inject);
+    in_parallel(&at_each_call(&["hang"]), 8, inject);
+}
+
+#[test]
+fn every_fault_at_every_cuda_call() {
+    sweep("cuda", "cuda", "cuda");
+}
+
+#[test]
+fn every_fault_at_every_nvml_call() {
+    sweep("nvml", "nvml", "nvml");
+}
+
+#[test]
+fn every_fault_at_every_hip_call() {
+    sweep("hip", "hip", "hip");
+}
+
+#[test]
+fn every_fault_at_every_opencl_call() {
+    sweep("opencl", "opencl", "opencl");
+}
+
+#[test]
+#[ignore = "needs tests/run"]
+fn every_fault_at_every_level_zero_call_with_bookworm() {
+    sweep("level_zero", "level-zero", "ze");
+}
+
+#[test]
+fn all_that_was_learnt_before_a_crash_is_kept() {
+    // The 13th attribute is warpSize.
+    let machine = Machine::nvidia(1).faults("cuDeviceGetAttribute#14=abort");
+    contained(&machine, "-q cuda.name,cuda.warpSize,cuda.maxThreadsPerBlock,usable")
+        .exits(3)
+        .prints("NVIDIA H200|32||true\n");
+    assert_eq!(
+        machine.run("--json").json()["gpus"][0]["missing"]["cuda.maxThreadsPerBlock"],
+        "cuda: died of SIGABRT in cuDeviceGetAttribute"
+    );
+}
+
+#[test]
+fn a_hang_leaves_time_for_the_next_tier() {
+    contained(&Machine::nvidia(1).faults("nvmlInit_v2=hang"), "-q arch --timeout 4").exits(3).prints("sm_90\n");
+}
+
+#[test]
+fn what_a_library_prints_shows_only_under_verbose() {
+    let machine = Machine::nvidia(1).faults("load-cuda=chatter,cuInit=chatter");
+    assert_eq!(contained(&machine, "--json").exits(0).err, "");
+    contained(&machine, "-v --json").exits(0).says(&[
+        "cuda: printed: NOISE\\u{1b}[2J",
+        "cuda: loaded /",
+        "cuda: ok after",
+    ]);
+}
+
+/// Also checks that neither gpuq nor any probe reached 64 MiB.
+fn within_64_mib(machine: &Machine, arguments: &str) -> Run {
+    let measure = "import resource, subprocess, sys; code = subprocess.call(sys.argv[1:]); \
+                   print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss, file=sys.stderr); sys.exit(code)";
+    let run = machine.shell(&format!("python3 -c '{measure}' gpuq {arguments}"));
+    assert!(run.err.lines().last().unwrap().parse::<u32>().unwrap() < 64 << 10, "{}", run.err);
+    run
+}
+
+#[test]
+fn a_flood_costs_no_memory() {
+    for (fault, options) in [("flood", ""), ("flood", "-v"), ("scribble", "")] {
+        let machine = Machine::nvidia(1).faults(&format!("cuInit={fault}"));
+        let run = within_64_mib(&machine, &format!("-q memory.total,usable --timeout 3 {options}"));
+        assert!(run.exits(3).prints("150754820096|false\n").says(&["in cuInit"]).err.len() < 100 << 10);
+    }
+}
+
+fn four_billion_devices(library: &str, backend: &str) {
+    let machine = mixed_machine().standin(library).env("STANDIN_LIAR", library).env("STANDIN_CLAIMED", "4000000000");
+    let run = within_64_mib(&machine, "--json -b all").exits(3).says(&["claims a count"]);
+    assert_eq!(run.backend(backend)["status"], "failed");
+}
+
+#[test]
+fn four_billion_devices_are_not_believed() {
+    ["cuda", "nvml", "hip", "opencl"].iter().for_each(|library| four_billion_devices(library, library));
+}
+
+#[test]
+#[ignore = "needs tests/run"]
+fn four_billion_level_zero_devices_with_bookworm() {
+    four_billion_devices("level_zero", "level-zero");
+}
+
+#[test]
+fn a_librarys_own_child_holds_nothing_up() {
+    contained(&Machine::nvidia(1).faults("cuInit=fork"), "-q usable --timeout 1000").exits(0).prints("true\n");
+    contained(&Machine::nvidia(1).faults("cuInit=forkcrash"), "-q usable --timeout 1000")
+        .exits(3)
+        .says(&["SIGABRT in cuInit"]);
+}
+
+#[test]
+fn a_missing_symbol_costs_its_value_and_an_unresolved_one_its_library() {
+    let lacking = Machine::nvidia(1).standin("cuda:LACKING").run("--json").exits(0).json();
+    assert_eq!(lacking["gpus"][0]["missing"]["cuda.totalGlobalMem"], "the library lacks cuDeviceTotalMem_v2");
+    Machine::nvidia(1).standin("cuda:UNRESOLVED").run("").exits(3).says(&["undefined symbol: absent_function"]);
+    Machine::nvidia(1).env("GPUQ_CUDA_LIBRARY", standin("hip")).run("").exits(3).says(&["the library lacks cuInit"]);
+}
+
+#[test]
+fn a_name_may_lack_its_nul_or_not_be_utf8() {
+    let machine = mixed_machine();
+    let long = "x".repeat(256);
+    machine
+        .env("STANDIN_NAME", "unterminated")
+        .run("-d 0,2 -q cuda.name,nvml.name,hip.name")
+        .prints(&format!("{long}|{long}|\n||{long}\n"));
+    machine.shell("STANDIN_NAME=$'a\\xffb' gpuq -d 0 -q cuda.name").exits(0).prints("a\u{fffd}b\n");
+}
+
+#[test]
+fn killing_gpuq_leaves_no_child() {
+    for signal in [Signal::INT, Signal::KILL] {
+        let machine = Machine::nvidia(1).faults("cuInit=forkhang,nvmlInit_v2=hang");
+        let marker = machine.path("").display().to_string();
+        let mut gpuq = machine
+            .env("MARKER", &marker)
+            .command("env")
+            .args(["--default-signal", GPUQ])
+            .stdout(Stdio::null())
+            .spawn()
+            .unwrap();
+        eventually("gpuq, two probes and a library's child run", || {
+            let names =
+                survivors(&marker).into_iter().filter_map(|process| fs::read_to_string(format!("{process}/comm")).ok());
+            names.filter(|name| name == "gpuq-cuda\n").count() == 2
+        });
+        kill_process(Pid::from_child(&gpuq), signal).unwrap();
+        gpuq.wait().unwrap();
+        eventually("every process ends", || survivors(&marker).is_empty());
+    }
+}
+
+#[test]
+fn a_probe_that_cannot_be_killed_holds_neither_gpuq_nor_its_pipes() {
+    let machine = Machine::nvidia(1).faults("cuInit=wedge");
+    let marker = machine.path("").display().to_string();
+    // `cat` ends only once nothing holds its pipe, which gpuq was also handed as descriptor 7.
+    machine
+        .env("MARKER", &marker)
+        .shell("gpuq -q memory.total,usable --timeout 2 7>&1 | cat")
+        .exits(3)
+        .prints("150754820096|false\n")
+        .says(&["no answer within 2 s in cuInit"]);
+    assert!(!survivors(&marker).is_empty(), "the probe was not wedged, so this proved nothing");
+    survivors(&marker)
+        .iter()
+        .for_each(|process| _ = kill_process(Pid::from_raw(process[6..].parse().unwrap()).unwrap(), Signal::KILL));
+}
+
+#[test]
+fn a_long_wait_shows_on_a_terminal_alone() {
+    let machine = Machine::nvidia(1).faults("cuInit=hang");
+    let on_a_terminal =
+        "python3 -c 'import pty, sys; pty.spawn(sys.argv[1:])' gpuq -c -w usable=true --timeout 3 </dev/null";
+    machine.shell(on_a_terminal).shows(&["gpuq: waiting 2 s for cuda (cuInit)"]);
+    assert!(!machine.run("-q usable --timeout 2").err.contains("waiting"));
+}

@@ -1,0 +1,263 @@
+//! Each way in which a GPU can be present and not usable.
+
+use std::fs::{self, Permissions};
+use std::os::unix::fs::{PermissionsExt, chown};
+use std::os::unix::process::CommandExt;
+
+use crate::support::{GPUQ, LIBRARIES, Machine, Run, fetched, standin};
+
+/// Checks the findings and the exit code, and that a saved snapshot is enough to give the same answer.
+#[track_caller]
+fn examine(machine: &Machine, ids: &[&str], code: i32) -> Run {
+    let found = machine.run("doctor --json").exits(code);
+    let findings = found.json()["findings"].as_array().unwrap().clone();
+    assert_eq!(findings.iter().map(|finding| finding["id"].as_str().unwrap()).collect::<Vec<_>>(), ids, "{found}");
+    let live = machine.run("doctor").exits(code);
+    machine.write("saved.json", machine.run("--json").out);
+    Machine::new("")
+        .run(&format!("doctor --from {}", machine.path("saved.json").display()))
+        .exits(code)
+        .prints(&live.out);
+    live
+}
+
+#[test]
+fn a_healthy_machine_gets_a_few_calm_lines() {
+    examine(&Machine::nvidia(1), &[], 0)
+        .prints("GPU 0  NVIDIA H200  0000:13:00.0  usable through CUDA, on nvidia 580.178.04\nNo fault found.\n");
+}
+
+#[test]
+fn no_gpu_is_a_fault() {
+    examine(&Machine::new("vga"), &["no-gpu"], 1);
+}
+
+#[test]
+fn no_kernel_driver() {
+    let machine = Machine::new("mi210,driver=none");
+    examine(&machine, &["no-driver"], 1).shows(&["no kernel driver is bound; it needs amdgpu"]);
+    machine.run("").exits(1).shows(&["is out of reach: no kernel driver is bound", "gpuq doctor"]);
+}
+
+#[test]
+fn nouveau() {
+    examine(&Machine::new("h200,driver=nouveau"), &["wrong-driver"], 1).shows(&["CUDA needs the nvidia driver"]);
+}
+
+#[test]
+fn vfio_is_no_fault() {
+    examine(&Machine::new("h200,driver=vfio-pci"), &["passthrough"], 0).shows(&["reserved for a virtual machine"]);
+}
+
+#[test]
+fn a_card_that_was_not_passed_in_is_no_fault() {
+    // NVML still counts it, and refuses its handle.
+    let machine =
+        Machine::nvidia(2).faults("nvmlDeviceGetHandleByIndex_v2#2=4").under("STANDIN_LIAR=cuda STANDIN_CLAIMED=1");
+    machine.remove("dev/nvidia1");
+    examine(&machine, &["not-passed"], 0).shows(&["GPU 1: not passed into this container"]);
+    machine.run("-q usable").exits(0).prints("true\n");
+    machine.remove("proc/driver/nvidia/gpus/0000:23:00.0");
+    examine(&machine, &["not-passed"], 0);
+}
+
+#[test]
+fn a_missing_kfd_node() {
+    let machine = Machine::new("mi210");
+    machine.remove("dev/kfd");
+    machine.write(".dockerenv", "");
+    examine(&machine, &["node-missing"], 1)
+        .shows(&["/dev/kfd is missing", "start the container with --device /dev/kfd --device /dev/dri"]);
+}
+
+/// Runs as nobody, with only this group.
+fn as_another_user(machine: &Machine, group: u32, arguments: &str) -> Run {
+    fs::set_permissions(machine.path(""), Permissions::from_mode(0o755)).unwrap();
+    // Copied by another process: a descriptor open for writing here could leak into a sibling test's fork.
+    machine.shell(&format!("cp {GPUQ} gpuq")).exits(0);
+    Run::of(machine.command(machine.path("gpuq")).args(arguments.split(' ')).uid(65534).gid(group))
+}
+
+fn set_access(machine: &Machine, node: &str, group: u32, mode: u32) {
+    chown(machine.path(node), Some(0), Some(group)).unwrap();
+    fs::set_permissions(machine.path(node), Permissions::from_mode(mode)).unwrap();
+}
+
+#[test]
+#[ignore = "needs root, to act as another user"]
+fn a_user_outside_the_nodes_group_with_root() {
+    let machine = Machine::new("mi210");
+    machine.write("etc/group", "video:x:44:\nrender:x:993:\n");
+    set_access(&machine, "dev/kfd", 993, 0o660);
+    set_access(&machine, "dev/dri/renderD128", 44, 0o660);
+    as_another_user(&machine, 44, "doctor")
+        .exits(1)
+        .shows(&[
+            "[node-denied]",
+            "it needs group 993 (render)",
+            "/dev/kfd has owner 0:993 and mode 0660",
+            "usermod -aG render $USER",
+        ])
+        .lacks(&["video"]);
+    as_another_user(&machine, 65534, "doctor").shows(&["44 (video) and 993 (render)", "-aG video,render"]);
+    set_access(&machine, "dev/dri/renderD128", 44, 0o666);
+    as_another_user(&machine, 993, "-c").exits(0).prints("1\n");
+    set_access(&machine, "dev/kfd", 993, 0o600);
+    as_another_user(&machine, 65534, "doctor").exits(1).shows(&["udev rule"]).lacks(&["usermod"]);
+}
+
+#[test]
+#[ignore = "needs root, to act as another user"]
+fn a_device_cgroup_gets_no_advice_about_groups_with_root() {
+    let machine = Machine::new("mi210");
+    ["dev/kfd", "dev/dri/renderD128"].iter().for_each(|node| set_access(&machine, node, 993, 0o666));
+    fs::copy(standin("device_cgroup"), machine.path("cgroup.so")).unwrap();
+    as_another_user(&machine.env("LD_PRELOAD", machine.path("cgroup.so")), 65534, "doctor")
+        .exits(1)
+        .shows(&["[node-blocked]", "device cgroup", "EPERM", "allocation"])
+        .lacks(&["usermod", " group"]);
+}
+
+#[test]
+fn no_hip_library() {
+    examine(&Machine::new("mi210 mi210"), &["library-missing"], 1)
+        .shows(&["GPU 0,1: HIP is not installed", "install ROCm's HIP runtime"]);
+}
+
+#[test]
+#[ignore = "needs tests/run"]
+fn a_loader_without_intels_driver_with_bookworm() {
+    let machine = Machine::new("b580")
+        .env("GPUQ_LEVEL_ZERO_LIBRARY", fetched(&format!("bookworm/{LIBRARIES}/libze_loader.so.1")));
+    // An empty file, in case this machine has a real one.
+    let machine = machine.env("LD_LIBRARY_PATH", machine.write("lib/libze_intel_gpu.so.1", "").parent().unwrap());
+    examine(&machine, &["intel-driver-missing"], 1)
+        .shows(&["libze_intel_gpu.so.1: file too short", "zeInit returned 0x78000001"]);
+    machine.run("").exits(3);
+}
+
+#[test]
+#[ignore = "needs tests/run"]
+fn a_small_bar_with_bookworm() {
+    let machine = |cards| Machine::new(cards).bookworm().unset("GPUQ_LEVEL_ZERO_LIBRARY");
+    examine(&machine("b580,bar_mib=256"), &["small-bar"], 1).shows(&["256 MiB", "turn on Resizable BAR"]);
+    examine(&machine("b580,bar_mib=256,pci=0000:00:02.0"), &["runtime-failed"], 1).lacks(&["BAR"]);
+}
+
+#[test]
+#[ignore = "needs tests/run"]
+fn a_chip_that_hip_does_not_know_with_bookworm() {
+    for cards in ["rx7900xtx", "mi210 rx7900xtx"] {
+        let machine = Machine::new(cards).hip("5.2");
+        examine(&machine, &["arch-unsupported"], 1).shows(&["HIP 5.2.21153 does not list gfx1100"]);
+        machine.run("").exits(3).shows(&["is not usable: HIP 5.2.21153 does not list gfx1100"]);
+    }
+    examine(&Machine::new("mi210").hip("5.2").env("HSA_OVERRIDE_GFX_VERSION", "99.0.0"), &["bad-override"], 1);
+}
+
+#[test]
+fn hips_one_code_is_not_blamed_on_a_chip_that_it_knows() {
+    examine(&Machine::new("mi210").standin("hip").faults("hipGetDeviceCount=100"), &["runtime-failed"], 1)
+        .lacks(&["ROCm release"]);
+}
+
+#[test]
+fn a_stub_first_in_the_path() {
+    let machine = Machine::nvidia(1).unset("GPUQ_CUDA_LIBRARY");
+    let stub = machine.write("stubs/libcuda.so.1", fs::read(standin("cuda:STUB")).unwrap());
+    machine.write("real/libcuda.so.1", fs::read(standin("cuda")).unwrap());
+    let shown = format!("LD_LIBRARY_PATH leads to a link-time stub of CUDA: {}", stub.display());
+    let before_the_real_one = machine.env("LD_LIBRARY_PATH", "stubs:real");
+    examine(&before_the_real_one, &["stub-library"], 1).shows(&[&shown, "cuInit returned 34", "gpuq went on to"]);
+    before_the_real_one.run("-q compute.units").exits(0).prints("132\n");
+    let alone = machine.env("GPUQ_CUDA_LIBRARY", &stub);
+    examine(&alone, &["stub-library"], 1).shows(&["take it out of GPUQ_CUDA_LIBRARY"]);
+    alone.run("-q usable").exits(3).prints("false\n");
+}
+
+#[test]
+fn a_module_and_library_of_different_versions() {
+    for (library, file, fault) in
+        [("nvml", "libnvidia-ml.so.570.86.15", "nvmlInit_v2=18"), ("cuda", "libcuda.so.570.86.15", "cuInit=803")]
+    {
+        let machine = Machine::nvidia(1).faults(fault);
+        let real = machine.write(file, fs::read(standin(library)).unwrap());
+        std::os::unix::fs::symlink(real, machine.path("lib.so.1")).unwrap();
+        let machine = machine.env(&format!("GPUQ_{}_LIBRARY", library.to_uppercase()), "lib.so.1");
+        examine(&machine, &["version-mismatch"], 1)
+            .shows(&[&format!("module is 580.178.04, but {} is 570.86.15", machine.path("lib.so.1").display())]);
+    }
+}
+
+#[test]
+fn nvml_works_and_cuda_does_not() {
+    for (code, id, remedy) in
+        [(802, "fabric-not-ready", "nvidia-fabricmanager"), (999, "uvm-failed", "modprobe nvidia_uvm")]
+    {
+        let machine = Machine::nvidia(1).faults(&format!("cuInit={code}"));
+        examine(&machine, &[id], 1).shows(&[remedy]);
+        machine.run("-q usable,memory.total").exits(3).prints("false|150754820096\n");
+    }
+}
+
+#[test]
+fn one_lost_card_of_eight() {
+    let machine =
+        Machine::nvidia(8).faults("nvmlDeviceGetHandleByIndex_v2#8=15").under("STANDIN_LIAR=cuda STANDIN_CLAIMED=7");
+    examine(&machine, &["device-failed"], 1)
+        .shows(&["GPU 7: the driver cannot open the card at 0000:83:00.0", "GPU is lost"]);
+    machine.run("-q usable").exits(3).prints(&("true\n".repeat(7) + "false\n")).says(&["0000:83:00.0"]);
+    machine.run("-q memory.total").exits(3).prints(&("150754820096\n".repeat(7) + "\n"));
+}
+
+#[test]
+fn a_card_in_mig_mode_with_no_slice() {
+    examine(&Machine::nvidia(1).env("STANDIN_MIG", "0").faults("cuInit=100"), &["mig-empty"], 1);
+}
+
+#[test]
+fn an_icd_file_that_names_a_missing_library_is_no_fault() {
+    let machine = Machine::nvidia(1).opencl(&["libgone.so.1".into()]);
+    examine(&machine, &["icd-broken"], 0)
+        .shows(&["0.icd names an OpenCL driver", "libgone.so.1: cannot open shared object file"]);
+}
+
+#[test]
+#[ignore = "needs tests/run"]
+fn masks_with_hip_6_3() {
+    let machine = Machine::new("mi210 mi210").hip("6.3");
+    for variable in ["HIP_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES"] {
+        let masked = machine.env(variable, "1");
+        examine(&masked, &["masked"], 0).shows(&[&format!("GPU 0: hidden by {variable}=1")]);
+        masked.run("-q usable,hidden_by").exits(0).prints(&format!("false|{variable}\ntrue|\n"));
+    }
+    let stacked = machine.under("ROCR_VISIBLE_DEVICES=1 HIP_VISIBLE_DEVICES=1");
+    examine(&stacked, &["masks-hide-all"], 1).shows(&["ROCR_VISIBLE_DEVICES=1 and HIP_VISIBLE_DEVICES=1 stack"]);
+    stacked.run("-q usable").exits(0).prints("false\nfalse\n");
+}
+
+#[test]
+fn an_empty_cuda_mask_leaves_no_gpu() {
+    let machine = Machine::nvidia(2).env("CUDA_VISIBLE_DEVICES", "");
+    examine(&machine, &["masks-hide-all"], 1)
+        .shows(&["hidden by CUDA_VISIBLE_DEVICES=\"\"", "unset CUDA_VISIBLE_DEVICES"]);
+    machine.run("-q usable").exits(0).prints("false\nfalse\n");
+    // A mask is not blamed for a failure that it does not explain.
+    examine(&machine.env("CUDA_VISIBLE_DEVICES", "0").faults("cuInit=999"), &["uvm-failed"], 1);
+}
+
+#[test]
+fn wsl_gets_no_advice_on_modules_or_groups() {
+    let machine = Machine::new("");
+    machine.write("dev/dxg", "");
+    let working = machine.standin("cuda").standin("nvml");
+    examine(&working, &["wsl"], 0).shows(&["usable through CUDA"]);
+    examine(&machine, &["no-gpu", "wsl"], 1).shows(&["Windows"]).lacks(&["modprobe", "group"]);
+    examine(&working.faults("cuInit=999"), &["runtime-failed", "wsl"], 1).lacks(&["modprobe", "group", "uvm"]);
+}
+
+#[test]
+fn a_crash_is_a_fault_that_names_its_call() {
+    examine(&Machine::nvidia(2).faults("cuDeviceGetAttribute=abort"), &["runtime-crashed"], 1)
+        .shows(&["CUDA died of SIGABRT in cuDeviceGetAttribute"]);
+}

@@ -1,0 +1,80 @@
+//! What comes from the catalogue and the command line's definition.
+
+use std::fs;
+
+use crate::support::{Machine, project};
+
+#[test]
+fn help_starts_with_examples_and_fits_a_screen() {
+    let help = Machine::new("").run("--help").exits(0).out;
+    assert!(
+        help.starts_with("Examples:") && help.lines().count() <= 36 && help.lines().all(|line| line.len() <= 80),
+        "{help}"
+    );
+    Machine::new("").run("--version").exits(0).prints(&format!("gpuq {}\n", env!("CARGO_PKG_VERSION")));
+}
+
+#[test]
+fn the_man_page_has_every_command() {
+    Machine::new("").run("generate man").exits(0).shows(&[
+        ".TH gpuq 1",
+        "gpuq doctor",
+        "gpuq arch \\-\\-for",
+        "EXIT STATUS",
+        "memory.total",
+    ]);
+}
+
+#[test]
+fn the_schema_refuses_a_wrong_type() {
+    let schema = Machine::new("").run("generate schema").exits(0).json();
+    let mut snapshot = Machine::nvidia(1).run("--json").json();
+    snapshot["gpus"][0]["memory"]["total"] = "141 GB".into();
+    assert!(!jsonschema::is_valid(&schema, &snapshot));
+}
+
+#[test]
+fn bash_completes_keys_in_a_list() {
+    let machine = Machine::new("");
+    let complete = |words: &str| {
+        machine.shell(&format!(
+            "source <(gpuq generate bash); COMP_WORDS=({words}); COMP_CWORD=$((${{#COMP_WORDS[@]}} - 1)); \
+             _gpuq gpuq \"${{COMP_WORDS[-1]}}\" \"${{COMP_WORDS[-2]}}\"; echo \"${{COMPREPLY[@]}}\""
+        ))
+    };
+    complete("gpuq -q name,memory.fr").prints("name,memory.free\n");
+    complete("gpuq check pci.wi").prints("pci.width\n");
+    complete("gpuq doc").prints("doctor\n");
+    for shell in ["zsh", "fish"] {
+        machine.run(&format!("generate {shell}")).exits(0).shows(&["memory.free"]).lacks(&["GPUQ_KEYS"]);
+    }
+}
+
+/// Run with `UPDATE_DOCS=1` to rewrite the table.
+#[test]
+fn the_keys_page_is_the_catalogue() {
+    const HEADER: &str = "| Key | Unit | Meaning | From |\n|---|---|---|---|\n";
+    let text = |value: &serde_json::Value| value.as_str().unwrap().to_owned();
+    let row = |key: &serde_json::Value| {
+        let sources: Vec<String> =
+            key["sources"].as_array().unwrap().iter().map(|source| format!("`{}`", text(source))).collect();
+        let list = if key["list"] == true { " list" } else { "" };
+        let marks = [(key["nature"] != "static", text(&key["nature"])), (key["active"] == true, "active".into())];
+        let marks: String = marks.into_iter().filter(|mark| mark.0).map(|mark| format!(" *({})*", mark.1)).collect();
+        format!(
+            "| `{}` | {}{list} | {}{marks} | {} |\n",
+            text(&key["key"]),
+            text(&key["unit"]),
+            text(&key["meaning"]),
+            sources.join(", ")
+        )
+    };
+    let table: String = Machine::new("").run("keys --json").json().as_array().unwrap().iter().map(row).collect();
+    let page = fs::read_to_string(project("docs/keys.md")).unwrap();
+    let expected = format!("{}{HEADER}{table}", page.split(HEADER).next().unwrap());
+    if std::env::var_os("UPDATE_DOCS").is_some() {
+        fs::write(project("docs/keys.md"), &expected).unwrap();
+    } else {
+        assert!(page == expected, "docs/keys.md is out of date: run UPDATE_DOCS=1 cargo test keys_page");
+    }
+}

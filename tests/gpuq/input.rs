@@ -1,0 +1,182 @@
+//! Snapshots as users save them, and the promise that a snapshot is as good as the machine.
+
+use serde_json::json;
+
+use crate::support::{Machine, fetched};
+
+const COMMANDS: [&str; 19] = [
+    "",
+    "-l",
+    "-c",
+    "-a",
+    "-s -f table",
+    "-f csv",
+    "-f flat",
+    "-f prometheus",
+    "--json",
+    "-a -s --json",
+    "-q name,peers,memory.free,warpSize,reason",
+    "-w usable=true -q index",
+    "arch",
+    "arch --for torch",
+    "pick",
+    "doctor",
+    "doctor --json",
+    "topo",
+    "check count=2 usable=true",
+];
+
+fn replays(machine: &Machine) {
+    let whole = machine.run("--json --active");
+    let saved = machine.write("saved.json", &whole.out);
+    let elsewhere = Machine::new("");
+    for command in COMMANDS {
+        let live = machine.run(&format!("--active {command}"));
+        let replayed = elsewhere.run(&format!("--from {} {command}", saved.display()));
+        // A live run that needs no runtime does not learn that one fails, which the snapshot knows.
+        assert!(replayed.out == live.out && (replayed.code == live.code || whole.code == Some(3)), "{replayed}{live}");
+    }
+}
+
+#[test]
+fn a_snapshot_replays_its_machine() {
+    replays(&Machine::new(""));
+    replays(&Machine::new("mi210 mi300x,partitions=4 b580,driver=none h200,driver=vfio-pci"));
+    replays(&Machine::nvidia(2).under("STANDIN_NVLINK=pairs STANDIN_REVERSED=1 CUDA_VISIBLE_DEVICES=1"));
+    replays(&Machine::nvidia(2).env("STANDIN_MIG", "3"));
+    replays(&Machine::new("").standin("opencl"));
+}
+
+#[test]
+#[ignore = "needs tests/run"]
+fn a_snapshot_replays_real_runtimes_with_bookworm_with_hip_6_3() {
+    replays(&Machine::new("mi210 rx7900xtx").hip("5.2"));
+    replays(&Machine::new("").intel(22, "pvc:4x16x8:2:2"));
+    replays(&Machine::new("mi300x,partitions=4 apu").hip("6.3").env("ROCR_VISIBLE_DEVICES", "4,1"));
+}
+
+fn saved(machine: &Machine, host: &str) -> String {
+    machine.run("--json").out.replace("\"node1\"", &format!("\"{host}\""))
+}
+
+#[test]
+fn the_way_a_file_was_saved_changes_nothing() {
+    let machine = Machine::nvidia(1).env("STANDIN_NAME", "Grüße");
+    let line = saved(&machine, "node1");
+    let pretty = format!("{:#}\n", serde_json::from_str::<serde_json::Value>(&line).unwrap());
+    let utf16 = |text: &str, bytes: fn(u16) -> [u8; 2]| text.encode_utf16().flat_map(bytes).collect::<Vec<u8>>();
+    let forms: [Vec<u8>; 9] = [
+        pretty.clone().into(),
+        format!("\u{feff}{line}").into(),
+        pretty.replace('\n', "\r\n").into(),
+        utf16(&format!("\u{feff}{}", pretty.replace('\n', "\r\n")), u16::to_le_bytes),
+        utf16(&format!("\u{feff}{line}"), u16::to_be_bytes),
+        utf16(&line, u16::to_le_bytes),
+        format!("Welcome to {{cluster}}!\nNotice: be {{nice}}\nLast login: Fri\n{line}Connection to node1 closed.\n")
+            .into(),
+        format!("[{line}]").into(),
+        format!("Notice: hello\n{}", pretty.lines().map(|line| format!("node1: {line}\r\n")).collect::<String>())
+            .into(),
+    ];
+    for form in forms {
+        machine.write("saved.json", form);
+        assert_eq!(machine.run("--from saved.json --json").exits(0).prints(&line).err, "");
+    }
+}
+
+#[test]
+fn a_broken_snapshot_is_named_and_the_others_are_used() {
+    let machine = Machine::nvidia(1);
+    let good = saved(&machine, "good");
+    for (content, cause) in [
+        (String::new(), "it is empty"),
+        (good[..500].into(), "cut short"),
+        ("bash: gpuq: command not found\n".into(), "it starts: bash: gpuq: command not found"),
+        (json!({"schema": 2, "gpus": 5}).to_string(), "its schema is 2, and this gpuq reads up to 1"),
+        (json!({"schema": 1, "gpus": [{}]}).to_string(), "a GPU has no index"),
+        (json!({"name": "x"}).to_string(), "no \"schema\""),
+        ("{\"a\":".repeat(100_000), "limit of 128 levels"),
+        (format!("{{\"a\":\"{}\"}}", "x".repeat(17 << 20)), "limit of 16 MiB"),
+    ] {
+        machine.write("fleet/bad.json", content);
+        machine.write("fleet/good.json", &good);
+        machine.run("--from fleet -q host.name").exits(2).prints("good\n").says(&["fleet/bad.json", cause]);
+    }
+    machine.run("--from /dev/zero").exits(2).says(&["hold no JSON"]);
+    machine.write("both.json", format!("{}{good}", &good[..500]));
+    machine.run("--from both.json -q host.name").exits(2).prints("good\n");
+}
+
+#[test]
+fn what_a_newer_gpuq_wrote_is_kept_and_what_an_older_lacks_is_unknown() {
+    let machine = Machine::new("");
+    let snapshot = json!({
+        "schema": 1,
+        "host": {"name": "n", "rack": 4},
+        "backends": [{"name": "metal", "status": "ok", "drivers": [], "speed": 2}],
+        "gpus": [{"index": 0, "memory": {"bandwidth": 4.8}, "metal": {"family": "x"}, "missing": {"fan": "none"}, "subdevices": []}],
+        "unreachable": [],
+        "fabric": {"links": []},
+    });
+    machine.write("newer.json", snapshot.to_string());
+    let kept = machine.run("--from newer.json --json").exits(0).json();
+    assert!(
+        ["gpus", "backends", "fabric"].iter().all(|part| kept[part] == snapshot[part]) && kept["host"]["rack"] == 4,
+        "{kept}"
+    );
+    machine.run("--from newer.json -w memory.bandwidth>4 -q metal.family,memory.total").exits(0).prints("x|\n");
+    machine.run("--from newer.json").exits(0).shows(&["memory.bandwidth 4.8"]);
+    machine.run("--from newer.json check usable=true").exits(1).shows(&["unknown"]);
+}
+
+#[test]
+fn many_snapshots_are_told_apart() {
+    let machine = Machine::nvidia(2);
+    machine.write("a.json", saved(&machine, "a") + &saved(&machine, "b"));
+    machine.write("c.json", saved(&machine, "c"));
+    let run = |arguments: &str| machine.shell(&format!("gpuq --from a.json --from - < c.json {arguments}"));
+    run("-d 1 -q host.name,index").exits(0).prints("a|1\nb|1\nc|1\n");
+    run("-c").prints("6\n");
+    run("arch").prints("sm_90\n");
+    run("| grep warpSize | cut -d' ' -f1 | xargs").prints("a:0 a:1 b:0 b:1 c:0 c:1\n");
+    run("-f table").shows(&["host.name index", "c 1 NVIDIA H200"]);
+    run("doctor").exits(0).shows(&["Host b"]);
+    assert_eq!(run("--json").out.lines().count(), 3);
+    run("pick").exits(2).says(&["one machine"]);
+}
+
+#[test]
+fn srun_may_cut_a_line_inside_a_character() {
+    let machine = Machine::nvidia(1).env("STANDIN_NAME", "é".repeat(100));
+    let [a, b] = ["a", "bb"].map(|host| saved(&machine, host).trim_end().as_bytes().to_vec());
+    let labelled = |label: &str, text: &[u8]| {
+        text.chunks(101).map(|piece| [label.as_bytes(), piece, b"\n"].concat()).collect::<Vec<_>>()
+    };
+    let mut lines: Vec<_> =
+        labelled(" 9: ", &a).into_iter().enumerate().chain(labelled("10: ", &b).into_iter().enumerate()).collect();
+    lines.sort_by_key(|(position, _)| *position);
+    machine.write(
+        "srun.out",
+        lines.into_iter().flat_map(|(_, line)| line).chain(*b"11: execve(): gpuq: No such file\n").collect::<Vec<u8>>(),
+    );
+    machine
+        .run("--from srun.out -q host.name,cuda.name")
+        .exits(2)
+        .prints(&format!("a|{0}\nbb|{0}\n", "é".repeat(100)))
+        .says(&["srun.out: 11:", "No such file"]);
+}
+
+#[test]
+#[ignore = "needs tests/run"]
+fn clush_feeds_diff_with_cluster_tools() {
+    let machine = Machine::nvidia(2).env("PYTHONPATH", fetched("cluster_tools/usr/lib/python3/dist-packages"));
+    let clush = format!("python3 {} --worker=exec -w 'node[1-4]'", fetched("cluster_tools/usr/bin/clush").display());
+    machine.shell(&format!("{clush} gpuq --json | gpuq diff -")).exits(0).prints("");
+    machine.shell(&format!("{clush} gpuq --json | gpuq --from - -c")).exits(0).prints("8\n");
+    machine.shell(&format!("{clush} -b gpuq --json | gpuq --from - -q name")).exits(0).shows(&["NVIDIA H200"]);
+    machine.write("node", "[ $1 != node3 ] || export CUDA_VISIBLE_DEVICES=0\nexec gpuq --json");
+    machine
+        .shell(&format!("{clush} sh node %h | gpuq diff -"))
+        .exits(1)
+        .shows(&["node3\n GPU 1 usable no, where most have yes", "1 of 4 hosts"]);
+}

@@ -1,0 +1,89 @@
+//! Finding the right library, and gpuq's own file, on machines as users have them.
+
+use std::fs;
+use std::os::unix::fs::symlink;
+
+use crate::support::{GPUQ, Machine, Run, standin};
+
+/// The real name is 8, so that no HIP that this machine has installed can come first.
+const NEWEST: &str = "libamdhip64.so.8";
+
+fn machine_with(files: &[(&str, &str)]) -> Machine {
+    let machine = Machine::new("mi210").unset("GPUQ_HIP_LIBRARY");
+    for (path, variant) in files {
+        machine.write(path, if variant.is_empty() { Vec::new() } else { fs::read(standin(variant)).unwrap() });
+    }
+    machine
+}
+
+fn loaded(machine: &Machine) -> String {
+    let library = machine.run("--json -b hip").backend("hip")["library"].as_str().unwrap_or_default().to_owned();
+    library.strip_prefix(machine.path("").to_str().unwrap()).unwrap_or_default().into()
+}
+
+#[test]
+fn rocm_is_found_outside_the_linkers_path_and_the_newest_wins() {
+    let machine = machine_with(&[
+        ("rocm/lib/libamdhip64.so.6", "hip"),
+        ("rocm/lib/libamdhip64.so.8", "hip"),
+        ("old/libamdhip64.so.6", "hip"),
+    ]);
+    assert_eq!(loaded(&machine.env("ROCM_PATH", "rocm")), format!("rocm/lib/{NEWEST}"));
+    assert_eq!(loaded(&machine.env("HIP_PATH", machine.path("rocm"))), format!("rocm/lib/{NEWEST}"));
+    // What the user's own programs would load comes before any other.
+    assert_eq!(loaded(&machine.under("ROCM_PATH=rocm LD_LIBRARY_PATH=old")), "old/libamdhip64.so.6");
+}
+
+#[test]
+fn a_broken_library_before_a_good_one_is_passed_over() {
+    for (broken, faults) in [("", ""), ("cuda:UNRESOLVED", ""), ("nvml", ""), ("nvml", "load-nvml=crash")] {
+        let machine = machine_with(&[(&format!("a/{NEWEST}"), broken), (&format!("b/{NEWEST}"), "hip")])
+            .env("LD_LIBRARY_PATH", "a:b")
+            .faults(faults);
+        assert_eq!(loaded(&machine), format!("b/{NEWEST}"), "{broken} {faults}");
+        let doctor = machine.run("doctor").exits(0).shows(&["[library-passed-over]", &format!("a/{NEWEST} is broken")]);
+        assert_eq!(doctor.out.matches("is broken").count(), 1, "{doctor}");
+    }
+}
+
+#[test]
+fn the_working_directory_is_never_searched() {
+    let machine = machine_with(&[(NEWEST, "hip")]);
+    for path in ["", ":", ".", "./", "/nonexistent:"] {
+        assert_eq!(loaded(&machine.env("LD_LIBRARY_PATH", path)), "", "LD_LIBRARY_PATH={path}");
+    }
+    assert_eq!(loaded(&machine.env("GPUQ_HIP_LIBRARY", NEWEST)), NEWEST);
+}
+
+#[test]
+fn a_named_file_is_the_only_one_tried() {
+    let machine = machine_with(&[("empty.so", ""), (&format!("b/{NEWEST}"), "hip")])
+        .under("LD_LIBRARY_PATH=b GPUQ_HIP_LIBRARY=empty.so");
+    machine.run("doctor").exits(1).shows(&["[library-broken]", "file too short"]);
+}
+
+#[test]
+fn gpuq_starts_its_probes_through_a_symlink_or_the_dynamic_loader() {
+    let machine = Machine::nvidia(1);
+    symlink(GPUQ, machine.path("other-name")).unwrap();
+    machine.shell("./other-name -q usable").exits(0).prints("true\n");
+    machine
+        .shell("$(ldd other-name | grep -o '/[^ ]*ld-linux[^ ]*' | tail -1) ./other-name -q usable")
+        .exits(0)
+        .prints("true\n");
+}
+
+#[test]
+#[ignore = "needs root, to mount"]
+fn gpuq_needs_no_proc_and_knows_wsls_folder_with_root() {
+    let machine = Machine::nvidia(1);
+    let in_own_mounts =
+        |machine: &Machine, line: &str| Run::of(machine.command("unshare").args(["--mount", "sh", "-c", line]));
+    in_own_mounts(&machine, &format!("mount -t tmpfs none /proc && {GPUQ} -q usable")).exits(0).prints("true\n");
+
+    machine.write("lib/wsl/lib/libcuda.so.1", fs::read(standin("cuda")).unwrap());
+    let line = format!("mount -t overlay none -o lowerdir=lib:/usr/lib /usr/lib && {GPUQ} -v -q usable");
+    in_own_mounts(&machine.unset("GPUQ_CUDA_LIBRARY"), &line)
+        .prints("true\n")
+        .says(&["loaded /usr/lib/wsl/lib/libcuda.so.1"]);
+}

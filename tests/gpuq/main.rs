@@ -1,0 +1,16 @@
+//! The real binary, run as users run it. A test that needs a fetched runtime is ignored by default and has
+//! `with_RUNTIME` in its name; `tests/run` fetches those and runs them all.
+
+mod cases;
+mod containment;
+mod doctor;
+mod fleet;
+mod generated;
+mod input;
+mod kernel;
+mod library_search;
+mod oracles;
+mod report;
+mod scripting;
+mod support;
+mod topo;

@@ -1,0 +1,62 @@
+//! Compiling the tests' C, once for each run of the suite.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::{Mutex, PoisonError};
+
+use super::{fetched, project};
+
+/// The flags follow the source, as libraries must.
+fn compile(name: &str, source: &str, flags: &[String]) -> PathBuf {
+    static BUILT: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
+    let file = Path::new(env!("CARGO_TARGET_TMPDIR")).join(name);
+    let mut built = BUILT.lock().unwrap_or_else(PoisonError::into_inner);
+    if !built.contains(name) {
+        // Renamed into place, since another test process may be loading the old one.
+        let partial = format!("{}.{}", file.display(), std::process::id());
+        let compiler = if source.ends_with(".cpp") { "c++" } else { "cc" };
+        let output = Command::new(compiler).arg(project(source)).args(["-o", &partial]).args(flags).output().unwrap();
+        assert!(output.status.success(), "{source}: {}", String::from_utf8_lossy(&output.stderr));
+        std::fs::rename(partial, &file).unwrap();
+        built.insert(name.into());
+    }
+    file
+}
+
+/// `cuda`, or with a macro to define, `cuda:OLD`.
+pub fn standin(variant: &str) -> PathBuf {
+    let (library, define) = variant.split_once(':').unwrap_or((variant, "USUAL"));
+    let mut flags = vec!["-shared".into(), "-fPIC".into(), format!("-D{define}")];
+    flags.extend((library == "level_zero").then(|| headers("bookworm")));
+    compile(&format!("{library}-{define}.so"), &format!("tests/standin/{library}.c"), &flags)
+}
+
+/// A program of `tests/oracle`, built against one runtime's headers and linked to this library.
+pub fn oracle(source: &str, headers_of: &str, library: &str) -> PathBuf {
+    let library = fetched(library);
+    let mut flags = vec![headers(headers_of), library.display().to_string(), "-Wl,--allow-shlib-undefined".into()];
+    // conda-forge's libraries are found by their folder alone.
+    flags.extend(
+        library
+            .parent()
+            .filter(|folder| folder.ends_with("lib"))
+            .map(|folder| format!("-Wl,-rpath,{}", folder.display())),
+    );
+    compile(
+        &format!("{source}-{headers_of}-{}", library.file_name().unwrap().display()),
+        &format!("tests/oracle/{source}"),
+        &flags,
+    )
+}
+
+/// The vendor's folders alone, since an unpacked tree has another libc's headers too.
+fn headers(runtime: &str) -> String {
+    let folder = if runtime == "sycl" { "include" } else { "usr/include" };
+    let private = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("include-{runtime}"));
+    std::fs::create_dir_all(&private).unwrap();
+    for name in ["hip", "level_zero", "sycl", "CL", "std", "ur_api.h", "ur_api_funcs.def", "ur_print.hpp"] {
+        let _ = std::os::unix::fs::symlink(fetched(runtime).join(folder).join(name), private.join(name));
+    }
+    format!("-I{}", private.display())
+}

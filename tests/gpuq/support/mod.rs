@@ -1,0 +1,193 @@
+//! Simulated machines, and runs of gpuq on them.
+
+mod build;
+mod run;
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::Arc;
+
+pub use build::{oracle, standin};
+pub use run::Run;
+
+pub const GPUQ: &str = env!("CARGO_BIN_EXE_gpuq");
+pub const LIBRARIES: &str = "usr/lib/x86_64-linux-gnu";
+
+pub fn project(path: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
+}
+
+/// A file of what `tests/sim/fetch` unpacked.
+pub fn fetched(path: &str) -> PathBuf {
+    let file = project("target/runtimes").join(path);
+    assert!(file.exists(), "{} is missing: tests/run fetches it", file.display());
+    file
+}
+
+/// A synthetic sysroot, with no runtime but those that are added.
+#[derive(Clone)]
+pub struct Machine {
+    folder: Arc<tempfile::TempDir>,
+    variables: BTreeMap<String, String>,
+    /// The scripts that each run goes through.
+    simulators: Vec<String>,
+    /// `ld.so` and its arguments, for runtimes that need a newer libc than this machine's.
+    loader: Vec<String>,
+}
+
+impl Machine {
+    /// The cards are `make-machine`'s arguments.
+    pub fn new(cards: &str) -> Machine {
+        let folder = Arc::new(tempfile::tempdir().unwrap());
+        let made =
+            Command::new(project("tests/sim/make-machine")).arg(folder.path()).args(cards.split_whitespace()).status();
+        assert!(made.unwrap().success());
+        let root = folder.path().to_owned();
+        let machine = Machine { folder, variables: BTreeMap::new(), simulators: Vec::new(), loader: Vec::new() };
+        machine.write("proc/sys/kernel/hostname", "node1");
+        ["LEVEL_ZERO", "HIP", "CUDA", "NVML", "OPENCL"]
+            .iter()
+            .fold(machine, |machine, name| machine.env(&format!("GPUQ_{name}_LIBRARY"), "/nonexistent"))
+            .env("PATH", std::env::var("PATH").unwrap())
+            .env("HOME", root.join("home"))
+            .env("GPUQ_SYSROOT", root)
+    }
+
+    /// H200s, under the stand-ins for CUDA and NVML.
+    pub fn nvidia(cards: usize) -> Machine {
+        Machine::new(&"h200 ".repeat(cards)).standin("cuda").standin("nvml").env("STANDIN_CARDS", cards.to_string())
+    }
+
+    pub fn env(&self, name: &str, value: impl AsRef<Path>) -> Machine {
+        let mut machine = self.clone();
+        machine.variables.insert(name.into(), text(value));
+        machine
+    }
+
+    pub fn unset(&self, name: &str) -> Machine {
+        let mut machine = self.clone();
+        machine.variables.remove(name);
+        machine
+    }
+
+    /// Under `NAME=value` words, as `env` takes them.
+    pub fn under(&self, assignments: &str) -> Machine {
+        let pairs = assignments.split_whitespace().map(|word| word.split_once('=').unwrap());
+        pairs.fold(self.clone(), |machine, (name, value)| machine.env(name, value))
+    }
+
+    /// `cuda`, or with a macro to define, `cuda:OLD`.
+    pub fn standin(&self, variant: &str) -> Machine {
+        let library = variant.split(':').next().unwrap().to_uppercase();
+        self.env(&format!("GPUQ_{library}_LIBRARY"), standin(variant))
+    }
+
+    pub fn faults(&self, faults: &str) -> Machine {
+        self.env("STANDIN_FAULTS", faults)
+    }
+
+    /// AMD's real runtime.
+    pub fn hip(&self, version: &str) -> Machine {
+        let mut machine = match version {
+            "5.2" => self.bookworm().unset("GPUQ_HIP_LIBRARY"),
+            "5.7" => self.newer_libc("hip_5_7").unset("GPUQ_HIP_LIBRARY"),
+            "6.3" => self.env("GPUQ_HIP_LIBRARY", fetched("hip_6_3/lib/libamdhip64.so.6")),
+            "6.4" => self.newer_libc("sid").unset("GPUQ_HIP_LIBRARY"),
+            "7" => self.newer_libc("hip_7").unset("GPUQ_HIP_LIBRARY"),
+            _ => panic!("no HIP {version}"),
+        };
+        machine.simulators.extend([text(project("tests/sim/with-amd")), text(self.path(""))]);
+        machine
+    }
+
+    /// Intel's real driver, simulating `with-intel`'s GPUs.
+    pub fn intel(&self, driver: u32, gpus: &str) -> Machine {
+        let mut machine = match driver {
+            22 => self.bookworm(),
+            // A new loader looks for drivers in folders, and does not ask the linker.
+            _ => self
+                .newer_libc("sid")
+                .env("ZE_ENABLE_ALT_DRIVERS", fetched(&format!("sid/{LIBRARIES}/libze_intel_gpu.so.1"))),
+        };
+        machine.simulators.splice(0..0, [text(project("tests/sim/with-intel")), gpus.into()]);
+        machine.unset("GPUQ_LEVEL_ZERO_LIBRARY")
+    }
+
+    /// With these OpenCL drivers installed.
+    pub fn opencl(&self, drivers: &[PathBuf]) -> Machine {
+        let folder = tempfile::tempdir_in(self.path("")).unwrap().keep();
+        for (position, driver) in drivers.iter().enumerate() {
+            fs::write(folder.join(format!("{position}.icd")), text(driver) + "\n").unwrap();
+        }
+        self.unset("GPUQ_OPENCL_LIBRARY").env("OCL_ICD_VENDORS", folder)
+    }
+
+    pub fn bookworm(&self) -> Machine {
+        self.env("LD_LIBRARY_PATH", fetched(&format!("bookworm/{LIBRARIES}")))
+    }
+
+    fn newer_libc(&self, runtime: &str) -> Machine {
+        let folder = fetched(&format!("{runtime}/{LIBRARIES}"));
+        Machine {
+            loader: vec![text(folder.join("ld-linux-x86-64.so.2")), "--library-path".into(), text(folder)],
+            ..self.clone()
+        }
+    }
+
+    pub fn path(&self, path: &str) -> PathBuf {
+        self.folder.path().join(path)
+    }
+
+    pub fn write(&self, path: &str, content: impl AsRef<[u8]>) -> PathBuf {
+        let file = self.path(path);
+        fs::create_dir_all(file.parent().unwrap()).unwrap();
+        fs::write(&file, content).unwrap();
+        file
+    }
+
+    pub fn remove(&self, path: &str) {
+        fs::remove_file(self.path(path)).or_else(|_| fs::remove_dir_all(self.path(path))).unwrap();
+    }
+
+    /// Runs in the machine's folder, so a file there needs no path.
+    pub fn command(&self, program: impl AsRef<Path>) -> Command {
+        let words = [self.simulators.clone(), self.loader.clone(), vec![text(program)]].concat();
+        let mut command = Command::new(&words[0]);
+        command.args(&words[1..]).env_clear().envs(&self.variables).current_dir(self.path(""));
+        command
+    }
+
+    /// Runs gpuq with these space-separated arguments.
+    pub fn run(&self, arguments: &str) -> Run {
+        Run::of(self.command(GPUQ).args(arguments.split_whitespace()))
+    }
+
+    /// Runs a line of bash, in which `gpuq` is the binary under test.
+    pub fn shell(&self, line: &str) -> Run {
+        let path = format!("{}:{}", text(Path::new(GPUQ).parent().unwrap()), self.variables["PATH"]);
+        Run::of(self.env("PATH", path).command("bash").args(["-o", "pipefail", "-c", line]))
+    }
+
+    /// The stand-ins' calls during this run, in order.
+    pub fn calls(&self, arguments: &str) -> Vec<String> {
+        let trace = tempfile::NamedTempFile::new().unwrap();
+        self.env("STANDIN_TRACE", trace.path()).run(arguments);
+        fs::read_to_string(trace).unwrap().lines().map(Into::into).collect()
+    }
+}
+
+fn text(path: impl AsRef<Path>) -> String {
+    path.as_ref().to_str().unwrap().into()
+}
+
+/// Does `work` on every item, several at a time.
+pub fn in_parallel<T: Sync>(items: &[T], threads: usize, work: impl Fn(&T) + Sync) {
+    std::thread::scope(|scope| {
+        for first in 0..threads {
+            let work = &work;
+            scope.spawn(move || items.iter().skip(first).step_by(threads).for_each(work));
+        }
+    });
+}

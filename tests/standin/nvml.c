@@ -1,0 +1,108 @@
+/* libnvidia-ml with H200s. Each card has 1 GiB less free than the next. See cuda.c for the settings that they share.
+ * STANDIN_NVLINK  "switch": 18 links each to an NVSwitch; "pairs": 4 links between cards 0 and 1, 2 and 3, ... */
+#define LIBRARY "nvml"
+#include "standin.h"
+
+enum { INVALID_ARGUMENT = 2, NOT_SUPPORTED = 3, NOT_FOUND = 6 };
+#define GIB (1ull << 30)
+
+/* A handle is its card's number plus one, or SLICE plus its slice's number. */
+typedef uintptr_t handle;
+enum { SLICE = 1000 };
+
+struct pci {
+    char legacy_id[16];
+    unsigned domain, bus, slot, device_id, subsystem_id;
+    char id[32];
+};
+
+static int put_pci(struct pci *pci, unsigned card) {
+    *pci = (struct pci){.bus = bus_of(card), .device_id = 0x233510de};
+    snprintf(pci->id, sizeof pci->id, "00000000:%02X:00.0", pci->bus);
+    return 0;
+}
+
+#define NUMBER(call, value) int call(handle device, unsigned *out) { ENTER; *out = value; return 0; }
+#define TEXT(call, ...) int call(handle device, char *out, unsigned size) { ENTER; snprintf(out, size, __VA_ARGS__); return 0; }
+#define PAIR(call, first, second) int call(handle device, int *a, int *b) { ENTER; *a = first, *b = second; return 0; }
+
+int nvmlInit_v2(void) { ENTER; return 0; }
+int nvmlSystemGetDriverVersion(char *out, unsigned size) { ENTER; snprintf(out, size, "580.178.04"); return 0; }
+int nvmlDeviceGetCount_v2(unsigned *count) { ENTER; *count = claimed(cards()); return 0; }
+int nvmlDeviceGetHandleByIndex_v2(unsigned index, handle *device) { ENTER; *device = index + 1; return 0; }
+int nvmlDeviceGetPciInfo_v3(handle device, struct pci *pci) { ENTER; return put_pci(pci, device - 1); }
+int nvmlDeviceGetMaxClockInfo(handle device, int clock, unsigned *mhz) { ENTER; *mhz = clock == 2 ? 3201 : 1980; return 0; }
+int nvmlDeviceGetTemperature(handle device, int sensor, unsigned *celsius) { ENTER; *celsius = 31; return 0; }
+int nvmlDeviceGetUtilizationRates(handle device, unsigned *rates) { ENTER; rates[0] = 7, rates[1] = 3; return 0; }
+int nvmlDeviceGetAttributes_v2(handle device, unsigned *attributes) { ENTER; attributes[0] = 26; return 0; }
+
+int nvmlDeviceGetName(handle device, char *name, unsigned size) {
+    ENTER;
+    put_name(name, size, device >= SLICE ? "NVIDIA H200 MIG 1g.35gb" : "NVIDIA H200");
+    return 0;
+}
+
+TEXT(nvmlDeviceGetUUID, "%s-2222-3333-4444-%012lx", device >= SLICE ? "MIG-55555555" : "GPU-11111111",
+     device >= SLICE ? device - SLICE : position_of(device))
+TEXT(nvmlDeviceGetSerial, "100%lu", device)
+TEXT(nvmlDeviceGetBoardPartNumber, "692-2G520-0282-001")
+TEXT(nvmlDeviceGetVbiosVersion, "96.00.A5.00.1A")
+PAIR(nvmlDeviceGetMigMode, device == 1 && getenv("STANDIN_MIG"), 0)
+PAIR(nvmlDeviceGetEccMode, 1, 1)
+PAIR(nvmlDeviceGetCudaComputeCapability, 9, 0)
+NUMBER(nvmlDeviceGetMaxMigDeviceCount, 7)
+NUMBER(nvmlDeviceGetNumGpuCores, 16896)
+NUMBER(nvmlDeviceGetPersistenceMode, 1)
+NUMBER(nvmlDeviceGetMemoryBusWidth, 6016)
+NUMBER(nvmlDeviceGetPowerManagementLimit, 700000)
+NUMBER(nvmlDeviceGetPowerUsage, 75500)
+NUMBER(nvmlDeviceGetCurrPcieLinkGeneration, 4)
+NUMBER(nvmlDeviceGetMaxPcieLinkGeneration, 4)
+NUMBER(nvmlDeviceGetCurrPcieLinkWidth, 16)
+NUMBER(nvmlDeviceGetMaxPcieLinkWidth, 16)
+
+int nvmlDeviceGetMigDeviceHandleByIndex(handle card, unsigned index, handle *slice) {
+    ENTER;
+    *slice = SLICE + index;
+    return index < setting("STANDIN_MIG", 0) ? 0 : NOT_FOUND;
+}
+
+static uint64_t total(handle device) { return device >= SLICE ? 32 * GIB : 150754820096; }
+static uint64_t reserved(handle device) { return device >= SLICE ? 0 : 644939776; }
+
+/* As cuInit's few MiB would be, STANDIN_TRANSIENT bytes are in use at each card's first reading alone. */
+static uint64_t used(handle device) {
+    static unsigned readings;
+    return device >= SLICE ? 0 : (cards() + 1 - device) * GIB + (readings++ < cards() ? setting("STANDIN_TRANSIENT", 0) : 0);
+}
+
+#ifdef OLD
+int nvmlDeviceGetMemoryInfo(handle device, uint64_t *memory) {
+    ENTER;
+    memory[0] = total(device), memory[2] = used(device) + reserved(device), memory[1] = memory[0] - memory[2];
+    return 0;
+}
+#else
+int nvmlDeviceGetMemoryInfo_v2(handle device, uint64_t *memory) {
+    ENTER;
+    if ((uint32_t)memory[0] != (40 | 2 << 24)) return INVALID_ARGUMENT;
+    if (setting("STANDIN_UNIFIED", 0)) return NOT_SUPPORTED;
+    memory[1] = total(device), memory[2] = reserved(device), memory[4] = used(device);
+    memory[3] = memory[1] - memory[2] - memory[4];
+    return 0;
+}
+#endif
+
+int nvmlDeviceGetNvLinkState(handle device, unsigned link, int *is_active) {
+    ENTER;
+    *is_active = is_set_to("STANDIN_NVLINK", "switch") || link < 4;
+    return link >= 18 ? INVALID_ARGUMENT : getenv("STANDIN_NVLINK") ? 0 : NOT_SUPPORTED;
+}
+
+int nvmlDeviceGetNvLinkRemoteDeviceType(handle device, unsigned link, int *type) {
+    ENTER;
+    *type = is_set_to("STANDIN_NVLINK", "switch") ? 2 : 0;
+    return 0;
+}
+
+int nvmlDeviceGetNvLinkRemotePciInfo_v2(handle device, unsigned link, struct pci *pci) { ENTER; return put_pci(pci, (device - 1) ^ 1); }

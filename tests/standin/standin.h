@@ -1,0 +1,105 @@
+/* What the stand-in libraries share. They do what the real ones cannot here: have an NVIDIA card, answer PCI and
+ * Sysman calls, and misbehave on demand. Each defines LIBRARY before including this.
+ *
+ * STANDIN_FAULTS   "call=what,..." or "call#N=what" for the Nth call alone. Loading is the call "load-LIBRARY".
+ *                  `what` is an error code to return, or one of the words in misbehave().
+ * STANDIN_TRACE    a file to which each call's name is added
+ * STANDIN_CARDS    how many cards each vendor has; 1 by default
+ * STANDIN_CLAIMED  the count to report instead, in the library that STANDIN_LIAR names
+ * STANDIN_NAME     every card's name; "unterminated" fills the buffer and leaves no NUL
+ */
+#define _GNU_SOURCE
+#include <fcntl.h>
+#include <signal.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/ptrace.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+static inline long setting(const char *name, long otherwise) {
+    return getenv(name) ? strtol(getenv(name), NULL, 0) : otherwise;
+}
+
+static inline int is_set_to(const char *name, const char *value) { return getenv(name) && !strcmp(getenv(name), value); }
+
+static inline unsigned cards(void) { return setting("STANDIN_CARDS", 1); }
+
+static inline unsigned claimed(unsigned count) {
+    return is_set_to("STANDIN_LIAR", LIBRARY) ? setting("STANDIN_CLAIMED", count) : count;
+}
+
+/* As make-machine numbers them. STANDIN_FIRST_library is the position there of this vendor's first card. */
+static inline unsigned position_of(unsigned card) { return setting("STANDIN_FIRST_" LIBRARY, 0) + card; }
+static inline unsigned bus_of(unsigned card) { return position_of(card) * 0x10 + 0x13; }
+
+static inline void put_name(char *buffer, size_t size, const char *usual) {
+    if (is_set_to("STANDIN_NAME", "unterminated"))
+        memset(buffer, 'x', size);
+    else
+        snprintf(buffer, size, "%s", getenv("STANDIN_NAME") ?: usual);
+}
+
+static _Noreturn void hang(void) {
+    for (;;) pause();
+}
+
+/* A traced process stops on its way out, even after SIGKILL, as one in a wedged driver would. */
+static void become_unkillable(void) {
+    int attached[2];
+    pid_t victim = getpid();
+    prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY);
+    if (pipe(attached)) abort();
+    if (fork() == 0) {
+        setsid();
+        for (int descriptor = 0; descriptor < attached[0]; descriptor++) close(descriptor);
+        if (ptrace(PTRACE_SEIZE, victim, 0, PTRACE_O_TRACEEXIT)) kill(victim, SIGABRT);
+        close(attached[1]);
+        sleep(8);
+        _exit(0);
+    }
+    close(attached[1]);
+    if (read(attached[0], &victim, 1)) abort();
+}
+
+static long misbehave(const char *what) {
+    static const char noise[4096] = "NOISE\n";
+#define IS(word) !strncmp(what, word, strlen(word))
+    if (IS("crash")) raise(SIGSEGV), *(volatile int *)8 = 0;
+    if (IS("abort")) abort();
+    if (IS("exit")) exit(0);
+    if (IS("hang")) hang();
+    if (IS("slow")) usleep(300000);
+    if (IS("wedge")) become_unkillable(), hang();
+    if (IS("chatter")) puts("NOISE"), fflush(stdout), fputs("NOISE\033[2J\n", stderr);
+    if (IS("fork") && fork() == 0) hang();
+    if (IS("forkcrash")) abort();
+    if (IS("forkhang")) hang();
+    while (IS("flood") && write(1, noise, sizeof noise) + write(2, noise, sizeof noise)) {}
+    while (IS("scribble"))
+        for (int descriptor = 3; descriptor < 16; descriptor++) (void)!write(descriptor, noise, sizeof noise);
+    return strtol(what, NULL, 0);
+}
+
+/* The error code that the call is to return, if it returns at all. */
+static long enter(const char *call, int ordinal) {
+    int trace = getenv("STANDIN_TRACE") ? open(getenv("STANDIN_TRACE"), O_WRONLY | O_APPEND | O_CREAT, 0666) : -1;
+    if (trace >= 0) dprintf(trace, "%s\n", call), close(trace);
+    char faults[1024], always[128], once[128];
+    snprintf(faults, sizeof faults, ",%s", getenv("STANDIN_FAULTS") ?: "");
+    snprintf(always, sizeof always, ",%s=", call);
+    snprintf(once, sizeof once, ",%s#%d=", call, ordinal);
+    const char *fault = strstr(faults, always) ?: strstr(faults, once);
+    return fault ? misbehave(strchr(fault, '=') + 1) : 0;
+}
+
+#define ENTER_AS(call)                     \
+    static int calls;                      \
+    long injected = enter(call, ++calls);  \
+    if (injected) return injected
+#define ENTER ENTER_AS(__func__)
+
+__attribute__((constructor)) static void load(void) { enter("load-" LIBRARY, 1); }
