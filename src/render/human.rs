@@ -4,10 +4,15 @@ use bytesize::ByteSize;
 
 use crate::model::{DeviceReport, Key, Unit, Value};
 
+const LONGEST_PLAIN_LIST: usize = 7;
+
 /// Short, for a table's cell.
 pub fn brief(unit: Unit, value: &Value) -> String {
     match (unit, value) {
         (_, Value::List(items)) if items.is_empty() => "none".into(),
+        (Unit::Count, Value::List(items)) if items.len() > LONGEST_PLAIN_LIST => {
+            ranges(&items.iter().map(Value::to_string).collect::<Vec<_>>())
+        }
         (_, Value::List(items)) => items
             .iter()
             .map(|item| brief(unit, item))

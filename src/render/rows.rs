@@ -58,6 +58,7 @@ pub fn csv(snapshots: &[Snapshot], fields: &[Field]) -> String {
 pub fn table(snapshots: &[Snapshot], fields: &[Field]) -> String {
     let header: Vec<String> = fields.iter().map(|field| field.name.clone()).collect();
     let cell = |field: &Field, snapshot, row: &DeviceReport| match (field.value(snapshot, row), field.name.as_str()) {
+        (None, "name") => format!("({})", row.title()),
         (None, _) => "-".into(),
         (Some(_), "index") => row.label(),
         (Some(crate::model::Value::Int(count)), "compute.units") => human::compute_units(count, row),

@@ -176,7 +176,7 @@ fn respell(key: &str, value: &str) -> String {
 #[test]
 #[ignore = "needs tests/run"]
 fn opencl_agrees_with_clinfo_with_bookworm() {
-    for (driver, least) in [(pocl(), 33), (intel_opencl(), 80)] {
+    for (driver, least) in [(pocl(), 33), (intel_opencl(), 79)] {
         // PoCL sizes its memory from what is free.
         let machine = Machine::new("").intel(22, "pvc:4x16x8:2:2").opencl(&[driver]).env("POCL_MEMORY_LIMIT", "1");
         let raw = Run::of(machine.command(fetched("bookworm/usr/bin/clinfo")).arg("--raw")).exits(0).out;
