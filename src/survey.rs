@@ -1,5 +1,6 @@
 //! Looking at this machine: plan, probe and join, until the plan has nothing more to ask.
 
+use std::cell::OnceCell;
 use std::time::Duration;
 
 use crate::backend::kernel::{host, pci_ids};
@@ -14,19 +15,19 @@ pub fn survey(question: &Question, timeout: Duration, verbose: bool) -> Snapshot
     let icds =
         || if search::override_file(Backend::OpenCl).is_some() { Vec::new() } else { opencl::installed::drivers() };
     let mut supervisor = Supervisor::new(timeout, verbose);
-    let mut snapshot = Snapshot { host: host.clone(), ..Snapshot::default() };
-    loop {
-        let requests = plan::next(question, &snapshot, &supervisor.reports(), icds);
+    let mut snapshot = loop {
+        let (reports, joined) = (supervisor.reports(), OnceCell::new());
+        let join_all = || join(host.clone(), &reports);
+        let requests = plan::next(question, &host, &reports, || joined.get_or_init(join_all), icds);
         if !requests.is_empty() {
             requests.into_iter().for_each(|request| supervisor.start(request));
             supervisor.wait_briefly();
         } else if supervisor.is_busy() {
             supervisor.wait_to_the_end();
         } else {
-            break;
+            break joined.into_inner().unwrap_or_else(join_all);
         }
-        snapshot = join(host.clone(), &supervisor.reports());
-    }
+    };
     if question.everything || question.keys.contains(&Key::of("name")) {
         name_the_nameless(snapshot.gpus.iter_mut().chain(&mut snapshot.unreachable));
     }

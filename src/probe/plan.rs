@@ -24,23 +24,25 @@ pub struct Question {
     pub vendors: &'static [&'static str],
 }
 
-/// The probes to start now, given those that were started and what they have said.
-pub fn next(
+/// The probes to start now, given those that were started. `known` joins what they have said, which takes a moment.
+pub fn next<'a>(
     question: &Question,
-    known: &Snapshot,
+    host: &Host,
     probes: &[&ProbeReport],
+    known: impl Fn() -> &'a Snapshot,
     icds: impl Fn() -> Vec<Icd>,
 ) -> Vec<Request> {
     let was_started = |backend| probes.iter().any(|probe| probe.request.backend == backend);
     let keys = question.vendor_keys();
     let request = |backend| Request { keys: keys.clone(), ..Request::new(backend) };
-    // Before the runtimes, so that it reads used memory before any has taken some. NVML takes none.
+    // HIP must wait for the kernel's probe, which reads used memory before HIP has taken some.
     if !was_started(Backend::Kernel) {
-        let nvml = question.needs_nvml_and_no_more(&known.host).then_some(Backend::Nvml);
-        return nvml.into_iter().chain([Backend::Kernel]).map(request).collect();
+        let level_zero = question.fixed_runtimes().into_iter().flatten().find(|&backend| backend == Backend::LevelZero);
+        let nvml = question.needs_nvml_and_no_more(host).then_some(Backend::Nvml);
+        return nvml.into_iter().chain([Backend::Kernel]).chain(level_zero).map(request).collect();
     }
 
-    let mut runtimes = question.runtimes(known, was_started);
+    let mut runtimes = question.fixed_runtimes().unwrap_or_else(|| question.tier(known(), was_started));
     runtimes.retain(|&backend| !was_started(backend));
     if !runtimes.is_empty() {
         // cuInit takes a few MiB, which NVML would count if it read memory at the same time.
@@ -52,7 +54,7 @@ pub fn next(
 
     let is_automatic = question.backends.is_empty() && Backend::NATIVE.into_iter().all(was_started);
     if !was_started(Backend::OpenCl) && (is_automatic || question.backends.contains(&Backend::OpenCl)) {
-        let (role, drivers) = question.opencl_drivers(known, icds);
+        let (role, drivers) = question.opencl_drivers(known(), icds);
         if !drivers.is_empty() {
             return drivers.into_iter().map(|icd| Request { icd, role, ..request(Backend::OpenCl) }).collect();
         }
@@ -103,8 +105,7 @@ impl Question {
         let needed: Vec<Backend> =
             self.keys.iter().map(cheapest).filter(|&backend| backend != Backend::Kernel).collect();
         let has_nvidia = host.node(NVIDIA_CONTROL).is_some_and(|node| node.access == Access::Ok);
-        let is_open =
-            self.backends.is_empty() && !self.everything && self.vendors.first().is_none_or(|&v| v == "nvidia");
+        let is_open = self.fixed_runtimes().is_none() && self.vendors.first().is_none_or(|&v| v == "nvidia");
         has_nvidia && is_open && !needed.is_empty() && needed.iter().all(|&backend| backend == Backend::Nvml)
     }
 
@@ -125,11 +126,14 @@ impl Question {
         (role, if drivers.is_empty() { vec![None] } else { drivers })
     }
 
-    fn runtimes(&self, known: &Snapshot, was_started: impl Fn(Backend) -> bool) -> Vec<Backend> {
-        if !self.backends.is_empty() {
-            return RUNTIMES.into_iter().filter(|backend| self.backends.contains(backend)).collect();
-        }
-        if self.everything || !has_complete_picture(known) {
+    /// The runtimes to ask, where that does not depend on what the machine has.
+    fn fixed_runtimes(&self) -> Option<Vec<Backend>> {
+        let is_chosen = |backend: &Backend| self.backends.is_empty() || self.backends.contains(backend);
+        (self.everything || !self.backends.is_empty()).then(|| RUNTIMES.into_iter().filter(is_chosen).collect())
+    }
+
+    fn tier(&self, known: &Snapshot, was_started: impl Fn(Backend) -> bool) -> Vec<Backend> {
+        if !has_complete_picture(known) {
             return RUNTIMES.into();
         }
         let cards = known.gpus.iter().filter(|card| self.vendors.is_empty() || self.vendors.contains(&card.vendor()));

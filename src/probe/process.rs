@@ -2,12 +2,12 @@
 
 use std::fs::File;
 use std::io::{self, Read};
-use std::os::fd::OwnedFd;
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::process::ExitStatusExt;
 use std::process::{Child, ExitStatus};
 use std::time::{Duration, Instant};
 
-use rustix::process::{self, Pid, Signal, WaitId, WaitIdOptions};
+use rustix::process::{self, Pid, PidfdFlags, Signal, WaitId, WaitIdOptions};
 
 use super::collector::Collector;
 use super::{child, launch};
@@ -27,6 +27,8 @@ pub struct Process {
     child: Child,
     events: Option<File>,
     printed: Option<File>,
+    /// Readable once it has exited. Old kernels have no such thing.
+    exit: Option<OwnedFd>,
     killed: Option<Instant>,
 }
 
@@ -37,6 +39,7 @@ impl Process {
         let unblocked = |pipe: OwnedFd| rustix::io::ioctl_fionbio(&pipe, true).map(|()| File::from(pipe));
         let events = child.stdout.take().map(|pipe| unblocked(pipe.into())).transpose()?;
         let printed = child.stderr.take().map(|pipe| unblocked(pipe.into())).transpose()?;
+        let exit = process::pidfd_open(Pid::from_child(&child), PidfdFlags::empty()).ok();
         Ok(Process {
             collector: Collector::new(request),
             output: Vec::new(),
@@ -44,17 +47,19 @@ impl Process {
             child,
             events,
             printed,
+            exit,
             killed: None,
         })
     }
 
-    pub fn pipes(&self) -> impl Iterator<Item = &File> {
-        self.events.iter().chain(&self.printed)
+    /// One of these is readable when there is news.
+    pub fn descriptors(&self) -> impl Iterator<Item = BorrowedFd<'_>> {
+        self.events.iter().chain(&self.printed).map(AsFd::as_fd).chain(self.exit.iter().map(AsFd::as_fd))
     }
 
-    /// Whether its exit, which no pipe announces, is due.
-    pub fn is_exiting(&self) -> bool {
-        self.killed.is_some() || self.events.is_none()
+    /// Whether its exit is due, and no descriptor will announce it.
+    pub fn needs_watching(&self) -> bool {
+        self.exit.is_none() && (self.killed.is_some() || self.events.is_none())
     }
 
     /// Takes in what has arrived, and says whether the process is over and done with.
@@ -98,7 +103,7 @@ impl Process {
 /// Reads a full pipe's worth at most, so that a flood cannot keep the caller from its deadline.
 fn read_available(pipe: &mut Option<File>, mut take: impl FnMut(&[u8])) {
     const LARGEST_PIPE: usize = 1 << 20;
-    let mut buffer = [0; 16 << 10];
+    let mut buffer = [0; 4096];
     for _ in 0..LARGEST_PIPE / buffer.len() {
         match pipe.as_mut().map(|pipe| pipe.read(&mut buffer)) {
             Some(Ok(0)) => *pipe = None,

@@ -94,11 +94,14 @@ impl Supervisor {
             }
             self.waiting_line
                 .update(self.started.elapsed(), self.probes.iter().filter_map(|probe| probe.process.as_ref()));
-            // The longer pause is for an exit behind a pipe that a library's own child holds open.
-            let pause = Duration::from_micros(if self.processes().any(Process::is_exiting) { 100 } else { 50_000 });
-            let mut pipes: Vec<_> =
-                self.processes().flat_map(Process::pipes).map(|pipe| PollFd::new(pipe, PollFlags::IN)).collect();
-            let _ = poll(&mut pipes, Some(&Timespec { tv_sec: 0, tv_nsec: pause.min(left).subsec_nanos().into() }));
+            let pause = Duration::from_micros(if self.processes().any(Process::needs_watching) { 200 } else { 50_000 });
+            let mut descriptors: Vec<_> = self
+                .processes()
+                .flat_map(Process::descriptors)
+                .map(|fd| PollFd::from_borrowed_fd(fd, PollFlags::IN))
+                .collect();
+            let _ =
+                poll(&mut descriptors, Some(&Timespec { tv_sec: 0, tv_nsec: pause.min(left).subsec_nanos().into() }));
         }
     }
 

@@ -1,5 +1,6 @@
 //! GPUs on the PCI bus.
 
+use std::cell::OnceCell;
 use std::fs;
 
 use super::super::reporter::DeviceSink;
@@ -21,6 +22,7 @@ pub struct PciDevice {
     pub place: Place,
     pub vendor: Reading<i128>,
     pub driver: Option<String>,
+    upstream: OnceCell<Reading<Vec<(String, Place)>>>,
 }
 
 pub fn gpus(root: &Place) -> impl Iterator<Item = (PciAddress, PciDevice)> {
@@ -41,7 +43,7 @@ fn gpu_at(place: Place) -> Option<PciDevice> {
         _ => None,
     };
     let vendor = place.join("vendor").number().or_else(|reason| vendor_of_driver.ok_or(reason));
-    let device = PciDevice { place, vendor, driver };
+    let device = PciDevice { place, vendor, driver, upstream: OnceCell::new() };
     let is_gpu = match (class, &device.vendor) {
         _ if vendor_of_driver.is_some() => true,
         (None, _) => false,
@@ -73,7 +75,7 @@ impl PciDevice {
         }
         sink.ask("kernel.local_cpulist", || cpu_list(&self.place.join("local_cpulist")));
         sink.ask("kernel.bridges", || {
-            Ok::<_, String>(self.upstream()?.into_iter().map(|(name, _)| name).collect::<Vec<_>>())
+            Ok::<_, String>(self.upstream()?.iter().map(|(name, _)| name.as_str()).collect::<Vec<_>>())
         });
         sink.ask("kernel.largest_bar", || {
             largest_bar(&self.place.join("resource").text()?).ok_or("it has no BAR".to_owned())
@@ -97,7 +99,11 @@ impl PciDevice {
     }
 
     /// The root complex and each bridge on the way to the device.
-    fn upstream(&self) -> Reading<Vec<(String, Place)>> {
+    fn upstream(&self) -> Reading<&[(String, Place)]> {
+        self.upstream.get_or_init(|| self.walk_up()).as_deref().map_err(Clone::clone)
+    }
+
+    fn walk_up(&self) -> Reading<Vec<(String, Place)>> {
         let real = fs::canonicalize(&self.place.path).map_err(|error| format!("{}: {error}", self.place.shown))?;
         let mut upstream = Vec::new();
         for folder in real.ancestors().skip(1) {
@@ -119,7 +125,7 @@ impl PciDevice {
             place.join("vendor").number() == self.vendor
                 && place.join("class").number().is_ok_and(|class| class >> 8 == BRIDGE_CLASS)
         };
-        match (&self.vendor, &self.upstream().unwrap_or_default()[..]) {
+        match (&self.vendor, self.upstream().unwrap_or_default()) {
             (Ok(AMD | INTEL), [_root, .., _slot, (_, upper), (_, lower)])
                 if is_own_bridge(upper) && is_own_bridge(lower) =>
             {

@@ -8,8 +8,8 @@ use std::path::{Path, PathBuf};
 use super::super::search::path_in;
 
 pub const VARIABLE: &str = "GPUQ_SYSROOT";
-/// The kernel's attributes are a page at most.
-const LONGEST_FILE: u64 = 16 << 10;
+/// The kernel's attributes are a page at most, and come whole in one read.
+const LONGEST_FILE: usize = 4096;
 
 /// A value, or why its file did not give one.
 pub type Reading<T> = Result<T, String>;
@@ -59,14 +59,9 @@ impl Place {
     }
 
     pub fn read(&self) -> io::Result<String> {
-        let mut bytes = Vec::with_capacity(1024);
-        File::options()
-            .read(true)
-            .custom_flags(libc::O_NONBLOCK)
-            .open(&self.path)?
-            .take(LONGEST_FILE)
-            .read_to_end(&mut bytes)?;
-        Ok(String::from_utf8_lossy(&bytes).trim().into())
+        let mut bytes = [0; LONGEST_FILE];
+        let length = File::options().read(true).custom_flags(libc::O_NONBLOCK).open(&self.path)?.read(&mut bytes)?;
+        Ok(String::from_utf8_lossy(&bytes[..length]).trim().into())
     }
 
     pub fn text(&self) -> Reading<String> {

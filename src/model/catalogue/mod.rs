@@ -9,10 +9,12 @@ mod opencl;
 mod sycl;
 
 use std::cmp::Ordering;
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::hash::{Hash, Hasher};
 use std::ops::Deref;
 use std::sync::{LazyLock, Mutex, PoisonError};
+
+use foldhash::HashMap;
 
 use super::{Backend, Unit};
 
