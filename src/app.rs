@@ -24,22 +24,22 @@ pub enum Exit {
 pub fn run(cli: Cli) -> Result<Exit> {
     cli.validate()?;
     let colour = anstream::AutoStream::choice(&io::stdout()) != anstream::ColorChoice::Never;
-    let output = Output { format: cli.format(), is_terminal: io::stdout().is_terminal(), colour };
+    let output = Output { format: cli.options.format(), is_terminal: io::stdout().is_terminal(), colour };
     let files = match &cli.command {
         Some(Command::Keys { word }) => {
-            return finish(command::keys::answer(word.as_deref(), &cli.named_backends(), output));
+            return finish(command::keys::answer(word.as_deref(), &cli.options.named_backends(), output));
         }
         Some(Command::Generate { what }) => return finish(command::generate::answer(*what)?),
-        Some(Command::Diff { files }) => [&cli.from[..], files].concat(),
-        _ => cli.from.clone(),
+        Some(Command::Diff { files }) => [&cli.options.from[..], files].concat(),
+        _ => cli.options.from.clone(),
     };
 
     // Files come first, since they may hold keys that only a newer gpuq has.
     let (mut snapshots, unreadable) = input::read_all(&files);
     unreadable.iter().for_each(|problem| tell(problem));
-    let (selection, task) = (Selection::new(&cli)?, Task::new(&cli)?);
+    let (selection, task) = (Selection::new(&cli.options)?, Task::new(&cli)?);
     if files.is_empty() {
-        snapshots.push(survey::survey(&question(&cli, &selection, &task), cli.timeout, cli.verbose));
+        snapshots.push(survey::survey(&question(&cli, &selection, &task), cli.options.timeout(), cli.options.verbose));
     } else if snapshots.is_empty() {
         return Ok(Exit::Usage);
     }
@@ -50,7 +50,8 @@ pub fn run(cli: Cli) -> Result<Exit> {
     for snapshot in &mut snapshots {
         let mut own_notes = Vec::new();
         if !task.chooses_its_own_rows() {
-            let if_none = why_no_rows(snapshot, &cli.named_backends(), selection.is_narrowed());
+            let if_none =
+                why_no_rows(snapshot, &cli.options.named_backends(), selection.is_narrowed(), task.lists_unreachable());
             selection.apply(snapshot);
             own_notes.extend(if snapshot.gpus.is_empty() && task.needs_rows() { if_none } else { Vec::new() });
             if own_notes.is_empty() {
@@ -76,15 +77,15 @@ pub fn run(cli: Cli) -> Result<Exit> {
 
 fn question(cli: &Cli, selection: &Selection, task: &Task) -> Question {
     let mut question = task.question();
-    question.backends = cli.named_backends();
-    question.active |= cli.active;
+    question.backends = cli.options.named_backends();
+    question.active |= cli.options.active;
     question.subdevices |= selection.needs_subdevices();
     question.keys.extend(selection.keys());
     question
 }
 
 /// What was tried, for when the selection leaves no row.
-fn why_no_rows(snapshot: &Snapshot, named: &[Backend], is_narrowed: bool) -> Vec<String> {
+fn why_no_rows(snapshot: &Snapshot, named: &[Backend], is_narrowed: bool, skip_unreachable: bool) -> Vec<String> {
     let is_named = |vendor: &str| named.is_empty() || named.iter().any(|backend| backend.covers(vendor));
     let cards: Vec<_> = snapshot.cards().filter(|card| is_named(card.vendor())).collect();
     let mut lines = Vec::new();
@@ -102,7 +103,7 @@ fn why_no_rows(snapshot: &Snapshot, named: &[Backend], is_narrowed: bool) -> Vec
     let reason = |card: &&crate::model::DeviceReport| {
         Some(format!("  GPU {}, {}: {}", card.label(), card.title(), card.facts.text("reason")?))
     };
-    lines.extend(cards.iter().filter_map(reason));
+    lines.extend(cards.iter().filter(|card| card.is_reachable() || !skip_unreachable).filter_map(reason));
     if named.contains(&Backend::Hip)
         && !named.contains(&Backend::Cuda)
         && snapshot.cards().any(|card| card.vendor() == "nvidia")

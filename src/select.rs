@@ -2,7 +2,7 @@
 
 use anyhow::{Error, Result, anyhow};
 
-use crate::cli::Cli;
+use crate::cli::Options;
 use crate::model::backend::parse_index;
 use crate::model::{Backend, Condition, DeviceReport, Key, PciAddress, RuntimeIndex, Snapshot};
 
@@ -24,18 +24,18 @@ enum Selector {
 }
 
 impl Selection {
-    pub fn new(cli: &Cli) -> Result<Selection> {
-        let named = cli.named_backends();
+    pub fn new(options: &Options) -> Result<Selection> {
+        let named = options.named_backends();
         Ok(Selection {
             backends: if Backend::ALL.iter().all(|backend| named.contains(backend)) { Vec::new() } else { named },
-            devices: cli.device.iter().map(|text| Selector::parse(text.trim())).collect::<Result<_>>()?,
-            conditions: cli
+            devices: options.device.iter().map(|text| Selector::parse(text.trim())).collect::<Result<_>>()?,
+            conditions: options
                 .where_
                 .iter()
                 .map(|text| Condition::parse(text).map_err(Error::msg))
                 .collect::<Result<_>>()?,
-            subdevices: cli.subdevices,
-            all: cli.all,
+            subdevices: options.subdevices,
+            all: options.all,
         })
     }
 

@@ -8,6 +8,7 @@ use super::{Cli, Command, Format};
 
 impl Cli {
     pub fn validate(&self) -> Result<()> {
+        let options = &self.options;
         let (name, formats): (&str, &[Format]) = match &self.command {
             None if self.list => ("-l", &[Text]),
             None if self.count => ("-c", &[Text, Json]),
@@ -22,21 +23,22 @@ impl Cli {
             Some(Command::Check { .. }) => ("check", &[Text, Json]),
             Some(Command::Diff { .. }) => ("diff", &[Text, Json]),
         };
-        ensure!(!self.json || self.format.is_none_or(|format| format == Json), "--json and --format disagree");
-        if !formats.contains(&self.format()) {
+        ensure!(!options.json || options.format.is_none_or(|format| format == Json), "--json and --format disagree");
+        if !formats.contains(&options.format()) {
             let spelt = |format: &Format| format.to_possible_value().map(|value| value.get_name().to_owned());
             let known: Vec<String> = formats.iter().filter_map(spelt).collect();
-            bail!("{name} has no format {}; it has {}", spelt(&self.format()).unwrap_or_default(), known.join(", "));
+            bail!("{name} has no format {}; it has {}", spelt(&options.format()).unwrap_or_default(), known.join(", "));
         }
         let prints_rows = self.list || self.count || !self.query.is_empty();
         ensure!(self.command.is_none() || !prints_rows, "-l, -c and -q do not go with {name}");
-        let selects =
-            !(self.device.is_empty() && self.where_.is_empty() && self.from.is_empty()) || self.all || self.subdevices;
+        let selects = !(options.device.is_empty() && options.where_.is_empty() && options.from.is_empty())
+            || options.all
+            || options.subdevices;
         let needs_no_gpu = matches!(self.command, Some(Command::Keys { .. } | Command::Generate { .. }));
         ensure!(!(needs_no_gpu && selects), "{name} looks at no GPU, so -d, -w, -s, -a and --from do not go with it");
         if let Some(Command::Diff { files }) = &self.command {
             ensure!(
-                !(files.is_empty() && self.from.is_empty()),
+                !(files.is_empty() && options.from.is_empty()),
                 "diff needs snapshots: files, a folder, or - for stdin"
             );
         }

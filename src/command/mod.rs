@@ -67,7 +67,7 @@ impl Task {
             Some(Command::Diff { .. }) => Task::Diff,
             _ if cli.list => Task::List,
             _ if cli.count => Task::Count,
-            _ if cli.query.is_empty() => Task::Report(cli.format()),
+            _ if cli.query.is_empty() => Task::Report(cli.options.format()),
             _ => Task::Query(
                 cli.query.iter().map(|text| Field::parse(text)).collect::<Result<_, _>>().map_err(Error::msg)?,
             ),
@@ -98,6 +98,10 @@ impl Task {
     /// Whether having no row calls for an explanation.
     pub fn needs_rows(&self) -> bool {
         !matches!(self, Task::Arch { fallback: Some(_), .. } | Task::Check(_) | Task::Diff)
+    }
+
+    pub fn lists_unreachable(&self) -> bool {
+        matches!(self, Task::Report(Format::Text))
     }
 
     /// Whether its "no" matters more than a runtime's failure.

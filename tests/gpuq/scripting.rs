@@ -156,6 +156,7 @@ fn rows_are_chosen_without_changing_their_index() {
         machine.run(&format!("{options} -q index")).exits(0).prints(expected);
     }
     machine.env("CUDA_VISIBLE_DEVICES", "0").run("-b cuda -w usable=true -q index").prints("2\n");
+    machine.run("-d 0 -w index<2 check count=2 -d 1,2 -w index>=0").exits(0);
     machine.run("-d 7").exits(1).says(&["no GPU matches"]);
     machine.run("-w memory.shared!=1 -c").exits(1).prints("0\n");
 }

@@ -1,6 +1,5 @@
 //! Shell completions. clap's know nothing of comma-separated lists, so each shell gets a few lines for the keys.
 
-use clap::builder::PossibleValuesParser;
 use clap_complete::Shell;
 
 use crate::cli::{self, BACKEND_NAMES};
@@ -10,15 +9,15 @@ use crate::model::Field;
 const PLACEHOLDER: &str = "GPUQ_KEYS";
 
 pub fn script(shell: Shell) -> String {
-    let offering = |values: &'static [&'static str]| {
-        move |argument: clap::Arg| argument.value_parser(PossibleValuesParser::new(values))
+    let offer_values = |argument: clap::Arg| match argument.get_id().as_str() {
+        "query" | "where_" | "conditions" | "word" => argument.value_parser([PLACEHOLDER]),
+        "backend" => argument.value_parser(BACKEND_NAMES),
+        _ => argument,
     };
-    let mut command = cli::definition()
-        .mut_arg("query", offering(&[PLACEHOLDER]))
-        .mut_arg("where_", offering(&[PLACEHOLDER]))
-        .mut_arg("backend", offering(&BACKEND_NAMES))
-        .mut_subcommand("check", |check| check.mut_arg("conditions", offering(&[PLACEHOLDER])))
-        .mut_subcommand("keys", |keys| keys.mut_arg("word", offering(&[PLACEHOLDER])));
+    let mut command = cli::definition();
+    // Building gives each command its options.
+    command.build();
+    let mut command = command.mut_args(offer_values).mut_subcommands(|command| command.mut_args(offer_values));
     let mut script = Vec::new();
     clap_complete::generate(shell, &mut command, "gpuq", &mut script);
     let script = String::from_utf8_lossy(&script);

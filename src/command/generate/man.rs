@@ -35,7 +35,7 @@ pub fn page() -> io::Result<String> {
     let examples = EXAMPLES.lines().filter_map(|line| line.split_once("  "));
     section(&mut page, "EXAMPLES", examples.map(|(command, meaning)| (command, meaning.trim())))?;
     man.render_options_section(&mut page)?;
-    section(&mut page, "COMMANDS", cli::definition().get_subcommands().flat_map(describe))?;
+    section(&mut page, "COMMANDS", <cli::Cli as clap::CommandFactory>::command().get_subcommands().flat_map(describe))?;
     section(
         &mut page,
         "COMMON KEYS",
