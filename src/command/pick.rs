@@ -30,9 +30,8 @@ pub fn answer(snapshots: &[Snapshot], number: usize, output: Output) -> Result<A
         .filter_map(|(runtime, rows)| Some((*runtime, rows.get(..number)?)))
         .min_by_key(|(_, rows)| rank(rows[number - 1]));
     let most = candidates.iter().map(|(_, rows)| rows.len()).max().unwrap_or(0);
-    let assignments = best
-        .ok_or(format!("{number} usable GPUs of one vendor are wanted, and there are {most}"))
-        .and_then(|(runtime, rows)| {
+    let assignments = best.ok_or(format!("too few usable GPUs of one vendor: {number} wanted, {most} found")).and_then(
+        |(runtime, rows)| {
             let assignments = match runtime {
                 Backend::Cuda => for_cuda(rows),
                 Backend::Hip => for_hip(snapshot, rows),
@@ -40,7 +39,8 @@ pub fn answer(snapshots: &[Snapshot], number: usize, output: Output) -> Result<A
             };
             let is_safe = |assignments: &Assignments| assignments.iter().all(|(_, value)| is_plain_word(value));
             assignments.filter(is_safe).ok_or("the chosen GPUs have no index or UUID that a mask could name".into())
-        });
+        },
+    );
     let pairs = assignments.iter().flatten();
     let stdout = match output.format {
         Format::Json => output.json(

@@ -61,7 +61,12 @@ fn combine(card: &mut DeviceReport, host: &Host) {
         let combined = match derivation.split {
             _ if card.facts.value(key).is_some() => None,
             Split::Shared | Split::Inherited => agreed(of_subdevices.flatten()),
-            Split::Sum => coverage.clone().and_then(|()| sum(of_subdevices)).transpose(),
+            // The card's own reason says more than that the sum is unknown too.
+            Split::Sum => coverage
+                .clone()
+                .and_then(|()| sum(of_subdevices))
+                .transpose()
+                .filter(|sum| sum.is_ok() || card.facts.fact(key).is_none()),
             Split::Own if key.name() == "uuid" => card_uuid_of_tiles(card).map(Ok),
             Split::Own => of_subdevices.flatten().any(Result::is_ok).then(|| Err("each subdevice has its own".into())),
         };

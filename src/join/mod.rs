@@ -56,12 +56,17 @@ fn mark_reach(card: &mut DeviceReport, host: &Host) {
 fn mark_usable(snapshot: &mut Snapshot) {
     let asked: Vec<Backend> =
         Backend::ALL.into_iter().filter(|&backend| snapshot.status(backend) != Status::Skipped).collect();
+    let unplaced: Vec<Backend> =
+        Backend::NATIVE.into_iter().filter(|&backend| snapshot.has_unplaced_device(backend)).collect();
     for card in snapshot.gpus.iter_mut().chain(&mut snapshot.unreachable) {
         card.update_all(|device| {
             let runtime = device.native_runtime().unwrap_or(Backend::OpenCl);
             let usable = match device.seen_by().any(|seen| seen.backend.computes()) {
                 _ if !device.is_reachable() || device.facts.get("hidden_by").is_some() => Ok(false.into()),
                 false if !asked.contains(&runtime) => Err(format!("{} was not asked", runtime.title())),
+                false if unplaced.contains(&runtime) => {
+                    Err(format!("{} gives no PCI address to tell by", runtime.title()))
+                }
                 is_opened => Ok(is_opened.into()),
             };
             device.facts.insert(Key::of("usable"), usable);

@@ -150,15 +150,17 @@ pub fn compute_capability(arch: &str) -> Option<String> {
     sm_number(arch).map(|number| format!("{}.{}", number / 10, number % 10))
 }
 
-/// The likeliest key: by spelling, with or without its prefix. Common keys come first, and so win a tie.
+/// The likeliest key: by spelling, with or without its prefix, or by meaning. Common keys come first, and so win a tie.
 fn nearest(name: &str) -> &'static str {
     let name: String = name.chars().take(80).collect::<String>().to_lowercase();
     let likeness = |known: &str| {
+        let is_meant = |key: Key| key.is_common && name.len() > 2 && key.meaning().to_lowercase().contains(&name);
+        let meant = if Key::find(known).is_some_and(is_meant) { 0.7 } else { 0.0 };
         let known = known.to_lowercase();
         let field = known.split_once('.').map_or(known.as_str(), |(_, field)| field);
         let completes = if known.starts_with(&format!("{name}.")) { 0.95 } else { 0.0 };
         let spelling = |other: &str| strsim::normalized_damerau_levenshtein(&name, other);
-        spelling(&known).max(spelling(field) * 0.9).max(completes)
+        spelling(&known).max(spelling(field) * 0.9).max(completes).max(meant)
     };
     let scored = Field::names().map(|known| (known, likeness(known)));
     scored.fold(("name", 0.0), |best, next| if next.1 > best.1 { next } else { best }).0

@@ -109,7 +109,7 @@ impl Page {
             let meaning = reason
                 .strip_suffix(')')
                 .and_then(|reason| reason.rsplit_once(" ("))
-                .filter(|_| reason.contains(" returned "));
+                .filter(|_| !key.is_common && reason.contains(" returned "));
             let reason = meaning.map_or(reason.as_str(), |(_, meaning)| meaning);
             self.line(label, key.label, &format!("unknown: {reason}"), if key.is_common { "" } else { key.field() });
         } else if alike[0] == key {

@@ -136,7 +136,7 @@ fn cards_that_cuda_and_nvml_order_differently_are_one_row_each() {
         .env("CUDA_VISIBLE_DEVICES", "1")
         .run("pick")
         .prints("CUDA_VISIBLE_DEVICES=GPU-11111111-2222-3333-4444-000000000001\n");
-    machine.run("pick -n 3").exits(1).prints("").says(&["there are 2"]);
+    machine.run("pick -n 3").exits(1).prints("").says(&["3 wanted, 2 found"]);
 }
 
 #[test]

@@ -163,6 +163,7 @@ fn wrong_usage_names_its_cause() {
         ("--timeout 1e99", "above 0"),
         ("-q memory.totl", "'memory.total'"),
         ("-q numSlices", "'ze.numSlices'"),
+        ("-q cores", "'compute.units'"),
         ("-q name:MiB", "takes no unit"),
         ("-q name,", "empty"),
         ("-w name>a", "no order"),
