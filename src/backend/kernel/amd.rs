@@ -1,5 +1,6 @@
 //! amdgpu's own files, and KFD's topology, which has one node for each GPU or partition.
 
+use std::cell::OnceCell;
 use std::io::ErrorKind;
 
 use super::super::reporter::DeviceSink;
@@ -34,6 +35,7 @@ pub struct KfdNode {
     pub properties: Properties,
     /// Its place among the nodes that this process can open.
     pub gpu_index: Option<u32>,
+    banks: OnceCell<Reading<Vec<Properties>>>,
 }
 
 pub struct Topology {
@@ -50,7 +52,7 @@ pub fn topology(root: &Place) -> Topology {
             Ok(properties)
                 if ["simd_count", "drm_render_minor"].iter().any(|name| properties.get(name).is_ok_and(|n| n > 0)) =>
             {
-                topology.nodes.push(KfdNode { number, place, properties, gpu_index: None });
+                topology.nodes.push(KfdNode { number, place, properties, gpu_index: None, banks: OnceCell::new() });
             }
             Err(error) if error.kind() == ErrorKind::PermissionDenied => topology.denied += 1,
             _ => {}
@@ -79,8 +81,8 @@ impl KfdNode {
     pub fn put_own(&self, sink: DeviceSink) {
         sink.set("kernel.kfd.node", self.number);
         sink.put("kernel.kfd.gpu_index", self.gpu_index.ok_or("this process cannot open its render node"));
+        sink.put("kernel.kfd.gfx_target_version", self.properties.get("gfx_target_version"));
         for name in [
-            "gfx_target_version",
             "simd_count",
             "simd_per_cu",
             "max_waves_per_simd",
@@ -90,36 +92,29 @@ impl KfdNode {
             "max_engine_clk_fcompute",
             "fw_version",
         ] {
-            sink.put(&format!("kernel.kfd.{name}"), self.properties.get(name));
+            sink.ask(&format!("kernel.kfd.{name}"), || self.properties.get(name));
         }
-        let banks = self.vram_banks();
-        let size = banks
-            .as_ref()
-            .map_err(Clone::clone)
-            .and_then(|banks| banks.iter().map(|bank| bank.get("size_in_bytes")).sum::<Reading<i128>>());
-        sink.put("kernel.kfd.size_in_bytes", size);
-        self.put_card_wide(sink, &banks);
+        let size = || self.vram_banks()?.iter().map(|bank| bank.get("size_in_bytes")).sum::<Reading<i128>>();
+        sink.ask("kernel.kfd.size_in_bytes", size);
+        self.put_card_wide(sink);
     }
 
     /// What every partition says of its whole card.
-    pub fn put_for_card(&self, sink: DeviceSink) {
-        self.put_card_wide(sink, &self.vram_banks());
-    }
-
-    fn put_card_wide(&self, sink: DeviceSink, banks: &Reading<Vec<Properties>>) {
+    pub fn put_card_wide(&self, sink: DeviceSink) {
         for name in ["unique_id", "hive_id"] {
             sink.put(&format!("kernel.kfd.{name}"), self.properties.get(name).map(|id| format!("{id:016x}")));
         }
         for name in ["width", "mem_clk_max"] {
-            sink.put(
-                &format!("kernel.kfd.{name}"),
-                banks.as_ref().map_err(Clone::clone).and_then(|banks| banks[0].get(name)),
-            );
+            sink.ask(&format!("kernel.kfd.{name}"), || self.vram_banks()?[0].get(name));
         }
     }
 
     /// One at least.
-    fn vram_banks(&self) -> Reading<Vec<Properties>> {
+    fn vram_banks(&self) -> Reading<&[Properties]> {
+        self.banks.get_or_init(|| self.read_vram_banks()).as_deref().map_err(Clone::clone)
+    }
+
+    fn read_vram_banks(&self) -> Reading<Vec<Properties>> {
         let folder = self.place.join("mem_banks");
         let banks = folder.numbered().into_iter().map(|(_, bank)| Properties::read(&bank));
         let mut banks = banks.collect::<Result<Vec<_>, _>>().map_err(|error| format!("{}: {error}", folder.shown))?;
@@ -143,15 +138,16 @@ pub fn put_sysfs(card: &Place, sink: DeviceSink, awake: &Reading<()>) {
     for name in
         ["product_name", "serial_number", "vbios_version", "current_compute_partition", "current_memory_partition"]
     {
-        let file = card.join(name);
-        if file.exists() {
-            sink.put(&format!("kernel.{name}"), awake.clone().and_then(|()| file.text()));
+        let (key, file) = (format!("kernel.{name}"), card.join(name));
+        if sink.reporter.wants(&key) && file.exists() {
+            sink.put(&key, awake.clone().and_then(|()| file.text()));
         }
     }
-    if let Some(sensor) = card.join("hwmon").names().first() {
-        sink.ask("kernel.power1_cap", || {
-            awake.clone().and_then(|()| card.join("hwmon").join(sensor).join("power1_cap").number())
-        });
+    let sensors = card.join("hwmon");
+    if sink.reporter.wants("kernel.power1_cap")
+        && let Some(sensor) = sensors.names().first()
+    {
+        sink.put("kernel.power1_cap", awake.clone().and_then(|()| sensors.join(sensor).join("power1_cap").number()));
     }
 }
 

@@ -138,7 +138,7 @@ impl Machine<'_> {
             [] => sink.put("kernel.kfd.node", Err::<u32, _>("KFD has no node for it that this process can read")),
             [whole] if awake.is_err() || !folder.is_some_and(amd::is_partitioned) => whole.put_own(sink),
             partitions => {
-                partitions[0].put_for_card(sink);
+                partitions[0].put_card_wide(sink);
                 sink.set("kernel.kfd.hidden_nodes", self.denied_kfd_nodes);
                 // Kernels that do not number the partitions give all the same function.
                 let functions: Vec<u32> = partitions.iter().filter_map(|node| Some(node.address()?.function)).collect();

@@ -7,7 +7,7 @@ use super::{Derivation, compute, echo, key, restate};
 #[rustfmt::skip]
 pub const TABLE: &[Derivation] = &[
     key("name", Inherited, &[
-        restate!("kernel.nvidia.model", filled), restate!("nvml.name", filled), restate!("cuda.name", filled),
+        echo(&["kernel.product_name"]), restate!("kernel.nvidia.model", filled), restate!("nvml.name", filled), restate!("cuda.name", filled),
         restate!("hip.name", filled), restate!("ze.name", filled),
         restate!("opencl.CL_DEVICE_BOARD_NAME_AMD", filled), restate!("opencl.CL_DEVICE_NAME", filled),
     ]),
