@@ -14,8 +14,9 @@ pub struct Request {
     pub active: bool,
     /// The keys that are worth a costly call. `None` is all of them.
     pub keys: Option<Vec<String>>,
-    /// Pause at the end, and read used memory again once the other probes have released theirs.
-    pub reread_memory: bool,
+    /// The probe whose end this one waits for, so that gpuq's asking does not count as used memory. HIP takes some, and
+    /// waits to start until the kernel's figure is read. NVML reads again at its end, once CUDA has given its share back.
+    pub waits_for: Option<Backend>,
     pub icd: Option<Icd>,
     pub role: Role,
     /// Libraries that an earlier attempt found unfit.
@@ -24,15 +25,7 @@ pub struct Request {
 
 impl Request {
     pub fn new(backend: Backend) -> Request {
-        Request {
-            backend,
-            active: false,
-            keys: None,
-            reread_memory: false,
-            icd: None,
-            role: Role::Source,
-            skip: Vec::new(),
-        }
+        Request { backend, active: false, keys: None, waits_for: None, icd: None, role: Role::Source, skip: Vec::new() }
     }
 }
 
@@ -73,7 +66,7 @@ pub enum Event {
     Driver(u32, Driver),
     Fact(DeviceId, String, Fact),
     Node(DeviceNode),
-    /// All is said, and the probe waits to be resumed: see [`Request::reread_memory`].
+    /// It waits to be resumed: see [`Request::waits_for`].
     Paused,
     Done(Result<(), Failure>),
 }

@@ -40,9 +40,13 @@ impl Reporter {
         let _ = self.channel.borrow_mut().flush();
     }
 
-    pub fn pause(&self) {
-        self.send_now(&Event::Paused);
-        (self.wait_until_resumed)();
+    /// Waits for the other probe that the request names, and says whether it named one.
+    pub fn wait_for_turn(&self) -> bool {
+        if self.request.waits_for.is_some() {
+            self.send_now(&Event::Paused);
+            (self.wait_until_resumed)();
+        }
+        self.request.waits_for.is_some()
     }
 
     /// Whether a key that starts with `prefix` is worth a costly call.

@@ -77,7 +77,8 @@ impl Collector {
         if self.has_ended() {
             return;
         }
-        if self.is_paused {
+        // Only a second reading is lost.
+        if self.is_paused && !self.report.devices.is_empty() {
             return self.finish(Ok(()));
         }
         let backend = &mut self.report.backend;

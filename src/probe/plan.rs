@@ -35,21 +35,26 @@ pub fn next<'a>(
     let was_started = |backend| probes.iter().any(|probe| probe.request.backend == backend);
     let keys = question.vendor_keys();
     let request = |backend| Request { keys: keys.clone(), ..Request::new(backend) };
-    // HIP must wait for the kernel's probe, which reads used memory before HIP has taken some.
-    if !was_started(Backend::Kernel) {
-        let level_zero = question.fixed_runtimes().into_iter().flatten().find(|&backend| backend == Backend::LevelZero);
-        let nvml = question.needs_nvml_and_no_more(host).then_some(Backend::Nvml);
-        return nvml.into_iter().chain([Backend::Kernel]).chain(level_zero).map(request).collect();
-    }
-
-    let mut runtimes = question.fixed_runtimes().unwrap_or_else(|| question.tier(known(), was_started));
-    runtimes.retain(|&backend| !was_started(backend));
-    if !runtimes.is_empty() {
-        // cuInit takes a few MiB, which NVML would count if it read memory at the same time.
-        let is_racing =
-            runtimes.contains(&Backend::Cuda) && question.wants(|key| key.name().starts_with("nvml.memory."));
-        let request = |backend| Request { reread_memory: is_racing && backend == Backend::Nvml, ..request(backend) };
-        return runtimes.into_iter().map(request).collect();
+    let mut due = match question.fixed_runtimes() {
+        Some(runtimes) => runtimes,
+        None if probes.is_empty() => {
+            question.needs_nvml_and_no_more(host).then_some(Backend::Nvml).into_iter().collect()
+        }
+        None => question.tier(known(), was_started),
+    };
+    due.insert(0, Backend::Kernel);
+    due.retain(|&backend| !was_started(backend));
+    if !due.is_empty() {
+        let waits_for = |backend| match backend {
+            Backend::Hip => Some(Backend::Kernel),
+            Backend::Nvml if question.wants(|key| key.name().starts_with("nvml.memory.")) => Some(Backend::Cuda),
+            _ => None,
+        };
+        let in_turn = |&backend| Request {
+            waits_for: waits_for(backend).filter(|other| due.contains(other)),
+            ..request(backend)
+        };
+        return due.iter().map(in_turn).collect();
     }
 
     let is_automatic = question.backends.is_empty() && Backend::NATIVE.into_iter().all(was_started);

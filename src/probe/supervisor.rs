@@ -10,12 +10,10 @@ use super::process::Process;
 use super::progress::{self, WaitingLine};
 use crate::backend::protocol::{FailureKind, Request};
 use crate::backend::search;
-use crate::model::{Rejected, Status};
+use crate::model::{Backend, Rejected, Status};
 
 /// How long killed probes are given to go, past the deadline.
 const GRACE: Duration = Duration::from_millis(250);
-/// A slow probe holds up those that follow it for no longer than this.
-const LONGEST_PATIENCE: Duration = Duration::from_secs(2);
 const MOST_UNFIT_LIBRARIES: usize = 6;
 
 struct Probe {
@@ -65,7 +63,7 @@ impl Supervisor {
     /// Waits for the probes, but leaves time for others should one hang.
     pub fn wait_briefly(&mut self) {
         let left = self.timeout.saturating_sub(self.started.elapsed());
-        self.wait_until(self.started.elapsed() + LONGEST_PATIENCE.min(left / 3));
+        self.wait_until(self.started.elapsed() + patience(left));
     }
 
     /// Waits for the probes, and ends those that miss the deadline.
@@ -114,10 +112,22 @@ impl Supervisor {
                 }
             }
         }
-        if self.processes().all(|process| process.collector.is_paused) {
-            self.probes.iter_mut().filter_map(|probe| probe.process.as_mut()).for_each(Process::resume);
+        // A kernel's probe that hangs must not keep HIP from answering.
+        let is_stuck = |backend| backend == Backend::Kernel && self.started.elapsed() > patience(self.timeout);
+        let running = self.processes().map(|process| process.collector.report.request.backend);
+        let awaited: Vec<Backend> = running.filter(|&backend| !is_stuck(backend)).collect();
+        for process in self.probes.iter_mut().filter_map(|probe| probe.process.as_mut()) {
+            let other = process.collector.report.request.waits_for;
+            if process.collector.is_paused && other.is_none_or(|other| !awaited.contains(&other)) {
+                process.resume();
+            }
         }
     }
+}
+
+/// How long a slow probe may hold up those that follow it, with this much time left.
+fn patience(left: Duration) -> Duration {
+    Duration::from_secs(2).min(left / 3)
 }
 
 impl Probe {

@@ -193,6 +193,17 @@ fn a_hang_leaves_time_for_the_next_tier() {
 }
 
 #[test]
+fn a_wedged_sysfs_file_does_not_stop_the_runtimes() {
+    let machine = Machine::new("mi210").standin("hip").env("LD_PRELOAD", standin("wedged_sysfs"));
+    for options in ["", "-b hip"] {
+        contained(&machine, &format!("{options} -q name,pci.width,usable --timeout 4"))
+            .exits(3)
+            .prints("AMD Instinct MI210|16|true\n")
+            .says(&["kernel: timed out", "reading the files of 0000:13:00.0"]);
+    }
+}
+
+#[test]
 fn what_a_library_prints_shows_only_under_verbose() {
     let machine = Machine::nvidia(1).faults("load-cuda=chatter,cuInit=chatter");
     assert_eq!(contained(&machine, "--json").exits(0).err, "");

@@ -12,6 +12,7 @@ use crate::sys::hip::hipDeviceArch_t;
 
 pub fn probe(library: libloading::Library, reporter: &Reporter) -> Result<(), Failure> {
     let api = Api::new(library, reporter);
+    reporter.wait_for_turn();
     let count = api.device_count();
     let devices = 0..count.unwrap_or(0);
     let raw_version = api.runtime_version();

@@ -51,8 +51,7 @@ pub fn probe(library: libloading::Library, reporter: &Reporter) -> Result<(), Fa
     for &(device, sink) in &cards {
         put_details(&api, device, sink);
     }
-    if reporter.request.reread_memory && !cards.is_empty() {
-        reporter.pause();
+    if !cards.is_empty() && reporter.wait_for_turn() {
         cards.iter().chain(&slices).for_each(|&(device, sink)| put_memory(&api, device, sink));
     }
     outcome

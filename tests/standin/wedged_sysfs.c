@@ -1,0 +1,10 @@
+/* Preloaded to do what a wedged amdgpu does: never finish opening one of its files. */
+#define _GNU_SOURCE
+#include <fcntl.h>
+#include <string.h>
+#include <unistd.h>
+
+int open64(const char *path, int flags, ...) {
+    while (strstr(path, "mem_info_vram_used")) pause();
+    return openat(AT_FDCWD, path, flags, 0666);
+}
