@@ -46,7 +46,7 @@ fn bash_completes_keys_in_a_list() {
     complete("gpuq check pci.wi").prints("pci.width\n");
     complete("gpuq doc").prints("doctor\n");
     for shell in ["zsh", "fish"] {
-        machine.run(&format!("generate {shell}")).exits(0).shows(&["memory.free"]).lacks(&["GPUQ_KEYS"]);
+        machine.run(&format!("generate {shell}")).exits(0).shows(&["memory.free"]).lacks(&["GPUQ_KEY"]);
     }
 }
 

@@ -5,12 +5,14 @@ use clap_complete::Shell;
 use crate::cli::{self, BACKEND_NAMES};
 use crate::model::Field;
 
-/// Stands for the keys in clap's script, until the shell's own way to complete them takes its place.
-const PLACEHOLDER: &str = "GPUQ_KEYS";
+// These stand for one key and for a list of keys in clap's script, until the shell's own code takes their place.
+const ONE: &str = "GPUQ_KEY_ALONE";
+const LIST: &str = "GPUQ_KEY_LIST";
 
 pub fn script(shell: Shell) -> String {
     let offer_values = |argument: clap::Arg| match argument.get_id().as_str() {
-        "query" | "where_" | "conditions" | "word" => argument.value_parser([PLACEHOLDER]),
+        "query" => argument.value_parser([LIST]),
+        "where_" | "conditions" | "word" => argument.value_parser([ONE]),
         "backend" => argument.value_parser(BACKEND_NAMES),
         _ => argument,
     };
@@ -23,19 +25,25 @@ pub fn script(shell: Shell) -> String {
     let script = String::from_utf8_lossy(&script);
     let keys = Field::names().collect::<Vec<_>>().join(" ");
     match shell {
-        Shell::Zsh => {
-            let function = format!("_gpuq_keys() {{ _sequence compadd - {keys} }}\n\n_gpuq() {{");
-            script.replace(&format!("({PLACEHOLDER})"), "_gpuq_keys").replacen("_gpuq() {", &function, 1)
+        Shell::Zsh => script
+            .replace(&format!("({LIST})"), "_sequence _gpuq_keys")
+            .replace(&format!("({ONE})"), "_gpuq_keys")
+            .replacen("_gpuq() {", &format!("_gpuq_keys() {{ compadd \"$@\" - {keys} }}\n\n_gpuq() {{"), 1),
+        Shell::Fish => {
+            let script = script
+                .replace(&format!("{LIST}\\t''"), "(__fish_complete_list , __gpuq_keys)")
+                .replace(&format!("{ONE}\\t''"), "(__gpuq_keys)")
+                // An option that still lacks its value fails clap's test for "no command yet".
+                .replace("2>/dev/null\n    or return\n", "2>/dev/null\n    or return 0\n");
+            format!(
+                "function __gpuq_keys\n    string split ' ' '{keys}'\nend\n{script}\
+                 complete -c gpuq -n '__fish_seen_subcommand_from check keys' -f -a '(__gpuq_keys)'\n"
+            )
         }
-        Shell::Fish => format!(
-            "function __gpuq_keys\n    string split ' ' '{keys}'\nend\n{}\
-             complete -c gpuq -n '__fish_seen_subcommand_from check keys' -f -a '(__gpuq_keys)'\n",
-            script.replace(&format!("{PLACEHOLDER}\\t''"), "(__fish_complete_list , __gpuq_keys)")
-        ),
         _ => format!(
             "_gpuq_keys() {{\n    local key before=\n    [[ $1 != *,* ]] || before=${{1%,*}},\n    \
              for key in {keys}; do echo \"$before$key\"; done\n}}\n{}",
-            script.replace(PLACEHOLDER, "$(_gpuq_keys \"${cur}\")")
+            script.replace(LIST, "$(_gpuq_keys \"${cur}\")").replace(ONE, "$(_gpuq_keys)")
         ),
     }
 }
