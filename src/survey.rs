@@ -19,7 +19,7 @@ pub fn survey(question: &Question, timeout: Duration, verbose: bool) -> Snapshot
         let (reports, joined) = (supervisor.reports(), OnceCell::new());
         let join_all = || join(host.clone(), &reports);
         let requests = plan::next(question, &host, &reports, || joined.get_or_init(join_all), icds);
-        if !requests.is_empty() {
+        if !requests.is_empty() && supervisor.has_time() {
             requests.into_iter().for_each(|request| supervisor.start(request));
             supervisor.wait_briefly();
         } else if supervisor.is_busy() {

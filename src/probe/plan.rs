@@ -65,9 +65,7 @@ pub fn next<'a>(
         }
     }
 
-    if probes.iter().any(|probe| probe.backend.status == Status::Skipped) {
-        return Vec::new();
-    }
+    // By now the others have ended, or are slow enough that waiting for them could use up the time.
     let is_due = |probe: &&&ProbeReport| {
         let backend = probe.request.backend;
         matches!(probe.backend.status, Status::Ok | Status::Failed)

@@ -56,6 +56,11 @@ impl Supervisor {
             .collect()
     }
 
+    /// A probe that is started later than this could only be blamed for another's hang. The first is always started.
+    pub fn has_time(&self) -> bool {
+        self.probes.is_empty() || self.started.elapsed() < self.timeout
+    }
+
     pub fn is_busy(&self) -> bool {
         self.processes().next().is_some()
     }

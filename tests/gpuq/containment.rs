@@ -118,6 +118,7 @@ fn sweep(library: &str, backend: &str, prefix: &str) {
                     .collect::<Vec<_>>()
             };
             assert_eq!(passive(&snapshot), passive(healthy), "{other}{run}");
+            assert_eq!(run.backend(other)["status"], "ok", "{other}{run}");
         }
         let learnt: usize = known_facts(&snapshot, prefix).iter().map(leaves).sum();
         if !is_fatal {
