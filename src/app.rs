@@ -56,6 +56,7 @@ pub fn run(cli: Cli) -> Result<Exit> {
             own_notes.extend(if snapshot.gpus.is_empty() && task.needs_rows() { if_none } else { Vec::new() });
             if own_notes.is_empty() {
                 own_notes.extend(snapshot.failures().map(|report| report.summary()));
+                own_notes.extend(stubs_passed_over(snapshot));
             }
         }
         notes.extend(
@@ -113,6 +114,15 @@ fn why_no_rows(snapshot: &Snapshot, named: &[Backend], is_narrowed: bool, skip_u
         lines.push("  `gpuq doctor` gives the remedy".into());
     }
     lines
+}
+
+/// gpuq finds the real library behind a stub. The job that asked will not.
+fn stubs_passed_over(snapshot: &Snapshot) -> impl Iterator<Item = String> {
+    let rejected =
+        snapshot.backends.iter().filter(|report| report.status == Status::Ok).flat_map(|report| &report.rejected);
+    rejected
+        .filter(|rejected| rejected.stub)
+        .map(|stub| format!("other programs will load the link-time stub {}; see `gpuq doctor`", stub.library))
 }
 
 fn finish(answer: Answer) -> Result<Exit> {

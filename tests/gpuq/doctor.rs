@@ -169,7 +169,11 @@ fn a_stub_first_in_the_path() {
     let shown = format!("LD_LIBRARY_PATH leads to a link-time stub of CUDA: {}", stub.display());
     let before_the_real_one = machine.env("LD_LIBRARY_PATH", "stubs:real");
     examine(&before_the_real_one, &["stub-library"], 1).shows(&[&shown, "cuInit returned 34", "gpuq went on to"]);
-    before_the_real_one.run("-q compute.units").exits(0).prints("132\n");
+    before_the_real_one
+        .run("-q compute.units")
+        .exits(0)
+        .prints("132\n")
+        .says(&["other programs will load the link-time stub"]);
     let alone = machine.env("GPUQ_CUDA_LIBRARY", &stub);
     examine(&alone, &["stub-library"], 1).shows(&["take it out of GPUQ_CUDA_LIBRARY"]);
     alone.run("-q usable").exits(3).prints("false\n");
