@@ -1,8 +1,9 @@
 //! Snapshots as users save them, and the promise that a snapshot is as good as the machine.
 
+use proptest::prelude::*;
 use serde_json::json;
 
-use crate::support::{Machine, fetched};
+use crate::support::{Machine, fetched, seeded};
 
 const COMMANDS: [&str; 19] = [
     "",
@@ -53,6 +54,72 @@ fn a_snapshot_replays_real_runtimes_with_bookworm_with_hip_6_3() {
     replays(&Machine::new("mi210 rx7900xtx").hip("5.2"));
     replays(&Machine::new("").intel(22, "pvc:4x16x8:2:2"));
     replays(&Machine::new("mi300x,partitions=4 apu").hip("6.3").env("ROCR_VISIBLE_DEVICES", "4,1"));
+}
+
+/// The paths of every value in the document.
+fn pointers(json: &serde_json::Value, path: String) -> Vec<String> {
+    let children: Vec<(String, &serde_json::Value)> = match json {
+        serde_json::Value::Object(object) => object.iter().map(|(name, child)| (name.clone(), child)).collect(),
+        serde_json::Value::Array(items) => {
+            items.iter().enumerate().map(|(at, child)| (at.to_string(), child)).collect()
+        }
+        _ => Vec::new(),
+    };
+    children
+        .into_iter()
+        .flat_map(|(name, child)| pointers(child, format!("{path}/{name}")))
+        .chain([path.clone()])
+        .collect()
+}
+
+#[test]
+fn no_edit_of_a_snapshot_makes_a_command_panic() {
+    let machine = Machine::new("h200 h200 mi300x,partitions=2 rx7900xtx mi210,driver=none")
+        .standin("cuda")
+        .standin("nvml")
+        .standin("hip");
+    let machine = machine
+        .under("STANDIN_CARDS=2 STANDIN_FIRST_hip=2 STANDIN_MIG=2 STANDIN_NVLINK=pairs ROCR_VISIBLE_DEVICES=0,2");
+    let original = machine.run("--json").json();
+    machine.write("original.json", original.to_string());
+    let odd = vec![
+        json!(0),
+        json!(-1),
+        json!(u64::MAX),
+        json!(i64::MIN),
+        json!(1.5),
+        json!(""),
+        json!("é:9.é"),
+        json!(true),
+        json!([]),
+        json!([[1], "x"]),
+        json!(null),
+    ];
+    let targets = pointers(&original["gpus"], "/gpus".into()).into_iter().filter(|path| {
+        path.matches('/').count() > 2
+            && !path.ends_with("index")
+            && !path.ends_with("/subdevices")
+            && !path.rsplit_once('/').unwrap().0.ends_with("/subdevices")
+    });
+    let edits =
+        prop::collection::vec((prop::sample::select(targets.collect::<Vec<_>>()), prop::sample::select(odd)), 100..600);
+    let outcome = seeded(12).run(&edits, |edits| {
+        let mut edited = original.clone();
+        edits
+            .into_iter()
+            .for_each(|(path, value)| edited.pointer_mut(&path).into_iter().for_each(|old| *old = value.clone()));
+        machine.write("edited.json", edited.to_string());
+        for command in COMMANDS
+            .iter()
+            .filter(|command| !command.contains("--json"))
+            .chain(&["diff original.json", "diff original.json original.json"])
+        {
+            let run = machine.run(&format!("--from edited.json {command}"));
+            prop_assert!(matches!(run.code, Some(0 | 1 | 3)), "{}", run);
+        }
+        Ok(())
+    });
+    outcome.unwrap();
 }
 
 fn saved(machine: &Machine, host: &str) -> String {

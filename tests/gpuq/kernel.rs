@@ -3,9 +3,8 @@
 use std::fs;
 
 use proptest::prelude::*;
-use proptest::test_runner::{Config, RngSeed, TestRunner};
 
-use crate::support::Machine;
+use crate::support::{Machine, seeded};
 
 const CARD: &str = "sys/bus/pci/devices/0000:13:00.0";
 const KFD_NODE: &str = "sys/class/kfd/kfd/topology/nodes/1";
@@ -100,8 +99,7 @@ fn no_file_content_crashes_the_probe_or_loses_a_card() {
         prop::collection::vec((any::<prop::sample::Index>(), word), 1..8),
         any::<Vec<u8>>(),
     );
-    let config = Config { cases: 150, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() };
-    let outcome = TestRunner::new(config).run(&damage, |(file, words, tail)| {
+    let outcome = seeded(150).run(&damage, |(file, words, tail)| {
         let original = fs::read_to_string(machine.path(&file)).unwrap();
         let mut lines: Vec<String> = original.lines().map(Into::into).collect();
         for (at, word) in words {

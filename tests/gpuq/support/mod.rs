@@ -9,6 +9,8 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::Arc;
 
+use proptest::test_runner::{Config, RngSeed, TestRunner};
+
 pub use build::{oracle, standin};
 pub use run::Run;
 
@@ -190,4 +192,15 @@ pub fn in_parallel<T: Sync>(items: &[T], threads: usize, work: impl Fn(&T) + Syn
             scope.spawn(move || items.iter().skip(first).step_by(threads).for_each(work));
         }
     });
+}
+
+/// A property test that is quick, and gives the same result on every run.
+pub fn seeded(cases: u32) -> TestRunner {
+    TestRunner::new(Config {
+        cases,
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        max_shrink_iters: 50,
+        ..Config::default()
+    })
 }
