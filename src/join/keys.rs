@@ -24,6 +24,12 @@ pub fn complete(card: Card, host: &Host) -> DeviceReport {
     if !card.subdevices.is_empty() {
         combine(&mut card, host);
         share_vendor_keys(&mut card);
+    } else if card.vendor() == "intel" && host.variable("ZE_AFFINITY_MASK").is_some_and(|mask| mask.contains('.')) {
+        // Old drivers present the one tile that such a mask leaves as if it were its whole card.
+        let reason = format!("under {} this may be one tile of the card", host.assignment("ZE_AFFINITY_MASK"));
+        derive::all()
+            .filter(|(_, how)| how.split == Split::Sum)
+            .for_each(|(key, _)| card.facts.insert(key, Err(reason.clone())));
     }
     card.update_all(|device| {
         for (key, _) in derive::all().filter(|(key, _)| key.is_common) {

@@ -178,6 +178,14 @@ fn real_level_zero_opens_one_card_under_picks_line_with_bookworm() {
 
 #[test]
 #[ignore = "needs tests/run"]
+fn one_tile_is_not_taken_for_its_whole_card_with_bookworm() {
+    let machine = Machine::new("").intel(22, "pvc:4x16x8:2:2").env("ZE_AFFINITY_MASK", "1.1");
+    machine.run("-q memory.total,ze.numSlices").exits(0).prints("|4\n");
+    machine.run("pick").prints("ZE_AFFINITY_MASK=1.1\n");
+}
+
+#[test]
+#[ignore = "needs tests/run"]
 fn pick_prefers_a_full_discrete_card_to_an_apu_with_hip_6_3() {
     Machine::new("apu rx7900xtx,used_mib=24500")
         .hip("6.3")
