@@ -28,7 +28,6 @@ pub enum Unit {
     Milliwatts,
     Microwatts,
     Celsius,
-    Percent,
     /// Of a key from a newer gpuq.
     Unknown,
 }
@@ -66,7 +65,6 @@ impl Unit {
             Unit::Milliwatts => "mW",
             Unit::Microwatts => "uW",
             Unit::Celsius => "°C",
-            Unit::Percent => "%",
             Unit::Unknown => "unknown",
         }
     }
@@ -81,7 +79,6 @@ impl Unit {
             Unit::Bytes | Unit::KiB => &SIZE_SUFFIXES,
             Unit::MHz | Unit::KHz => &CLOCK_SUFFIXES,
             Unit::Watts | Unit::Milliwatts | Unit::Microwatts => &POWER_SUFFIXES,
-            Unit::Percent => &[("%", 1.0)],
             Unit::Bits => &[("bits", 1.0)],
             Unit::Celsius => &[("°C", 1.0), ("C", 1.0)],
             _ => &[],

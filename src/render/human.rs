@@ -25,7 +25,6 @@ pub fn brief(unit: Unit, value: &Value) -> String {
         (Unit::KHz, Value::Int(khz)) if khz % 1000 == 0 => format!("{} MHz", khz / 1000),
         (Unit::Milliwatts, Value::Int(milliwatts)) => format!("{:.1} W", *milliwatts as f64 / 1e3),
         (Unit::Microwatts, Value::Int(microwatts)) => format!("{:.1} W", *microwatts as f64 / 1e6),
-        (Unit::Percent, _) => format!("{value}%"),
         (Unit::KHz | Unit::MHz | Unit::Watts | Unit::Bits | Unit::Celsius, _) => format!("{value} {}", unit.name()),
         _ => unit.bare(value),
     }

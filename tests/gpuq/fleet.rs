@@ -88,7 +88,11 @@ fn diff_of_one_host_ignores_what_moves_and_notices_a_swapped_card() {
     machine.write("before", &before);
     machine.write(
         "busy",
-        machine.env("STANDIN_TRANSIENT", "99").run("--json --active -b cuda").out.replace("75500", "600000"),
+        machine
+            .env("STANDIN_TRANSIENT", "99")
+            .run("--json --active -b cuda")
+            .out
+            .replace("\"temperature\":31", "\"temperature\":80"),
     );
     machine.run("diff before busy").exits(0).prints("");
     machine.write("after", before.replace("000000000002", "000000000009").replace("\"13.0\"", "\"13.1\""));

@@ -109,7 +109,7 @@ fn only_the_probes_that_the_keys_need_are_started() {
     ] {
         assert_eq!(loaded(machine, arguments), expected, "{arguments}");
     }
-    assert!(!nvidia.calls("-q memory.free").contains(&"nvmlDeviceGetPowerUsage".into()));
+    assert!(!nvidia.calls("-q memory.free").contains(&"nvmlDeviceGetEccMode".into()));
 }
 
 #[test]

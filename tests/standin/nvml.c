@@ -33,7 +33,6 @@ int nvmlDeviceGetHandleByIndex_v2(unsigned index, handle *device) { ENTER; *devi
 int nvmlDeviceGetPciInfo_v3(handle device, struct pci *pci) { ENTER; return put_pci(pci, device - 1); }
 int nvmlDeviceGetMaxClockInfo(handle device, int clock, unsigned *mhz) { ENTER; *mhz = clock == 2 ? 3201 : 1980; return 0; }
 int nvmlDeviceGetTemperature(handle device, int sensor, unsigned *celsius) { ENTER; *celsius = 31; return 0; }
-int nvmlDeviceGetUtilizationRates(handle device, unsigned *rates) { ENTER; rates[0] = 7, rates[1] = 3; return 0; }
 int nvmlDeviceGetAttributes_v2(handle device, unsigned *attributes) { ENTER; attributes[0] = 26; return 0; }
 
 int nvmlDeviceGetName(handle device, char *name, unsigned size) {
@@ -55,7 +54,6 @@ NUMBER(nvmlDeviceGetNumGpuCores, 16896)
 NUMBER(nvmlDeviceGetPersistenceMode, 1)
 NUMBER(nvmlDeviceGetMemoryBusWidth, 6016)
 NUMBER(nvmlDeviceGetPowerManagementLimit, 700000)
-NUMBER(nvmlDeviceGetPowerUsage, 75500)
 NUMBER(nvmlDeviceGetCurrPcieLinkGeneration, 4)
 NUMBER(nvmlDeviceGetMaxPcieLinkGeneration, 4)
 NUMBER(nvmlDeviceGetCurrPcieLinkWidth, 16)

@@ -42,7 +42,7 @@ pub fn probe(library: libloading::Library, reporter: &Reporter) -> Result<(), Fa
     for &(index, device) in &devices {
         let sink = reporter.device(index);
         sink.put("cuda.totalGlobalMem", api.total_memory(device));
-        for &(key, attributes) in fields::ATTRIBUTES {
+        for &(key, attributes) in fields::ATTRIBUTES.iter().filter(|(key, _)| reporter.wants(key)) {
             let values: Outcome<Vec<i32>> =
                 attributes.iter().map(|&attribute| api.attribute(device, attribute)).collect();
             sink.put(

@@ -6,7 +6,6 @@
 
 use nvml_wrapper_sys::bindings::{
     NvmlLib, nvmlClockType_t, nvmlDevice_t, nvmlDeviceAttributes_t, nvmlMemory_t, nvmlMemory_v2_t, nvmlPciInfo_t,
-    nvmlUtilization_t,
 };
 
 use super::super::call::{Caller, Outcome, call, device_count, filled, text};
@@ -114,7 +113,6 @@ impl<'a> Api<'a> {
         persistence_mode = nvmlDeviceGetPersistenceMode();
         memory_bus_width = nvmlDeviceGetMemoryBusWidth();
         power_limit = nvmlDeviceGetPowerManagementLimit();
-        power_usage = nvmlDeviceGetPowerUsage();
         temperature = nvmlDeviceGetTemperature(0);
         pcie_generation = nvmlDeviceGetCurrPcieLinkGeneration();
         max_pcie_generation = nvmlDeviceGetMaxPcieLinkGeneration();
@@ -142,12 +140,6 @@ impl<'a> Api<'a> {
         filled((0, 0), |(major, minor)| unsafe {
             call!(self, nvmlDeviceGetCudaComputeCapability(device.0, major, minor))
         })
-    }
-
-    pub fn utilization(&self, device: Device) -> Outcome<nvmlUtilization_t> {
-        let blank = nvmlUtilization_t { gpu: 0, memory: 0 };
-        // SAFETY: the handle is NVML's, and the call writes one struct of this type.
-        filled(blank, |rates| unsafe { call!(self, nvmlDeviceGetUtilizationRates(device.0, rates)) })
     }
 
     pub fn pci(&self, device: Device) -> Outcome<nvmlPciInfo_t> {

@@ -1,5 +1,6 @@
 //! NVIDIA's management library. It needs no context, ignores `CUDA_VISIBLE_DEVICES`, and is ten times quicker to start
-//! than CUDA. Some of its calls take milliseconds, so each is made only if its key is wanted.
+//! than CUDA. Some of its calls take milliseconds, and hold a lock that `cuInit` needs. So each is made only if its key
+//! is wanted, and power draw and utilization, which are a monitor's business, are left out.
 
 mod api;
 
@@ -111,15 +112,11 @@ fn put_details(api: &Api, device: Device, sink: DeviceSink) {
     sink.ask("nvml.maxClock.sm", || api.max_clock(device, CLOCK_SM));
     sink.ask("nvml.maxClock.mem", || api.max_clock(device, CLOCK_MEM));
     sink.ask("nvml.powerManagementLimit", || api.power_limit(device));
-    sink.ask("nvml.powerUsage", || api.power_usage(device));
     sink.ask("nvml.temperature", || api.temperature(device));
     sink.ask("nvml.currPcieLinkGeneration", || api.pcie_generation(device));
     sink.ask("nvml.maxPcieLinkGeneration", || api.max_pcie_generation(device));
     sink.ask("nvml.currPcieLinkWidth", || api.pcie_width(device));
     sink.ask("nvml.maxPcieLinkWidth", || api.max_pcie_width(device));
-    if sink.reporter.wants("nvml.utilization.") {
-        put_fields!(sink, "nvml.utilization.", api.utilization(device), [gpu, memory]);
-    }
     if sink.reporter.wants("nvml.nvlink.") {
         let far_ends = nvlink_far_ends(api, device);
         let far_ends = far_ends.as_ref();
