@@ -1,8 +1,12 @@
-//! Does nothing in a normal build. Under the `regenerate-bindings` feature it rewrites `src/sys` from the vendors'
-//! headers, whose folders go in `BINDGEN_EXTRA_CLANG_ARGS` (see docs/architecture.md).
+//! Under the `regenerate-bindings` feature, this rewrites `src/sys` from the vendors' headers, whose folders go
+//! in `BINDGEN_EXTRA_CLANG_ARGS` (see docs/architecture.md).
 
 fn main() {
     println!("cargo::rerun-if-changed=build.rs");
+    // The unwinder goes inside the binary, which then needs libc alone and starts sooner, as does each probe.
+    if std::env::var("CARGO_CFG_TARGET_ENV").as_deref() == Ok("gnu") {
+        println!("cargo::rustc-link-lib=static:-bundle=gcc_eh");
+    }
     #[cfg(feature = "regenerate-bindings")]
     for bindings in regenerate::ALL {
         bindings.write();
