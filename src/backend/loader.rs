@@ -16,13 +16,10 @@ use crate::model::Rejected;
 pub fn load(reporter: &Reporter) -> Result<libloading::Library, Failure> {
     let request = &reporter.request;
     let named = search::override_file(request.backend).or(request.icd.as_ref().map(|icd| icd.library.clone().into()));
-    let candidates: Box<dyn Iterator<Item = PathBuf>> = match &named {
-        Some(file) => Box::new(std::iter::once(file.clone())),
-        None => Box::new(search::candidates(request.backend)),
-    };
+    let candidates = named.clone().map_or_else(|| search::candidates(request.backend), |file| vec![file]);
     let skipped: Vec<PathBuf> = request.skip.iter().map(|path| real_path(path.as_ref())).collect();
     let (mut absent, mut broken) = (None, None);
-    for candidate in candidates.filter(|candidate| !skipped.contains(&real_path(candidate))) {
+    for candidate in candidates.into_iter().filter(|candidate| !skipped.contains(&real_path(candidate))) {
         match open(reporter, &candidate) {
             Ok((library, path)) => {
                 let [path, real_path] = [path.clone(), real_path(&path)].map(|path| path.to_string_lossy().into());

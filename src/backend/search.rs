@@ -47,18 +47,35 @@ pub fn path_in(variable: &str) -> Option<PathBuf> {
     env::var_os(variable).filter(|path| !path.is_empty()).map(PathBuf::from)
 }
 
-/// What to hand to the linker, in order: what it finds by itself, then the files in each folder. Lazy, so a library
-/// in its usual place costs no search.
-pub fn candidates(backend: Backend) -> impl Iterator<Item = PathBuf> {
-    let names = sonames(backend);
-    let folders = std::iter::once(backend).flat_map(folders);
-    let files = folders.flat_map(move |folder| names.iter().map(move |name| folder.join(name)));
-    names.iter().map(PathBuf::from).chain(files.filter(|file| file.symlink_metadata().is_ok()))
+/// What to hand to the linker, in order. What the user's variables name comes before what the system has, and within
+/// each the newest comes first: a distribution's old HIP must not hide the ROCm that was installed beside it.
+pub fn candidates(backend: Backend) -> Vec<PathBuf> {
+    let [library_path, named, system] = folders(backend);
+    let files = |folders: &[PathBuf], name: &str| -> Vec<PathBuf> {
+        folders.iter().map(|folder| folder.join(name)).filter(|file| file.symlink_metadata().is_ok()).collect()
+    };
+    // The bare name first, so that the linker chooses as it would for any other program.
+    let after_bare = |name: &str, files: Vec<PathBuf>| [PathBuf::from(name)].into_iter().chain(files);
+    let names = sonames(backend).iter();
+    let in_path = names.clone().map(|name| (name, files(&library_path, name))).filter(|(_, found)| !found.is_empty());
+    in_path
+        .flat_map(|(name, found)| after_bare(name, found))
+        .chain(names.clone().flat_map(|name| files(&named, name)))
+        .chain(names.flat_map(|name| after_bare(name, files(&system, name))))
+        .collect()
 }
 
-pub fn folders(backend: Backend) -> Vec<PathBuf> {
-    let rocm = if backend == Backend::Hip { rocm_folders(Path::new("/opt")) } else { Vec::new() };
-    [library_path(), rocm, configured_folders(), SYSTEM_FOLDERS.map(PathBuf::from).into()].concat()
+/// Those of `LD_LIBRARY_PATH`, of ROCm's variables, and of the system.
+pub fn folders(backend: Backend) -> [Vec<PathBuf>; 3] {
+    let (mut named, mut installed) = (Vec::new(), Vec::new());
+    if backend == Backend::Hip {
+        named.extend(ROCM_VARIABLES.into_iter().filter_map(path_in));
+        installed = rocm_installations(Path::new("/opt"));
+    }
+    let libraries =
+        |roots: Vec<PathBuf>| roots.iter().flat_map(|root| [root.join("lib"), root.join("lib64")]).collect();
+    let system = [libraries(installed), configured_folders(), SYSTEM_FOLDERS.map(PathBuf::from).into()].concat();
+    [library_path(), libraries(named), system]
 }
 
 /// The variable that led to this file, if one did.
@@ -85,15 +102,14 @@ fn library_path() -> Vec<PathBuf> {
     named.filter_map(absolute).collect()
 }
 
-/// The ROCm that the user names, then the default one, then the others from the newest.
-fn rocm_folders(opt: &Path) -> Vec<PathBuf> {
+/// The default one, then the others from the newest.
+fn rocm_installations(opt: &Path) -> Vec<PathBuf> {
     let version =
         |name: &str| name.split(|c: char| !c.is_ascii_digit()).filter_map(|n| n.parse().ok()).collect::<Vec<u32>>();
     let names = fs::read_dir(opt).into_iter().flatten().filter_map(|entry| entry.ok()?.file_name().into_string().ok());
     let mut names: Vec<String> = names.filter(|name| name.starts_with("rocm")).collect();
     names.sort_by_key(|name| (name != "rocm", std::cmp::Reverse(version(name))));
-    let roots = ROCM_VARIABLES.into_iter().filter_map(path_in).chain(names.iter().map(|name| opt.join(name)));
-    roots.flat_map(|root| [root.join("lib"), root.join("lib64")]).collect()
+    names.iter().map(|name| opt.join(name)).collect()
 }
 
 fn configured_folders() -> Vec<PathBuf> {
@@ -117,9 +133,8 @@ mod tests {
         for name in ["rocm-6.4.1", "rocm", "rocm-6.10.0", "cuda", "rocm-5.7.1"] {
             std::fs::create_dir(opt.path().join(name)).unwrap();
         }
-        let folders = super::rocm_folders(opt.path());
-        let found =
-            folders.iter().filter_map(|folder| folder.strip_prefix(opt.path()).ok()?.to_str()?.strip_suffix("/lib"));
+        let folders = super::rocm_installations(opt.path());
+        let found = folders.iter().filter_map(|folder| folder.strip_prefix(opt.path()).ok()?.to_str());
         assert_eq!(found.collect::<Vec<_>>(), ["rocm", "rocm-6.10.0", "rocm-6.4.1", "rocm-5.7.1"]);
     }
 }

@@ -5,7 +5,7 @@ use std::os::unix::fs::symlink;
 
 use crate::support::{GPUQ, Machine, Run, standin};
 
-/// The real name is 8, so that no HIP that this machine has installed can come first.
+/// Newer than any release, so that no HIP that this machine has installed can come first.
 const NEWEST: &str = "libamdhip64.so.8";
 
 fn machine_with(files: &[(&str, &str)]) -> Machine {
@@ -75,13 +75,19 @@ fn gpuq_starts_its_probes_through_a_symlink_or_the_dynamic_loader() {
 
 #[test]
 #[ignore = "needs root, to mount"]
-fn gpuq_needs_no_proc_and_knows_wsls_folder_with_root() {
+fn no_proc_and_the_systems_folders_with_root() {
     let machine = Machine::nvidia(1);
     let in_own_mounts =
         |machine: &Machine, line: &str| Run::of(machine.command("unshare").args(["--mount", "sh", "-c", line]));
     in_own_mounts(&machine, &format!("mount -t tmpfs none /proc && {GPUQ} -q usable")).exits(0).prints("true\n");
 
     machine.write("lib/wsl/lib/libcuda.so.1", fs::read(standin("cuda")).unwrap());
+    // A distribution's old HIP, which the linker finds, does not hide a newer ROCm.
+    let amd = machine_with(&[("lib/libamdhip64.so.5", "hip"), ("opt/rocm-9.0.0/lib/libamdhip64.so.8", "hip")]);
+    let line =
+        format!("mount -t overlay none -o lowerdir=lib:/usr/lib /usr/lib && mount --bind opt /opt && {GPUQ} -v -b hip");
+    in_own_mounts(&amd, &line).says(&["loaded /opt/rocm-9.0.0/lib/libamdhip64.so.8"]);
+
     let line = format!("mount -t overlay none -o lowerdir=lib:/usr/lib /usr/lib && {GPUQ} -v -q usable");
     in_own_mounts(&machine.unset("GPUQ_CUDA_LIBRARY"), &line)
         .prints("true\n")

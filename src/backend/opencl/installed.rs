@@ -52,6 +52,6 @@ fn icd(library: &str, named_by: &str) -> Option<Icd> {
     // The probe runs in another folder.
     let library = if library.contains('/') { std::path::absolute(library).ok()? } else { library.into() };
     // Joining a folder leaves an absolute path as it is.
-    let exists = folders(Backend::OpenCl).iter().any(|folder| folder.join(&library).exists());
+    let exists = folders(Backend::OpenCl).iter().flatten().any(|folder| folder.join(&library).exists());
     Some(Icd { library: library.to_string_lossy().into(), named_by: named_by.into(), exists })
 }
