@@ -133,7 +133,7 @@ fn sweep(library: &str, backend: &str, prefix: &str) {
         assert_eq!(report["status"], if *fault == "hang" { "timed-out" } else { "crashed" }, "{run}");
         assert_eq!(report["call"], blamed, "{run}");
         run.exits(3).says(&[blamed, &format!("{library}-")]);
-        // All that was learnt before: as much as when the call only fails, less what comes after it.
+        // A device that had been named by then is still there.
         let first = traces[variant].iter().position(|made| made == *call).unwrap();
         let is_named_before = traces[variant][..first].iter().any(|made| {
             ["cuDeviceGetName", "nvmlDeviceGetName", "hipDeviceGetPCIBusId", "zeDeviceGetProperties"]
@@ -177,8 +177,8 @@ fn every_fault_at_every_level_zero_call_with_bookworm() {
 
 #[test]
 fn all_that_was_learnt_before_a_crash_is_kept() {
-    // The 13th attribute is warpSize.
-    let machine = Machine::nvidia(1).faults("cuDeviceGetAttribute#14=abort");
+    // Only the asked attributes are read, and warpSize is the first of the two.
+    let machine = Machine::nvidia(1).faults("cuDeviceGetAttribute#2=abort");
     contained(&machine, "-q cuda.name,cuda.warpSize,cuda.maxThreadsPerBlock,usable")
         .exits(3)
         .prints("NVIDIA H200|32||true\n");
@@ -197,9 +197,9 @@ fn a_hang_leaves_time_for_the_next_tier() {
 fn a_wedged_sysfs_file_does_not_stop_the_runtimes() {
     let machine = Machine::new("mi210").standin("hip").env("LD_PRELOAD", standin("wedged_sysfs"));
     for options in ["", "-b hip"] {
-        contained(&machine, &format!("{options} -q name,pci.width,usable --timeout 4"))
+        contained(&machine, &format!("{options} -q name,pci.width,usable,kernel.mem_info_vram_used --timeout 4"))
             .exits(3)
-            .prints("AMD Instinct MI210|16|true\n")
+            .prints("AMD Instinct MI210|16|true|\n")
             .says(&["kernel: timed out", "reading the files of 0000:13:00.0"]);
     }
 }
