@@ -195,12 +195,13 @@ fn a_hang_leaves_time_for_the_next_tier() {
 
 #[test]
 fn a_wedged_sysfs_file_does_not_stop_the_runtimes() {
-    let machine = Machine::new("mi210").standin("hip").env("LD_PRELOAD", standin("wedged_sysfs"));
+    let machine =
+        Machine::new("mi210 mi210").standin("hip").env("STANDIN_CARDS", "2").env("LD_PRELOAD", standin("wedged_sysfs"));
     for options in ["", "-b hip"] {
-        contained(&machine, &format!("{options} -q name,pci.width,usable,kernel.mem_info_vram_used --timeout 4"))
+        contained(&machine, &format!("{options} -q arch,pci.width,usable,kernel.mem_info_vram_used --timeout 4"))
             .exits(3)
-            .prints("AMD Instinct MI210|16|true|\n")
-            .says(&["kernel: timed out", "reading the files of 0000:13:00.0"]);
+            .prints("gfx90a|16|true|\ngfx90a||true|\n")
+            .says(&["kernel: timed out", "0000:13:00.0/mem_info_vram_used"]);
     }
 }
 

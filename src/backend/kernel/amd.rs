@@ -4,6 +4,7 @@ use std::cell::OnceCell;
 use std::io::ErrorKind;
 
 use super::super::reporter::DeviceSink;
+use super::live::Live;
 use super::sysroot::{Place, Reading, number, property};
 use crate::model::PciAddress;
 
@@ -131,23 +132,23 @@ impl KfdNode {
 }
 
 /// amdgpu's files in the card's PCI folder. Those that only some cards have are left out where they are absent.
-pub fn put_sysfs(card: &Place, sink: DeviceSink, awake: &Reading<()>) {
+pub fn put_sysfs(card: &Place, sink: DeviceSink, live: Live) {
     for name in ["mem_info_vram_total", "mem_info_vram_used", "mem_info_gtt_total"] {
-        sink.ask(&format!("kernel.{name}"), || awake.clone().and_then(|()| card.join(name).number()));
+        sink.ask(&format!("kernel.{name}"), || live.read(&card.join(name), Place::number));
     }
     for name in
         ["product_name", "serial_number", "vbios_version", "current_compute_partition", "current_memory_partition"]
     {
         let (key, file) = (format!("kernel.{name}"), card.join(name));
         if sink.reporter.wants(&key) && file.exists() {
-            sink.put(&key, awake.clone().and_then(|()| file.text()));
+            sink.put(&key, live.read(&file, Place::text));
         }
     }
     let sensors = card.join("hwmon");
     if sink.reporter.wants("kernel.power1_cap")
         && let Some(sensor) = sensors.names().first()
     {
-        sink.put("kernel.power1_cap", awake.clone().and_then(|()| sensors.join(sensor).join("power1_cap").number()));
+        sink.put("kernel.power1_cap", live.read(&sensors.join(sensor).join("power1_cap"), Place::number));
     }
 }
 

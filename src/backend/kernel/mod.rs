@@ -3,15 +3,17 @@
 mod amd;
 mod api;
 pub mod host;
+mod live;
 mod nodes;
 mod nvidia;
 mod pci;
 pub mod pci_ids;
 pub mod sysroot;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use amd::KfdNode;
+use live::Live;
 use pci::PciDevice;
 use sysroot::{Place, Reading};
 
@@ -28,6 +30,22 @@ struct Card {
     in_nvidia_procfs: bool,
 }
 
+impl Card {
+    fn driver(&self) -> Option<&str> {
+        match &self.pci {
+            Some(pci) => pci.driver.as_deref(),
+            None => Some(if self.kfd.is_empty() { "nvidia" } else { "amdgpu" }),
+        }
+    }
+
+    /// With those of its partitions, which hang off no PCI device.
+    fn render_nodes(&self) -> Reading<Vec<String>> {
+        let of_kfd = self.kfd.iter().filter_map(KfdNode::render_node);
+        let nodes: BTreeSet<String> = self.pci.iter().flat_map(PciDevice::nodes).chain(of_kfd).collect();
+        if nodes.is_empty() { Err("the driver made no node for it".into()) } else { Ok(nodes.into_iter().collect()) }
+    }
+}
+
 struct Machine<'a> {
     root: Place,
     reporter: &'a Reporter,
@@ -37,19 +55,23 @@ struct Machine<'a> {
 
 pub fn probe(reporter: &Reporter) -> Result<(), Failure> {
     let root = Place::root();
-    reporter.announce("reading /sys/bus/pci/devices");
+    reporter.announce("a read of /sys/bus/pci/devices");
     let mut cards: BTreeMap<PciAddress, Card> =
         pci::gpus(&root).map(|(address, pci)| (address, Card { pci: Some(pci), ..Card::default() })).collect();
-    reporter.announce("reading /proc/driver/nvidia");
+    reporter.announce("a read of /proc/driver/nvidia");
     let nvidia_cards = nvidia::listed(&root);
     nvidia_cards.iter().for_each(|&address| cards.entry(address).or_default().in_nvidia_procfs = true);
-    reporter.announce("reading /sys/class/kfd");
+    reporter.announce("a read of /sys/class/kfd");
     let topology = amd::topology(&root);
     let machine =
         Machine { root, reporter, denied_kfd_nodes: topology.denied, has_nvidia_procfs: !nvidia_cards.is_empty() };
     machine.attach_kfd_nodes(topology.nodes, &mut cards);
-    for (index, (&address, card)) in (0..).zip(&cards) {
-        machine.put_card(address, card, reporter.device(index));
+    // All that the kernel has cached comes first, so that one wedged card does not hide those after it.
+    let cards = (0..).map(|index| reporter.device(index)).zip(&cards);
+    let lives: Vec<Live> =
+        cards.clone().map(|(sink, (&address, card))| machine.put_cached(address, card, sink)).collect();
+    for ((sink, (&address, card)), live) in cards.zip(lives) {
+        machine.put_live(address, card, sink, live);
     }
     Ok(())
 }
@@ -74,69 +96,55 @@ impl Machine<'_> {
         }
     }
 
-    fn put_card(&self, address: PciAddress, card: &Card, sink: DeviceSink) {
-        let announce = || self.reporter.announce(&format!("reading the files of {address}"));
-        announce();
+    fn put_cached(&self, address: PciAddress, card: &Card, sink: DeviceSink) -> Live<'_> {
+        self.reporter.announce(&format!("a read of the files of {address}"));
         sink.set("kernel.address", address.to_string());
-        let driver = match (&card.pci, card.kfd.first()) {
-            (Some(pci), _) => pci.driver.as_deref(),
+        match (&card.pci, card.kfd.first()) {
+            (Some(_), _) => {}
             (None, Some(node)) => {
                 sink.set("kernel.vendor", pci::AMD);
                 sink.put("kernel.device", node.properties.get("device_id"));
                 sink.ask("kernel.kfd.cpu_node", || node.cpu_node());
-                Some("amdgpu")
             }
-            (None, None) => {
-                sink.set("kernel.vendor", pci::NVIDIA);
-                Some("nvidia")
-            }
-        };
-        sink.put("kernel.driver", driver.ok_or("no driver is bound"));
-        driver.into_iter().for_each(|driver| sink.ask("kernel.driver_version", || self.driver_version(driver)));
+            (None, None) => sink.set("kernel.vendor", pci::NVIDIA),
+        }
+        sink.put("kernel.driver", card.driver().ok_or("no driver is bound"));
+        card.driver().into_iter().for_each(|driver| sink.ask("kernel.driver_version", || self.driver_version(driver)));
         let is_awake = card.pci.as_ref().is_none_or(|pci| pci.put_cached(sink));
-        let awake = if is_awake { Ok(()) } else { Err("the GPU is suspended, and asking would wake it".to_owned()) };
-
-        // What follows asks the device or its driver, either of which may be wedged.
-        announce();
-        card.pci.iter().for_each(|pci| pci.put_link(sink, &awake));
-        let mut own_nodes = card.pci.as_ref().map_or_else(Vec::new, PciDevice::nodes);
-        own_nodes.extend(
-            card.kfd
-                .iter()
-                .filter_map(KfdNode::render_node)
-                .filter(|path| !own_nodes.contains(path))
-                .collect::<Vec<_>>(),
-        );
-        let own_nodes =
-            if own_nodes.is_empty() { Err("the driver made no node for it".to_owned()) } else { Ok(own_nodes) };
-        match driver {
+        match card.driver() {
             Some("nvidia") => {
-                let node = nvidia::put_information(&self.root, address, sink, &awake);
-                let withheld = self.has_nvidia_procfs && !card.in_nvidia_procfs;
-                self.put_nodes(
-                    sink,
-                    "kernel.nodes",
-                    if withheld { Ok(Vec::new()) } else { node.map(|node| vec![node]) },
-                );
                 self.put_nodes(sink, "kernel.shared_nodes", Ok(vec![NVIDIA_CONTROL.into()]));
                 // Not a condition of reach, since CUDA creates it on demand. It is evidence when CUDA fails.
                 self.reporter.send(&Event::Node(nodes::inspect(&self.root, "/dev/nvidia-uvm")));
             }
             Some("amdgpu") => {
-                self.put_nodes(sink, "kernel.nodes", own_nodes);
+                self.put_nodes(sink, "kernel.nodes", card.render_nodes());
                 self.put_nodes(sink, "kernel.shared_nodes", Ok(vec!["/dev/kfd".into()]));
-                self.put_amd(card, sink, &awake);
+                self.put_kfd(card, sink, is_awake);
             }
-            _ => self.put_nodes(sink, "kernel.nodes", own_nodes),
+            _ => self.put_nodes(sink, "kernel.nodes", card.render_nodes()),
+        }
+        Live { reporter: self.reporter, is_awake }
+    }
+
+    fn put_live(&self, address: PciAddress, card: &Card, sink: DeviceSink, live: Live) {
+        card.pci.iter().for_each(|pci| pci.put_link(sink, live));
+        match (card.driver(), &card.pci) {
+            (Some("nvidia"), _) => {
+                let node = nvidia::put_information(&self.root, address, sink, live).map(|node| vec![node]);
+                let is_withheld = self.has_nvidia_procfs && !card.in_nvidia_procfs;
+                self.put_nodes(sink, "kernel.nodes", if is_withheld { Ok(Vec::new()) } else { node });
+            }
+            (Some("amdgpu"), Some(pci)) => amd::put_sysfs(&pci.place, sink, live),
+            _ => {}
         }
     }
 
-    fn put_amd(&self, card: &Card, sink: DeviceSink, awake: &Reading<()>) {
-        let folder = card.pci.as_ref().map(|pci| &pci.place);
-        folder.into_iter().for_each(|folder| amd::put_sysfs(folder, sink, awake));
+    fn put_kfd(&self, card: &Card, sink: DeviceSink, is_awake: bool) {
+        let is_partitioned = || is_awake && card.pci.as_ref().is_some_and(|pci| amd::is_partitioned(&pci.place));
         match &card.kfd[..] {
             [] => sink.put("kernel.kfd.node", Err::<u32, _>("KFD has no node for it that this process can read")),
-            [whole] if awake.is_err() || !folder.is_some_and(amd::is_partitioned) => whole.put_own(sink),
+            [whole] if !is_partitioned() => whole.put_own(sink),
             partitions => {
                 partitions[0].put_card_wide(sink);
                 sink.set("kernel.kfd.hidden_nodes", self.denied_kfd_nodes);

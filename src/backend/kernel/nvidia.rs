@@ -1,6 +1,7 @@
 //! What NVIDIA's driver tells in procfs.
 
 use super::super::reporter::DeviceSink;
+use super::live::Live;
 use super::sysroot::{Place, Reading, property};
 use crate::model::PciAddress;
 
@@ -12,9 +13,9 @@ pub fn listed(root: &Place) -> Vec<PciAddress> {
 }
 
 /// Puts the card's facts, and returns its device node.
-pub fn put_information(root: &Place, address: PciAddress, sink: DeviceSink, awake: &Reading<()>) -> Reading<String> {
+pub fn put_information(root: &Place, address: PciAddress, sink: DeviceSink, live: Live) -> Reading<String> {
     let file = root.join(GPUS).join(&format!("{address}/information"));
-    let text = awake.clone().and_then(|()| file.text());
+    let text = live.read(&file, Place::text);
     let field = |name: &str| {
         let value = property(text.as_ref().map_err(Clone::clone)?, name, ':');
         // Until something starts the GPU, the driver prints placeholders.

@@ -4,6 +4,7 @@ use std::cell::OnceCell;
 use std::fs;
 
 use super::super::reporter::DeviceSink;
+use super::live::Live;
 use super::sysroot::{Place, Reading, number};
 use crate::model::PciAddress;
 
@@ -85,16 +86,16 @@ impl PciDevice {
         !status.is_ok_and(|status| status.starts_with("suspend"))
     }
 
-    pub fn put_link(&self, sink: DeviceSink, awake: &Reading<()>) {
+    pub fn put_link(&self, sink: DeviceSink, live: Live) {
         if !sink.reporter.wants("kernel.current_link") && !sink.reporter.wants("kernel.max_link") {
             return;
         }
         let port = self.outer_port();
         for name in ["current_link_speed", "max_link_speed"] {
-            sink.put(&format!("kernel.{name}"), awake.clone().and_then(|()| port.join(name).text()));
+            sink.put(&format!("kernel.{name}"), live.read(&port.join(name), Place::text));
         }
         for name in ["current_link_width", "max_link_width"] {
-            sink.put(&format!("kernel.{name}"), awake.clone().and_then(|()| port.join(name).number()));
+            sink.put(&format!("kernel.{name}"), live.read(&port.join(name), Place::number));
         }
     }
 
