@@ -29,7 +29,7 @@ pub fn survey(question: &Question, timeout: Duration, verbose: bool) -> Snapshot
         }
     };
     if question.everything || question.keys.contains(&Key::of("name")) {
-        name_the_nameless(snapshot.gpus.iter_mut().chain(&mut snapshot.unreachable));
+        name_the_nameless(snapshot.cards_mut());
     }
     snapshot
 }

@@ -2,10 +2,10 @@
 
 use super::finding::*;
 use super::runtime::loaded;
+use crate::model::backend::NO_DEVICE;
 use crate::model::{BackendReport, DeviceReport, Host, Key};
 
 const OVERRIDE: &str = "HSA_OVERRIDE_GFX_VERSION";
-const NO_DEVICE: i64 = 100;
 /// Families of chips, each with a HIP release before which none knew them.
 const UNKNOWN_BEFORE: [(&str, (u32, u32)); 6] = [
     ("gfx1036", (5, 3)),

@@ -2,9 +2,9 @@
 
 use super::finding::*;
 use super::runtime::{cut_short, failed, passed_over};
+use crate::model::backend::NO_DEVICE;
 use crate::model::{Access, Backend, BackendReport, DeviceReport, Snapshot, Status};
 
-const NO_DEVICE: i64 = 100;
 const SYSTEM_NOT_READY: i64 = 802;
 const DRIVER_MISMATCH: i64 = 803;
 const COMPAT_NOT_SUPPORTED: i64 = 804;

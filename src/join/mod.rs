@@ -58,7 +58,7 @@ fn mark_usable(snapshot: &mut Snapshot) {
         Backend::ALL.into_iter().filter(|&backend| snapshot.status(backend) != Status::Skipped).collect();
     let unplaced: Vec<Backend> =
         Backend::NATIVE.into_iter().filter(|&backend| snapshot.has_unplaced_device(backend)).collect();
-    for card in snapshot.gpus.iter_mut().chain(&mut snapshot.unreachable) {
+    for card in snapshot.cards_mut() {
         card.update_all(|device| {
             let runtime = device.native_runtime().unwrap_or(Backend::OpenCl);
             let usable = match device.seen_by().any(|seen| seen.backend.computes()) {
@@ -84,7 +84,7 @@ fn mark_reasons(snapshot: &mut Snapshot) {
     };
     let mut reasons =
         snapshot.cards().flat_map(DeviceReport::with_subdevices).map(reason).collect::<Vec<_>>().into_iter();
-    for card in snapshot.gpus.iter_mut().chain(&mut snapshot.unreachable) {
+    for card in snapshot.cards_mut() {
         card.update_all(|device| {
             reasons.next().flatten().into_iter().for_each(|reason| device.facts.set("reason", reason))
         });

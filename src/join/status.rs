@@ -1,10 +1,9 @@
 //! Whether a runtime's silence is a failure, which depends on what GPUs the machine has.
 
 use crate::backend::protocol::FailureKind;
+use crate::model::backend::NO_DEVICE;
 use crate::model::{Backend, DeviceReport, Snapshot, Status};
 use crate::probe::ProbeReport;
-
-const CUDA_NO_DEVICE: i64 = 100;
 
 pub fn settle(snapshot: &mut Snapshot, reports: &[ProbeReport]) {
     for report in reports.iter().filter(|report| matches!(report.backend.status, Status::Ok | Status::Failed)) {
@@ -40,7 +39,7 @@ fn unlisted_cards(snapshot: &Snapshot, report: &ProbeReport) -> Vec<String> {
     }
     // A process gets one MIG slice, and a card in that mode with no slice has nothing to open.
     let works_around_mig = backend == Backend::Cuda
-        && report.backend.code.is_none_or(|code| code == CUDA_NO_DEVICE)
+        && report.backend.code.is_none_or(|code| code == NO_DEVICE)
         && report.failure != Some(FailureKind::Unloadable);
     let is_due = |card: &&DeviceReport| {
         backend.covers(card.vendor())

@@ -165,6 +165,9 @@ impl Status {
     }
 }
 
+/// The [`BackendReport::code`] with which CUDA and HIP say that they see no device, whatever the cause.
+pub const NO_DEVICE: i64 = 100;
+
 /// One backend's outcome. OpenCL has one for each installed driver.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct BackendReport {

@@ -13,6 +13,7 @@ pub mod snapshot;
 pub mod text;
 pub mod unit;
 pub mod value;
+pub mod vendor;
 
 pub use address::PciAddress;
 pub use backend::{Backend, BackendReport, Driver, Rejected, RuntimeIndex, Status};

@@ -31,6 +31,10 @@ impl Snapshot {
         self.gpus.iter().chain(&self.unreachable)
     }
 
+    pub fn cards_mut(&mut self) -> impl Iterator<Item = &mut DeviceReport> {
+        self.gpus.iter_mut().chain(&mut self.unreachable)
+    }
+
     pub fn reports(&self, backend: Backend) -> impl Iterator<Item = &BackendReport> {
         self.backends.iter().filter(move |report| report.name == backend.name())
     }

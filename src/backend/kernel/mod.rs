@@ -20,7 +20,7 @@ use sysroot::{Place, Reading};
 use super::protocol::{Event, Failure};
 use super::reporter::{DeviceSink, Reporter};
 use crate::model::host::NVIDIA_CONTROL;
-use crate::model::{Access, PciAddress};
+use crate::model::{Access, PciAddress, vendor};
 
 /// One card, by whichever of the kernel's three witnesses know it.
 #[derive(Default)]
@@ -102,11 +102,11 @@ impl Machine<'_> {
         match (&card.pci, card.kfd.first()) {
             (Some(_), _) => {}
             (None, Some(node)) => {
-                sink.set("kernel.vendor", pci::AMD);
+                sink.set("kernel.vendor", vendor::AMD);
                 sink.put("kernel.device", node.properties.get("device_id"));
                 sink.ask("kernel.kfd.cpu_node", || node.cpu_node());
             }
-            (None, None) => sink.set("kernel.vendor", pci::NVIDIA),
+            (None, None) => sink.set("kernel.vendor", vendor::NVIDIA),
         }
         sink.put("kernel.driver", card.driver().ok_or("no driver is bound"));
         card.driver().into_iter().for_each(|driver| sink.ask("kernel.driver_version", || self.driver_version(driver)));

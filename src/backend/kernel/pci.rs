@@ -7,10 +7,8 @@ use super::super::reporter::DeviceSink;
 use super::live::Live;
 use super::sysroot::{Place, Reading, number};
 use crate::model::PciAddress;
+use crate::model::vendor::{AMD, INTEL, NVIDIA};
 
-pub const AMD: i128 = 0x1002;
-pub const NVIDIA: i128 = 0x10de;
-const INTEL: i128 = 0x8086;
 const DISPLAY_CLASS: i128 = 0x03;
 const ACCELERATOR_CLASS: i128 = 0x12;
 const BRIDGE_CLASS: i128 = 0x0604;

@@ -3,6 +3,7 @@
 use super::Split::{Inherited, Own, Shared, Sum};
 use super::rules::*;
 use super::{Derivation, compute, echo, key, restate};
+use crate::model::vendor::{AMD, NVIDIA};
 
 #[rustfmt::skip]
 pub const TABLE: &[Derivation] = &[

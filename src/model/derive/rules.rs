@@ -1,11 +1,8 @@
 //! The conversions that the tables name. Each declines where the vendor's value means "unknown".
 
 use super::Inputs;
+use crate::model::vendor::{AMD, INTEL, NVIDIA};
 use crate::model::{Fact, PciAddress, Value};
-
-pub const AMD: i128 = 0x1002;
-pub const NVIDIA: i128 = 0x10de;
-const INTEL: i128 = 0x8086;
 
 pub fn known(value: impl Into<Value>) -> Option<Fact> {
     Some(Ok(value.into()))
