@@ -18,11 +18,11 @@ mod model;
 
 mod os;
 
-mod source;
+mod backend;
 
 mod code;
 
-mod vendor;
+mod vendor_spec;
 
 mod catalogue;
 
@@ -49,7 +49,7 @@ pub use model::{
 };
 pub use query::{Condition, DeviceSelector, Field, Selection};
 pub use survey::{Progress, Survey, init};
-pub use vendor::Verdict;
+pub use vendor_spec::Verdict;
 
 /// The examples of the manual are compiled with the tests.
 #[cfg(doctest)]
@@ -64,8 +64,8 @@ struct Manual;
 /// let key = gpuq::keys::MEMORY_TOTL;
 /// ```
 pub mod keys {
+    pub use crate::backend::*;
     pub use crate::catalogue::{all, find};
     pub use crate::model::keys::*;
-    pub use crate::source::*;
-    pub use crate::vendor::intel::sycl_keys as sycl;
+    pub use crate::vendor_spec::intel::sycl_keys as sycl;
 }

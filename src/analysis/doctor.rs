@@ -2,7 +2,7 @@
 
 use crate::model::{DeviceReport, Finding, Severity, Snapshot};
 use crate::query::Selection;
-use crate::{diagnosis, source};
+use crate::{backend, diagnosis};
 
 /// Why each GPU can or cannot be used.
 #[derive(Clone, Debug)]
@@ -68,7 +68,7 @@ impl<'a> Diagnosis<'a> {
 impl<'a> GpuDiagnosis<'a> {
     /// For one card or subdevice of the snapshot.
     pub fn of(snapshot: &Snapshot, gpu: &'a DeviceReport) -> GpuDiagnosis<'a> {
-        let (runtimes, findings) = (source::runtimes_of(gpu), diagnosis::of_device(snapshot, gpu));
+        let (runtimes, findings) = (backend::runtimes_of(gpu), diagnosis::of_device(snapshot, gpu));
         let health = diagnosis::Assessment::of(snapshot, gpu);
         GpuDiagnosis { gpu, runtimes, findings, checked: health.checked(), unchecked: health.unchecked() }
     }

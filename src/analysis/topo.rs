@@ -2,9 +2,9 @@
 
 use std::cmp::Reverse;
 
+use crate::backend::{self, kernel};
 use crate::model::{DeviceReport, Host, KeyInfo, Missing, Nic, Reading, Role, keys};
-use crate::source::{self, kernel};
-use crate::vendor::{self, Fabric};
+use crate::vendor_spec::{self, Fabric};
 
 /// What connects two GPUs, from near to far. The PCIe distances are nvidia-smi's.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -39,7 +39,7 @@ pub enum Link {
 impl Link {
     /// The keys that a survey must ask for, for [`Link::between`] and [`DeviceReport::can_access`].
     pub fn keys() -> Vec<&'static KeyInfo> {
-        let of_vendors = vendor::ALL.iter().flat_map(|vendor| vendor.fabric_keys()).copied();
+        let of_vendors = vendor_spec::ALL.iter().flat_map(|vendor| vendor.fabric_keys()).copied();
         [keys::PEERS.info(), keys::NUMA_NODE.info(), kernel::BRIDGES.info()].into_iter().chain(of_vendors).collect()
     }
 
@@ -48,7 +48,7 @@ impl Link {
         if from.index() == to.index() {
             return if from.subindex() == to.subindex() { Link::Itself } else { Link::SameCard };
         }
-        match vendor::of(from.vendor()).and_then(|vendor| vendor.fabric(from, to)) {
+        match vendor_spec::of(from.vendor()).and_then(|vendor| vendor.fabric(from, to)) {
             Some(Fabric::NvLinks(links)) => Link::NvLink(links),
             Some(Fabric::Xgmi) => Link::Xgmi,
             Some(Fabric::XeLink) => Link::XeLink,
@@ -133,7 +133,7 @@ impl DeviceReport {
     /// Whether this row can access the memory of another of its snapshot. `None` where no runtime was asked about the
     /// pair.
     pub fn can_access(&self, other: &DeviceReport) -> Option<bool> {
-        let runtime = source::of_vendor(self.vendor(), Role::Native)?;
+        let runtime = backend::of_vendor(self.vendor(), Role::Native)?;
         if other.vendor() != self.vendor() {
             return Some(false);
         }

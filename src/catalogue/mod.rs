@@ -8,15 +8,15 @@ use std::sync::LazyLock;
 
 use foldhash::HashMap;
 
+use crate::backend;
 use crate::model::rule::Rule;
 use crate::model::{DeviceReport, Fact, Facts, Host, Key, KeyInfo, KeyType, Split, keys};
-use crate::source;
-use crate::vendor::{self, architectures};
+use crate::vendor_spec::{self, architectures};
 
 static KEYS: LazyLock<Vec<&KeyInfo>> = LazyLock::new(|| {
-    let of_sources = source::ALL.iter().flat_map(|source| source.tables.iter().copied());
-    let of_vendors = vendor::ALL.iter().map(|vendor| vendor.keys());
-    let mut tables: Vec<&[KeyInfo]> = of_sources.chain(of_vendors).chain([keys::COMMON]).collect();
+    let of_backends = backend::ALL.iter().flat_map(|spec| spec.tables.iter().copied());
+    let of_vendors = vendor_spec::ALL.iter().map(|vendor| vendor.keys());
+    let mut tables: Vec<&[KeyInfo]> = of_backends.chain(of_vendors).chain([keys::COMMON]).collect();
     tables.sort_by_key(|table| table.first());
     tables.into_iter().flatten().collect()
 });
@@ -25,14 +25,14 @@ static BY_NAME: LazyLock<HashMap<&str, &KeyInfo>> = LazyLock::new(|| all().map(|
 
 /// Each derived key's rules, in the order that they are tried.
 static RULES: LazyLock<BTreeMap<&KeyInfo, Vec<&dyn Rule>>> = LazyLock::new(|| {
-    let of_sources = source::ALL.iter().flat_map(|source| source.rules.iter().copied());
+    let of_backends = backend::ALL.iter().flat_map(|spec| spec.rules.iter().copied());
     let mut rules: BTreeMap<_, Vec<&dyn Rule>> = BTreeMap::new();
-    let of_vendors = vendor::ALL.iter().flat_map(|vendor| vendor.rules());
-    for rule in of_sources.chain(of_vendors).chain(vendor::SHARED_MEMORY_RULES.iter().copied()) {
+    let of_vendors = vendor_spec::ALL.iter().flat_map(|vendor| vendor.rules());
+    for rule in of_backends.chain(of_vendors).chain(vendor_spec::SHARED_MEMORY_RULES.iter().copied()) {
         rules.entry(rule.output()).or_default().push(rule);
     }
     for rules in rules.values_mut() {
-        let rank = |rule: &dyn Rule| rule.inputs()[0].backend().map(source::rank);
+        let rank = |rule: &dyn Rule| rule.inputs()[0].backend().map(backend::rank);
         rules.sort_by_cached_key(|&rule| (rule.is_last_resort(), rank(rule), !rule.overrules()));
     }
     rules
@@ -52,19 +52,19 @@ pub fn find(name: &str) -> Option<&'static KeyInfo> {
 #[derive(Default)]
 pub struct NamedFacts {
     known: Vec<(&'static KeyInfo, Fact)>,
-    later: Vec<(KeyInfo, Fact)>,
+    unrecognized: Vec<(KeyInfo, Fact)>,
 }
 
 impl NamedFacts {
     pub fn push(&mut self, name: &str, fact: Fact) {
         match find(name) {
             Some(key) => self.known.push((key, fact)),
-            None => self.later.push((KeyInfo::later(name), fact)),
+            None => self.unrecognized.push((KeyInfo::unrecognized(name), fact)),
         }
     }
 
     pub fn into_facts(self) -> Facts {
-        Facts::new(self.known, self.later)
+        Facts::new(self.known, self.unrecognized)
     }
 }
 
@@ -91,9 +91,9 @@ pub fn first_inputs_of(key: &KeyInfo) -> impl Iterator<Item = &'static KeyInfo> 
 /// The inputs of the keys that no rule gives, since the join makes them from a whole card.
 fn inputs_in_join(key: &KeyInfo) -> Vec<&'static KeyInfo> {
     if [keys::HEALTH.info(), keys::HEALTH_REASON.info(), keys::HEALTH_CHECKED.info()].contains(&key) {
-        vendor::ALL.iter().flat_map(|vendor| vendor.health_checks().keys()).collect()
+        vendor_spec::ALL.iter().flat_map(|vendor| vendor.health_checks().keys()).collect()
     } else if key == keys::NIC_NEAREST.info() {
-        vec![source::kernel::BRIDGES.info(), keys::NUMA_NODE.info(), keys::PCI_ADDRESS.info()]
+        vec![backend::kernel::BRIDGES.info(), keys::NUMA_NODE.info(), keys::PCI_ADDRESS.info()]
     } else {
         architectures::KEYS.iter().find(|(own, _)| *own == key).map_or(Vec::new(), |(_, inputs)| inputs.to_vec())
     }

@@ -5,8 +5,8 @@ use std::collections::HashSet;
 use serde_json::{Value as Json, json};
 
 use super::*;
+use crate::backend::{cuda, hip};
 use crate::model::Role;
-use crate::source::{cuda, hip};
 use crate::testing::{facts, host, show};
 
 #[track_caller]
@@ -59,12 +59,12 @@ fn no_key_is_the_json_parent_of_another() {
 #[test]
 fn each_table_has_a_place_of_its_own_in_the_order_of_the_list() {
     assert!(all().is_sorted_by(|a, b| a < b));
-    assert!(source::ALL.iter().flat_map(|source| source.keys()).is_sorted_by(|a, b| a < b));
+    assert!(backend::ALL.iter().flat_map(|source| source.keys()).is_sorted_by(|a, b| a < b));
 }
 
 #[test]
 fn a_source_describes_only_itself() {
-    for source in source::ALL {
+    for source in backend::ALL {
         let inputs = source.rules.iter().flat_map(|rule| rule.inputs());
         assert_eq!(source.keys().chain(inputs).find(|key| key.backend() != Some(source.backend)), None);
         assert_eq!(source.fallback.is_some(), source.backend.role() == Role::Fallback, "{:?}", source.backend);
@@ -81,8 +81,8 @@ fn a_common_key_has_rules_just_if_it_says_how_it_splits() {
 #[test]
 fn the_fields_that_hip_and_cuda_share_are_alike() {
     let mut shared = 0;
-    for ours in hip::SOURCE.keys().filter(|key| !["version", "memInfo.free", "memInfo.total"].contains(&key.field())) {
-        if let Some(theirs) = cuda::SOURCE.keys().find(|key| key.field() == ours.field()) {
+    for ours in hip::SPEC.keys().filter(|key| !["version", "memInfo.free", "memInfo.total"].contains(&key.field())) {
+        if let Some(theirs) = cuda::SPEC.keys().find(|key| key.field() == ours.field()) {
             let traits = |key: &KeyInfo| (key.unit(), key.is_list(), key.nature());
             assert_eq!(traits(ours), traits(theirs));
             shared += 1;

@@ -4,7 +4,7 @@ use std::io::{self, BufReader, Read};
 
 use flate2::read::ZlibDecoder;
 
-use super::contents::{Contents, LONGEST_TARGET};
+use super::contents::{Contents, MAX_TARGET_LENGTH};
 use super::span::{Span, damaged, number};
 use super::target::Target;
 use super::zstd;
@@ -13,7 +13,7 @@ use crate::model::Vendor;
 pub const PLAIN: &[u8] = b"__CLANG_OFFLOAD_BUNDLE__";
 pub const COMPRESSED: &[u8] = b"CCOB";
 /// A bundle starts with its table of entries. This holds about 1,500, and is less than one block of zstd.
-const LARGEST_TABLE: usize = 120 << 10;
+const MAX_TABLE_BYTES: usize = 120 << 10;
 const UNKNOWN_LAYOUT: &str = "has AMD code in a bundle that gpuq cannot read";
 
 pub fn read(mut span: Span, contents: &mut Contents) -> io::Result<()> {
@@ -37,11 +37,11 @@ pub fn read(mut span: Span, contents: &mut Contents) -> io::Result<()> {
 
 /// Returns the size of the bundle, which must be `most` at most.
 fn read_table(bundle: impl Read, most: u64, contents: &mut Contents) -> io::Result<u64> {
-    let mut table = bundle.take(LARGEST_TABLE as u64);
+    let mut table = bundle.take(MAX_TABLE_BYTES as u64);
     let mut next = |size: usize| {
         let mut bytes = vec![0; size];
         let too_long =
-            |_| damaged(&format!("a bundle's table runs past its end, or the limit of {} KiB", LARGEST_TABLE >> 10));
+            |_| damaged(&format!("a bundle's table runs past its end, or the limit of {} KiB", MAX_TABLE_BYTES >> 10));
         table.read_exact(&mut bytes).map(|()| bytes).map_err(too_long)
     };
     let header = next(PLAIN.len() + 8)?;
@@ -53,12 +53,12 @@ fn read_table(bundle: impl Read, most: u64, contents: &mut Contents) -> io::Resu
         let entry = next(24)?;
         end = number(&entry, 0, 8).saturating_add(number(&entry, 8, 8)).max(end);
         let length = number(&entry, 16, 8);
-        if end > most || length == 0 || length > LONGEST_TARGET as u64 {
+        if end > most || length == 0 || length > MAX_TARGET_LENGTH as u64 {
             return Err(damaged("a bundle's entry runs past the end, or has no name"));
         }
         add_entry(&String::from_utf8_lossy(&next(length as usize)?), contents)?;
     }
-    Ok(end.max(LARGEST_TABLE as u64 - table.limit()))
+    Ok(end.max(MAX_TABLE_BYTES as u64 - table.limit()))
 }
 
 /// An ID is a kind, a triple and a target, as in `hipv4-amdgcn-amd-amdhsa--gfx90a:xnack-`.
@@ -66,7 +66,7 @@ pub fn add_entry(id: &str, contents: &mut Contents) -> io::Result<()> {
     match id.find("-gfx") {
         _ if id.starts_with("host-") => {}
         _ if id.ends_with("amdgcnspirv") => contents.add(Target::AmdSpirv)?,
-        Some(dash) if id.len() <= LONGEST_TARGET => contents.add(Target::Gfx(id[dash + 1..].into()))?,
+        Some(dash) if id.len() <= MAX_TARGET_LENGTH => contents.add(Target::Gfx(id[dash + 1..].into()))?,
         _ if id.contains("-amd-") => contents.add_unread(Some(Vendor::Amd), UNKNOWN_LAYOUT),
         _ => contents.add_unread(None, "has offloaded code for a target that gpuq does not know"),
     }
@@ -89,7 +89,7 @@ fn read_compressed(span: Span, contents: &mut Contents) -> io::Result<Option<u64
     packed.split_off(header_size, "a compressed bundle's header")?;
     match number(&start, 6, 2) {
         0 => read_table(ZlibDecoder::new(packed), plain_size, contents)?,
-        1 => read_table(&zstd::start(packed, LARGEST_TABLE)?[..], plain_size, contents)?,
+        1 => read_table(&zstd::start(packed, MAX_TABLE_BYTES)?[..], plain_size, contents)?,
         _ => return Ok(None),
     };
     Ok(Some(size))

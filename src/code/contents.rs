@@ -6,8 +6,8 @@ use super::target::Target;
 use crate::model::Vendor;
 
 /// Real libraries have a few dozen.
-const MOST_TARGETS: usize = 1000;
-pub const LONGEST_TARGET: usize = 256;
+const MAX_TARGETS: usize = 1000;
+pub const MAX_TARGET_LENGTH: usize = 256;
 
 #[derive(Clone, Debug, Default)]
 pub struct Contents {
@@ -34,12 +34,12 @@ pub struct Contents {
 }
 
 fn too_many() -> io::Error {
-    io::Error::other(format!("it has more targets than the limit of {MOST_TARGETS}"))
+    io::Error::other(format!("it has more targets than the limit of {MAX_TARGETS}"))
 }
 
 fn insert(targets: &mut Vec<Target>, target: Target) -> io::Result<()> {
     if let Err(position) = targets.binary_search(&target) {
-        if targets.len() == MOST_TARGETS {
+        if targets.len() == MAX_TARGETS {
             return Err(too_many());
         }
         targets.insert(position, target);
@@ -60,7 +60,7 @@ impl Contents {
         if !self.unlinked.contains(&targets) {
             self.unlinked.push(targets);
         }
-        if self.unlinked.iter().map(Vec::len).sum::<usize>() > MOST_TARGETS { Err(too_many()) } else { Ok(()) }
+        if self.unlinked.iter().map(Vec::len).sum::<usize>() > MAX_TARGETS { Err(too_many()) } else { Ok(()) }
     }
 
     /// About how much memory it takes.

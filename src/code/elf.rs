@@ -12,8 +12,8 @@ use super::span::{Span, damaged};
 pub const MAGIC: &[u8] = b"\x7fELF\x02\x01";
 pub const LE: LittleEndian = LittleEndian;
 /// A name is searched for its end, so that many long ones would be slow.
-const LONGEST_NAME: usize = 512;
-const MOST_LIBRARIES: usize = 1000;
+const MAX_NAME_LENGTH: usize = 512;
+const MAX_LIBRARIES: usize = 1000;
 
 type Section = SectionHeader64<LittleEndian>;
 
@@ -29,7 +29,7 @@ fn table<T: Pod>(file: Span, offset: u64, count: u64, what: &str) -> io::Result<
 }
 
 fn text_at(bytes: &[u8]) -> Cow<'_, str> {
-    let near = &bytes[..bytes.len().min(LONGEST_NAME)];
+    let near = &bytes[..bytes.len().min(MAX_NAME_LENGTH)];
     String::from_utf8_lossy(&near[..memchr::memchr(0, near).unwrap_or(near.len())])
 }
 
@@ -83,9 +83,9 @@ impl<'a> Elf<'a> {
         let name = |entry: &Dyn64<LittleEndian>| {
             let mut names = names;
             names.split_off(entry.d_val(LE), "a library's name")?;
-            Ok(text_at(&names.peek(LONGEST_NAME as u64)?).into_owned())
+            Ok(text_at(&names.peek(MAX_NAME_LENGTH as u64)?).into_owned())
         };
-        entries.iter().filter(|entry| entry.d_tag(LE) == elf::DT_NEEDED).take(MOST_LIBRARIES).map(name).collect()
+        entries.iter().filter(|entry| entry.d_tag(LE) == elf::DT_NEEDED).take(MAX_LIBRARIES).map(name).collect()
     }
 
     /// Where its last section or its table of them ends.

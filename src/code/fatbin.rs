@@ -19,7 +19,7 @@ const FAMILY_ONLY: u64 = 0x20_0000;
 const IN_LZ4: u64 = 0x2000;
 const IN_ZSTD: u64 = 0x8000;
 /// A cubin with no code has about 2 KiB.
-const LARGEST_EMPTY_CUBIN: usize = 8 << 10;
+const MAX_EMPTY_CUBIN_BYTES: usize = 8 << 10;
 
 /// `is_linked` is false for code that was built with `-rdc`, and is as it was before the linker took it.
 pub fn read(mut span: Span, is_linked: bool, contents: &mut Contents) -> io::Result<()> {
@@ -104,10 +104,10 @@ fn toolkit(header: &[u8]) -> Option<u32> {
 fn is_empty_cubin(header: &[u8], payload: Span) -> bool {
     let packed = || payload.part(0, number(header, 16, 4), "a cubin").ok();
     let cubin = match number(header, 40, 8) {
-        _ if payload.size > LARGEST_EMPTY_CUBIN as u64 => None,
-        flags if flags & IN_ZSTD != 0 => packed().and_then(|packed| zstd::start(packed, LARGEST_EMPTY_CUBIN).ok()),
+        _ if payload.size > MAX_EMPTY_CUBIN_BYTES as u64 => None,
+        flags if flags & IN_ZSTD != 0 => packed().and_then(|packed| zstd::start(packed, MAX_EMPTY_CUBIN_BYTES).ok()),
         flags if flags & IN_LZ4 != 0 => packed().and_then(|packed| {
-            let mut cubin = vec![0; LARGEST_EMPTY_CUBIN];
+            let mut cubin = vec![0; MAX_EMPTY_CUBIN_BYTES];
             let size = lz4_flex::block::decompress_into(&packed.load("a cubin").ok()?, &mut cubin).ok()?;
             cubin.truncate(size);
             Some(cubin)
@@ -116,6 +116,6 @@ fn is_empty_cubin(header: &[u8], payload: Span) -> bool {
     };
     cubin.is_some_and(|cubin| {
         let has = |name: &[u8]| memchr::memmem::find(&cubin, name).is_some();
-        cubin.len() < LARGEST_EMPTY_CUBIN && cubin.starts_with(elf::MAGIC) && has(b".shstrtab") && !has(b".text")
+        cubin.len() < MAX_EMPTY_CUBIN_BYTES && cubin.starts_with(elf::MAGIC) && has(b".shstrtab") && !has(b".text")
     })
 }

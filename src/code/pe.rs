@@ -18,7 +18,7 @@ pub const OBJECT: &[u8] = &[0x64, 0x86];
 /// Room for the headers and the table of sections.
 const HEADERS: u64 = 16 << 10;
 const SMALLEST: u64 = 512;
-const MOST_LIBRARIES: u64 = 1000;
+const MAX_LIBRARIES: u64 = 1000;
 
 pub fn read(file: Span, contents: &mut Contents) -> io::Result<()> {
     let headers = &file.peek(HEADERS)?[..];
@@ -75,7 +75,7 @@ fn cuda_runtime(file: Span, sections: &SectionTable, imports: u32) -> io::Result
             sections.pe_file_range_at(address).ok_or_else(|| damaged("an import lies in no section"))?;
         file.part(offset.into(), size.into(), "a section")?.peek(most)
     };
-    let table = bytes_at(imports, MOST_LIBRARIES * size_of::<ImageImportDescriptor>() as u64)?;
+    let table = bytes_at(imports, MAX_LIBRARIES * size_of::<ImageImportDescriptor>() as u64)?;
     let entries =
         table.chunks_exact(size_of::<ImageImportDescriptor>()).flat_map(pod::from_bytes::<ImageImportDescriptor>);
     for (entry, _) in entries.take_while(|(entry, _)| !entry.is_null()) {

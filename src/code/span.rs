@@ -4,13 +4,13 @@ use std::cell::{Cell, RefCell};
 use std::io::{self, Read, Seek, SeekFrom};
 
 /// What reading and unpacking one file may cost. Sections can overlap, and so the file's size is no bound.
-const MOST_WORK: u64 = 32 << 30;
+const MAX_WORK: u64 = 32 << 30;
 /// What a read costs however short it is. That allows two million.
-const LEAST_COST: u64 = 16 << 10;
+const MIN_COST: u64 = 16 << 10;
 /// The largest table that is held in memory.
-const LARGEST_READ: u64 = 32 << 20;
+const MAX_READ_BYTES: u64 = 32 << 20;
 /// More than this of an unpacked file waits in a file with no name.
-pub const LARGEST_IN_MEMORY: usize = 16 << 20;
+pub const MAX_BYTES_IN_MEMORY: usize = 16 << 20;
 
 pub fn damaged(what: &str) -> io::Error {
     io::Error::other(format!("it is damaged or cut off: {what}"))
@@ -37,11 +37,11 @@ impl<'a> Meter<'a> {
 
     pub fn spend(&self, bytes: u64) -> io::Result<()> {
         (self.on_progress)();
-        self.spent.update(|spent| spent.saturating_add(bytes.max(LEAST_COST)));
-        if self.spent.get() > MOST_WORK {
+        self.spent.update(|spent| spent.saturating_add(bytes.max(MIN_COST)));
+        if self.spent.get() > MAX_WORK {
             return Err(io::Error::other(format!(
                 "it is past the limit of two million parts or {} GiB",
-                MOST_WORK >> 30
+                MAX_WORK >> 30
             )));
         }
         Ok(())
@@ -78,8 +78,8 @@ impl<'a> Span<'a> {
     }
 
     pub fn load(mut self, what: &str) -> io::Result<Vec<u8>> {
-        if self.size > LARGEST_READ {
-            return Err(io::Error::other(format!("{what} is larger than the limit of {} MiB", LARGEST_READ >> 20)));
+        if self.size > MAX_READ_BYTES {
+            return Err(io::Error::other(format!("{what} is larger than the limit of {} MiB", MAX_READ_BYTES >> 20)));
         }
         let mut bytes = vec![0; self.size as usize];
         self.read_exact(&mut bytes)?;

@@ -13,15 +13,15 @@ use tempfile::SpooledTempFile;
 use super::archive;
 use super::contents::Contents;
 use super::elf::{self, Elf, LE};
-use super::span::{LARGEST_IN_MEMORY, Span, damaged, number};
+use super::span::{MAX_BYTES_IN_MEMORY, Span, damaged, number};
 use super::target::Target;
+use crate::backend::intel_figures::dotted;
 use crate::model::Vendor;
-use crate::source::intel_figures::dotted;
 
 const ZSTD: &[u8] = &0xfd2f_b528_u32.to_le_bytes();
 const SPIRV: &[u8] = &0x0723_0203_u32.to_le_bytes();
-const LARGEST_WINDOW: u64 = 32 << 20;
-const LARGEST_IMAGE: u64 = 1 << 30;
+const MAX_WINDOW_BYTES: u64 = 32 << 20;
+const MAX_IMAGE_BYTES: u64 = 1 << 30;
 /// The type of the note that has the chip's IP version.
 const PRODUCT_CONFIG: u32 = 6;
 const UNKNOWN_LAYOUT: &str = "has Intel code in an image that gpuq cannot read";
@@ -41,18 +41,18 @@ pub fn read(mut span: Span, contents: &mut Contents) -> io::Result<()> {
 /// Takes one frame off the front.
 fn read_packed(span: &mut Span, contents: &mut Contents) -> io::Result<bool> {
     let mut decoder = FrameDecoder::new();
-    decoder.set_max_window_size(LARGEST_WINDOW);
+    decoder.set_max_window_size(MAX_WINDOW_BYTES);
     let cannot_unpack = |cause: String| io::Error::other(format!("a SYCL image cannot be unpacked: {cause}"));
     let mut image = StreamingDecoder::new_with_decoder(BufReader::with_capacity(64 << 10, *span), &mut decoder)
         .map_err(|error| cannot_unpack(error.to_string()))?;
-    let (mut kept, mut size) = (SpooledTempFile::new(LARGEST_IN_MEMORY), 0);
+    let (mut kept, mut size) = (SpooledTempFile::new(MAX_BYTES_IN_MEMORY), 0);
     while let step @ 1.. =
         io::copy(&mut image.by_ref().take(1 << 20), &mut kept).map_err(|error| cannot_unpack(error.to_string()))?
     {
         size += step;
         span.meter.spend(step)?;
-        if size > LARGEST_IMAGE {
-            return Err(cannot_unpack(format!("it is larger than the limit of {} GiB", LARGEST_IMAGE >> 30)));
+        if size > MAX_IMAGE_BYTES {
+            return Err(cannot_unpack(format!("it is larger than the limit of {} GiB", MAX_IMAGE_BYTES >> 30)));
         }
     }
     span.split_off(decoder.bytes_read_from_source(), "a SYCL image")?;

@@ -11,7 +11,7 @@ use super::found::{CodeFile, GpuCode};
 use super::{binary, wheel};
 
 /// The memory for what is kept of the files. That is enough for about 100,000.
-const MOST_KEPT: usize = 40 << 20;
+const MAX_KEPT: usize = 40 << 20;
 
 struct Walk<'a> {
     code: GpuCode,
@@ -37,7 +37,7 @@ pub fn read(paths: &[&Path], watch: &mut dyn FnMut(&str, u64)) -> GpuCode {
             Ok(_) => {}
         }
         if walk.is_full() {
-            let limit = format!("its list of files is past the limit of {} MiB", MOST_KEPT >> 20);
+            let limit = format!("its list of files is past the limit of {} MiB", MAX_KEPT >> 20);
             walk.code.problems.push(format!("{}: the rest was not read, since {limit}", path.display()));
             break;
         }
@@ -55,7 +55,7 @@ fn is_for_the_linker(path: &str) -> bool {
 
 impl Walk<'_> {
     fn is_full(&self) -> bool {
-        self.kept > MOST_KEPT
+        self.kept > MAX_KEPT
     }
 
     /// Returns what it would mean if the path had no GPU code.
@@ -82,7 +82,7 @@ impl Walk<'_> {
         let mut waiting = VecDeque::from([root.to_owned()]);
         while let Some(path) = waiting.pop_front().filter(|_| !self.is_full()) {
             let outcome = match fs::metadata(&path) {
-                Ok(kind) if kind.is_dir() => self.folder(&path, &mut waiting),
+                Ok(kind) if kind.is_dir() => self.directory(&path, &mut waiting),
                 Ok(_) if is_for_the_linker(&path.to_string_lossy()) => Ok(()),
                 Ok(kind) if kind.is_file() => self.file(&path, false).map(drop),
                 Ok(_) => self.pass_over(&path, "it is not a plain file"),
@@ -106,7 +106,7 @@ impl Walk<'_> {
         Ok(())
     }
 
-    fn folder(&mut self, path: &Path, waiting: &mut VecDeque<PathBuf>) -> io::Result<()> {
+    fn directory(&mut self, path: &Path, waiting: &mut VecDeque<PathBuf>) -> io::Result<()> {
         let real = path.canonicalize()?;
         if path.is_symlink()
             && self.seen.contains(&real)

@@ -10,7 +10,7 @@ use tempfile::SpooledTempFile;
 
 use super::binary;
 use super::contents::Contents;
-use super::span::LARGEST_IN_MEMORY;
+use super::span::MAX_BYTES_IN_MEMORY;
 
 pub const MAGIC: &[u8] = b"PK";
 /// A wheel may unpack to this many bytes, and so many times its own size. Real ones stay below ten times.
@@ -61,7 +61,7 @@ fn read_entry(
     *allowance = allowance.checked_sub(size).ok_or_else(too_large)?;
 
     // An ELF file's table of sections is at its end, and a compressed stream cannot go back from there.
-    let (mut kept, mut done) = (SpooledTempFile::new(LARGEST_IN_MEMORY), start.len() as u64);
+    let (mut kept, mut done) = (SpooledTempFile::new(MAX_BYTES_IN_MEMORY), start.len() as u64);
     kept.write_all(&start)?;
     let mut piece = Vec::new();
     while unpacked.by_ref().take(1 << 20).read_to_end(&mut piece)? > 0 {

@@ -1,8 +1,8 @@
 //! Why a card is not bound to the kernel driver that its runtime needs.
 
+use crate::backend::{self, kernel};
 use crate::model::{DeviceReport, Finding, findings};
-use crate::source::{self, kernel};
-use crate::vendor::{self, Knowledge};
+use crate::vendor_spec::{self, Knowledge};
 
 /// These only hand a card's SR-IOV functions out to guests.
 const HOST_DRIVERS: [&str; 3] = ["gim", "gim-api", "pci-pf-stub"];
@@ -20,10 +20,10 @@ findings! {
 
 pub fn obstacle(device: &DeviceReport) -> Option<Finding> {
     let bound = device.facts.reading(kernel::DRIVER)?.ok();
-    let vendor = vendor::of(device.vendor())?;
+    let vendor = vendor_spec::of(device.vendor())?;
     let expected = vendor.kernel_drivers(device);
     let (likeliest, wanted) = (expected.first()?, expected.join(" or "));
-    let runtime = source::native_runtime(device.vendor())?.title();
+    let runtime = backend::native_runtime(device.vendor())?.title();
     let Some(driver) = bound.as_deref() else {
         let cause = bar_unassigned(device).or_else(|| vendor.wrong_module(device));
         return cause.or_else(|| Some(no_driver(device, &wanted, likeliest)));
@@ -33,7 +33,7 @@ pub fn obstacle(device: &DeviceReport) -> Option<Finding> {
     } else if driver.contains("vfio") || ["pci-stub", "pciback"].contains(&driver) {
         Some(PASSTHROUGH.says(format!("reserved for a virtual machine: bound to {driver}")))
     } else if HOST_DRIVERS.contains(&driver) || device.facts.has(&kernel::VIRTUAL_FUNCTIONS) {
-        Some(virtualisation_host(device).because([format!("it is bound to {driver}")]))
+        Some(virtualization_host(device).because([format!("it is bound to {driver}")]))
     } else {
         let found = WRONG_DRIVER
             .says(format!("bound to {driver}, but {runtime} needs the {wanted} driver"))
@@ -80,7 +80,7 @@ pub fn bar_unassigned(device: &DeviceReport) -> Option<Finding> {
     Some(found.remedy("turn on Above 4G Decoding in the firmware's set-up, or boot with pci=realloc; give a virtual machine a larger 64-bit MMIO window"))
 }
 
-pub fn virtualisation_host(device: &DeviceReport) -> Finding {
+pub fn virtualization_host(device: &DeviceReport) -> Finding {
     let count = device.facts.get(kernel::VIRTUAL_FUNCTIONS).map(|functions| functions.len());
     VIRTUALISATION_HOST
         .says("this host shares it out to virtual machines")
@@ -88,7 +88,7 @@ pub fn virtualisation_host(device: &DeviceReport) -> Finding {
 }
 
 pub fn chip_unsupported(device: &DeviceReport, vendor: &dyn Knowledge) -> Option<Finding> {
-    let (family, runtime) = (vendor.unsupported_family(device)?, source::native_runtime(vendor.vendor())?);
+    let (family, runtime) = (vendor.unsupported_family(device)?, backend::native_runtime(vendor.vendor())?);
     let found = CHIP_UNSUPPORTED.says(format!("{} does not support {family}", runtime.title()));
     Some(found.remedy("an older or a third party's OpenCL driver may; gpuq uses any that is installed"))
 }

@@ -1,14 +1,14 @@
 //! Whether a GPU is healthy, by its vendor's checks. It is `ok` only if a real reading passed a check, and a reading that
 //! fails is never taken for a good one.
 
-use super::reach::off_the_bus;
+use super::access::off_the_bus;
 use super::standing::is_withheld_on_purpose;
+use crate::backend::kernel;
 use crate::model::{
     DeviceReport, Finding, Health, KeyInfo, Missing, MissingKind, Reading, Role, Severity, Snapshot, Status, keys,
 };
-use crate::source::kernel;
-use crate::vendor;
-use crate::vendor::health::{HEALTH_UNKNOWN, HealthCheck, HealthChecks, Outcome};
+use crate::vendor_spec;
+use crate::vendor_spec::health::{HEALTH_UNKNOWN, HealthCheck, HealthChecks, Outcome};
 
 /// The outcome of each health check on one GPU. A subdevice has its GPU's health.
 pub struct Assessment<'a> {
@@ -21,8 +21,8 @@ pub struct Assessment<'a> {
 
 impl<'a> Assessment<'a> {
     pub fn of(snapshot: &'a Snapshot, device: &'a DeviceReport) -> Assessment<'a> {
-        let gpu = snapshot.card_of(device);
-        let vendor = vendor::of(gpu.vendor()).filter(|_| !is_withheld_on_purpose(snapshot, gpu));
+        let gpu = snapshot.parent_gpu(device);
+        let vendor = vendor_spec::of(gpu.vendor()).filter(|_| !is_withheld_on_purpose(snapshot, gpu));
         let checks = vendor.map(|vendor| vendor.health_checks());
         let outcomes =
             checks.iter().flat_map(|all| all.checks).map(|check| (check, check.run(snapshot, gpu))).collect();
@@ -122,7 +122,7 @@ impl<'a> Assessment<'a> {
     fn loss(&self) -> Option<Finding> {
         match self.gpu.is_reachable() {
             _ if self.checks.is_none() => None,
-            true => vendor::of(self.gpu.vendor()).and_then(|vendor| vendor.loss(self.snapshot, self.gpu)),
+            true => vendor_spec::of(self.gpu.vendor()).and_then(|vendor| vendor.loss(self.snapshot, self.gpu)),
             false => off_the_bus(self.gpu).filter(|_| self.gpu.facts.has(&kernel::DRIVER)),
         }
     }

@@ -1,8 +1,8 @@
 //! What can be wrong with any backend's library, whatever the card.
 
 use super::startup_errors;
+use crate::backend;
 use crate::model::{BackendReport, Finding, Host, Status, findings};
-use crate::source;
 
 findings! {
     static CAUSES;
@@ -19,10 +19,10 @@ findings! {
 
 /// Why no working library was loaded, if none was.
 pub fn unavailable(host: &Host, report: &BackendReport, install_advice: &str) -> Option<Finding> {
-    let title = source::title_of(&report.name);
+    let title = backend::title_of(&report.name);
     if report.status == Status::NotInstalled {
         let found = LIBRARY_MISSING.says(format!("{title} is not installed")).because(&report.message);
-        let variable = source::named(&report.name).and_then(|source| source.backend.library_variable());
+        let variable = backend::named(&report.name).and_then(|spec| spec.backend.library_variable());
         return Some(
             match variable.filter(|name| report.message.as_ref().is_some_and(|text| text.starts_with(name))) {
                 Some(name) => found.remedy(format!("correct or unset {name}")).remedy_on_linux(
@@ -61,9 +61,9 @@ pub fn shadowing(host: &Host, report: &BackendReport, is_required: bool) -> Opti
 ///
 /// Programs reach a runtime that has an installation directory, such as `/opt/rocm`, through their own `RUNPATH`.
 pub fn not_in_path(report: &BackendReport) -> Option<Finding> {
-    let source = source::named(&report.name).filter(|source| source.installation_variables().is_empty())?;
+    let spec = backend::named(&report.name).filter(|spec| spec.installation_variables().is_empty())?;
     let (directory, file) = report.library.as_ref().filter(|_| report.outside_library_path)?.rsplit_once('/')?;
-    let title = source.backend.title();
+    let title = spec.backend.title();
     let found = LIBRARY_NOT_IN_PATH
         .says(format!("{title}'s library is in {directory}, where programs do not look for it"))
         .because([format!("the dynamic linker does not find {file}")]);
@@ -72,7 +72,7 @@ pub fn not_in_path(report: &BackendReport) -> Option<Finding> {
 
 /// The libraries that gpuq could not use. Other programs take the first that they find.
 pub fn passed_over(host: &Host, report: &BackendReport) -> Vec<Finding> {
-    let title = source::title_of(&report.name);
+    let title = backend::title_of(&report.name);
     let mut findings = Vec::new();
     for rejected in &report.rejected {
         let library = &rejected.library;
@@ -122,12 +122,12 @@ pub fn cut_short(host: &Host, report: &BackendReport) -> Option<Finding> {
 }
 
 fn ending(report: &BackendReport) -> String {
-    format!("{} {}", source::title_of(&report.name), report.message.as_deref().unwrap_or("did not finish"))
+    format!("{} {}", backend::title_of(&report.name), report.message.as_deref().unwrap_or("did not finish"))
 }
 
 /// Returns why a library does not list a device, as far as its own error code says.
 pub fn failed(host: &Host, report: &BackendReport) -> Finding {
-    let title = source::title_of(&report.name);
+    let title = backend::title_of(&report.name);
     let summary = match (&report.status, &report.call, &report.message) {
         (Status::Other(_), ..) => format!("{title} does not open it ({})", report.summary()),
         (_, Some(_), Some(message)) => format!("{title} does not open it: {message}"),

@@ -3,8 +3,8 @@
 use super::library::{cut_short, under_address_space_limit};
 use super::standing::is_withheld_on_purpose;
 use super::wsl;
+use crate::backend;
 use crate::model::{BackendReport, DeviceReport, DeviceType, Finding, Snapshot, findings, keys};
-use crate::source;
 
 findings! {
     static CAUSES;
@@ -39,7 +39,7 @@ pub fn of_machine(snapshot: &Snapshot, mismatch: Option<String>, failures: &[&Ba
         let ending = cut_short(&snapshot.host, report).filter(|_| failures.contains(&report));
         findings.extend(ending.map(|found| under_address_space_limit(&snapshot.host, found)));
         if let (Some(file), None) = (&report.icd_file, &report.library) {
-            let title = source::title_of(&report.name);
+            let title = backend::title_of(&report.name);
             let broken = ICD_BROKEN.says(format!("{file} names an {title} driver that cannot be loaded"));
             findings.push(broken.because(&report.message).remedy("reinstall that driver, or remove the entry"));
         }

@@ -1,26 +1,26 @@
 //! Why a GPU can or cannot be used, from the evidence in a snapshot alone. The walk goes from the PCI device to the
 //! kernel driver, device node, library, initialisation and mask, and stops at the first step that fails.
 
+mod access;
 mod driver;
 mod health;
 mod library;
 mod machine;
-mod masks;
-mod reach;
 mod runtime;
 mod standing;
 mod startup_errors;
+mod visibility;
 mod windows;
 mod wsl;
 
+pub use access::{is_off_the_bus, obstacle};
 pub use health::Assessment;
 pub use machine::of_machine;
-pub use reach::{is_off_the_bus, obstacle};
 pub use runtime::{refusal, runtime_for};
 pub use standing::{Standing, is_integrated, is_withheld_on_purpose};
 
 use crate::model::{DeviceReport, Finding, FindingKind, KeyInfo, MissingKind, Snapshot, findings, keys};
-use crate::{catalogue, vendor};
+use crate::{catalogue, vendor_spec};
 
 findings! {
     // A remark is never why a GPU is unusable, so only a whole survey reads its keys.
@@ -32,7 +32,7 @@ findings! {
 /// What keeps the device from being used, first, and then what else deserves a word.
 pub fn of_device(snapshot: &Snapshot, device: &DeviceReport) -> Vec<Finding> {
     let mut findings = match device.is_reachable() {
-        true => within_reach(snapshot, device),
+        true => of_accessible_device(snapshot, device),
         false => standing::obstacle_of(snapshot, device).into_iter().collect(),
     };
     let causes: Vec<_> = findings.iter().map(|finding| finding.kind).collect();
@@ -41,13 +41,13 @@ pub fn of_device(snapshot: &Snapshot, device: &DeviceReport) -> Vec<Finding> {
     findings.extend(health.findings().into_iter().filter(|finding| !causes.contains(&finding.kind)));
     findings.extend(health.doubt());
     // Where it was named, the user knows of it.
-    findings.extend(runtime::last_resort_alone(device).filter(|_| !device.is_usable()));
+    findings.extend(runtime::graphics_api_only(device).filter(|_| !device.is_usable()));
     let with_limit = |finding| library::under_address_space_limit(&snapshot.host, finding);
     findings.into_iter().map(|finding| standing::excuse(snapshot, device, with_limit(finding))).collect()
 }
 
-fn within_reach(snapshot: &Snapshot, device: &DeviceReport) -> Vec<Finding> {
-    let vendor = vendor::of(device.vendor());
+fn of_accessible_device(snapshot: &Snapshot, device: &DeviceReport) -> Vec<Finding> {
+    let vendor = vendor_spec::of(device.vendor());
     // A survey of a few keys, such as that of `status`, does not record which runtimes list the device.
     let mut findings = match device.get(keys::SEEN_BY).is_err_and(|reason| reason.kind() == MissingKind::NotAsked) {
         true if device.is_usable() => Vec::new(),
@@ -73,11 +73,11 @@ fn general_causes() -> Vec<&'static FindingKind> {
     [
         driver::CAUSES,
         windows::CAUSES,
-        reach::CAUSES,
+        access::CAUSES,
         library::CAUSES,
         runtime::CAUSES,
         standing::CAUSES,
-        masks::CAUSES,
+        visibility::CAUSES,
         machine::CAUSES,
     ]
     .concat()
@@ -87,7 +87,7 @@ fn general_causes() -> Vec<&'static FindingKind> {
 pub fn keys_of_causes() -> Vec<&'static KeyInfo> {
     let with_inputs = |key: &&'static KeyInfo| catalogue::inputs_of(key).into_iter().chain([*key]);
     let mut keys: Vec<_> = general_causes().iter().flat_map(|kind| kind.reads).flat_map(with_inputs).collect();
-    for vendor in vendor::ALL {
+    for vendor in vendor_spec::ALL {
         let read = vendor.causes().into_iter().flat_map(|kind| kind.reads).flat_map(with_inputs);
         keys.extend(read.filter(|key| key.applies_to(vendor.vendor())));
     }
@@ -120,8 +120,8 @@ mod tests {
     #[test]
     fn the_docs_list_every_finding_with_its_severity_and_no_other() {
         let page = include_str!("../../docs/troubleshooting.md");
-        let mut kinds = [REMARKS, vendor::health::FINDINGS, &general_causes()].concat();
-        kinds.extend(vendor::ALL.iter().flat_map(|vendor| vendor.causes()));
+        let mut kinds = [REMARKS, vendor_spec::health::FINDINGS, &general_causes()].concat();
+        kinds.extend(vendor_spec::ALL.iter().flat_map(|vendor| vendor.causes()));
         kinds.sort_by_key(|kind| (kind.id, kind.severity));
         kinds.dedup();
         for kind in &kinds {

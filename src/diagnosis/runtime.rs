@@ -1,14 +1,14 @@
 //! The steps for a device within reach: its runtime's library, the runtime's start, and the mask.
 
-use super::driver::{bar_unassigned, chip_unsupported, virtualisation_host};
+use super::driver::{bar_unassigned, chip_unsupported, virtualization_host};
 use super::library::{self, RUNTIME_FAILED, STARTUP_ERROR, cut_short, failed, passed_over};
-use super::masks::mask;
+use super::visibility::mask;
 use super::wsl;
+use crate::backend;
 use crate::model::{
     Backend, BackendReport, DeviceReport, DeviceType, Finding, Role, Severity, Snapshot, Status, findings, keys,
 };
-use crate::source;
-use crate::vendor::{self, Knowledge};
+use crate::vendor_spec::{self, Knowledge};
 
 findings! {
     static CAUSES;
@@ -22,12 +22,12 @@ findings! {
 
 /// The vendor's own runtime, else the fallback.
 pub fn runtime_for(device: &DeviceReport) -> Backend {
-    source::native_runtime(device.vendor()).unwrap_or(source::first_fallback().backend)
+    backend::native_runtime(device.vendor()).unwrap_or(backend::first_fallback().backend)
 }
 
 /// Returns what stops every program from using the device, even if gpuq's own probe could list it.
 pub fn refusal(snapshot: &Snapshot, device: &DeviceReport) -> Option<Finding> {
-    let vendor = vendor::of(device.vendor())?;
+    let vendor = vendor_spec::of(device.vendor())?;
     vendor.refusal(snapshot, device).or_else(|| {
         let report = snapshot.report(runtime_for(device)).filter(|_| device.is_seen_by(runtime_for(device)))?;
         library::shadowing(&snapshot.host, report, vendor.runtime_is_part_of_driver())
@@ -39,12 +39,12 @@ pub fn walk(snapshot: &Snapshot, device: &DeviceReport) -> Vec<Finding> {
     let host = &snapshot.host;
     // A processor has a vendor too, whose GPU runtime has nothing to do with it.
     let is_cpu = device.facts.get(keys::TYPE) == Some(DeviceType::Cpu);
-    let vendor = vendor::of(device.vendor()).filter(|_| !is_cpu);
-    let runtime = if is_cpu { source::first_fallback().backend } else { runtime_for(device) };
+    let vendor = vendor_spec::of(device.vendor()).filter(|_| !is_cpu);
+    let runtime = if is_cpu { backend::first_fallback().backend } else { runtime_for(device) };
     let Some(report) = snapshot.report(runtime).filter(|report| report.status != Status::Skipped) else {
         let not_asked = (!device.is_usable()).then(|| NOT_ASKED.says(format!("{} was not asked", runtime.title())));
         return mask(snapshot, device)
-            .or_else(|| last_resort_fails(snapshot, device))
+            .or_else(|| graphics_api_failure(snapshot, device))
             .or(not_asked)
             .into_iter()
             .collect();
@@ -77,7 +77,7 @@ pub fn walk(snapshot: &Snapshot, device: &DeviceReport) -> Vec<Finding> {
         }
     } else if !device.is_usable() {
         let found = NO_RUNTIME.says(format!("no {} driver lists it", runtime.title()));
-        let remedy = source::first_fallback().fallback.as_ref().map(|fallback| fallback.remedy.into());
+        let remedy = backend::first_fallback().fallback.as_ref().map(|fallback| fallback.remedy.into());
         findings
             .push(Finding { remedy, ..found }.remedy_on_windows(host, "install its vendor's newest graphics driver"));
     }
@@ -94,9 +94,9 @@ pub fn walk(snapshot: &Snapshot, device: &DeviceReport) -> Vec<Finding> {
 }
 
 /// A note, where nothing else opens the device.
-pub fn last_resort_alone(device: &DeviceReport) -> Option<Finding> {
-    let title = source::last_resorts_of(device).next()?;
-    let runtimes = source::runtimes_of(device);
+pub fn graphics_api_only(device: &DeviceReport) -> Option<Finding> {
+    let title = backend::graphics_apis_of(device).next()?;
+    let runtimes = backend::runtimes_of(device);
     (runtimes == [title] || (runtimes.is_empty() && !device.is_usable())).then(|| {
         VULKAN_ONLY
             .says(format!("{title} opens it, so a program that uses {title}, as llama.cpp can, may run on it"))
@@ -105,11 +105,11 @@ pub fn last_resort_alone(device: &DeviceReport) -> Option<Finding> {
 }
 
 /// Why a last resort that was named in place of the runtimes does not list the device.
-fn last_resort_fails(snapshot: &Snapshot, device: &DeviceReport) -> Option<Finding> {
-    let source = source::ALL.iter().find(|source| source.is_last_resort() && snapshot.was_asked(source.backend))?;
-    let (report, remedy) = (snapshot.report(source.backend)?, source.fallback.as_ref()?.remedy);
-    let unlisted = || NO_RUNTIME.says(format!("no {} driver lists it", source.backend.title())).remedy(remedy);
-    let is_unopened = device.is_gpu() && !device.is_usable() && source::last_resorts_of(device).next().is_none();
+fn graphics_api_failure(snapshot: &Snapshot, device: &DeviceReport) -> Option<Finding> {
+    let spec = backend::ALL.iter().find(|spec| spec.is_graphics_api() && snapshot.was_asked(spec.backend))?;
+    let (report, remedy) = (snapshot.report(spec.backend)?, spec.fallback.as_ref()?.remedy);
+    let unlisted = || NO_RUNTIME.says(format!("no {} driver lists it", spec.backend.title())).remedy(remedy);
+    let is_unopened = device.is_gpu() && !device.is_usable() && backend::graphics_apis_of(device).next().is_none();
     is_unopened.then(|| library::unavailable(&snapshot.host, report, remedy).unwrap_or_else(unlisted))
 }
 
@@ -127,8 +127,8 @@ fn first_cause(
     if device.is_usable()
         && let Some(why) = unsupported.as_ref().map(|found| &found.summary).or(absence.as_ref())
     {
-        let others = source::runtimes_of(device).join(" and ");
-        let kind = if last_resort_alone(device).is_some() { VULKAN_ONLY } else { OPENCL_ONLY };
+        let others = backend::runtimes_of(device).join(" and ");
+        let kind = if graphics_api_only(device).is_some() { VULKAN_ONLY } else { OPENCL_ONLY };
         return Some(kind.says(format!("usable through {others} alone: {why}")));
     }
     let is_excused = || vendor.is_shared_with_guests(device) && vendor.may_be_unlisted(snapshot, device, report);
@@ -137,7 +137,7 @@ fn first_cause(
         snapshot.lists_gpu_without_address(runtime).then(|| UNMATCHED.says(summary))
     };
     if absence.is_some() && vendor.is_shared_with_guests(device) {
-        return Some(virtualisation_host(device));
+        return Some(virtualization_host(device));
     }
     // No library could help with the first two, so they come before its absence.
     unsupported
@@ -156,12 +156,12 @@ fn first_cause(
         .or_else(unmatched)
         .or_else(|| vendor.runtime_fault(snapshot, device, report))
         .or_else(|| bar_unassigned(device))
-        .or_else(|| is_excused().then(|| virtualisation_host(device)))
+        .or_else(|| is_excused().then(|| virtualization_host(device)))
 }
 
 /// What is wrong with the vendor's management library, whether or not the runtime opens the card.
 fn management_trouble(snapshot: &Snapshot, device: &DeviceReport, vendor: &dyn Knowledge) -> Option<Finding> {
-    let (host, library) = (&snapshot.host, source::of_vendor(vendor.vendor(), Role::Management)?.backend);
+    let (host, library) = (&snapshot.host, backend::of_vendor(vendor.vendor(), Role::Management)?.backend);
     let report = snapshot.report(library)?;
     let lacks_the_card = report.status == Status::Failed && !device.is_seen_by(library);
     cut_short(host, report)

@@ -3,9 +3,9 @@
 //! A standing follows from what the kernel reports, so a survey that starts no runtime classifies devices as a full one
 //! does. The one exception is a GPU that only its management library reports as lost.
 
-use super::reach::{NODE_BLOCKED, NODE_MISSING, NOT_PASSED, has_own_node, obstacle};
+use super::access::{NODE_BLOCKED, NODE_MISSING, NOT_PASSED, has_own_node, obstacle};
 use crate::model::{DeviceReport, Finding, Severity, Snapshot, findings, keys};
-use crate::{catalogue, vendor};
+use crate::{catalogue, vendor_spec};
 
 findings! {
     static CAUSES;
@@ -60,16 +60,16 @@ impl Standing {
 
 /// Returns what makes the device inaccessible. An obstacle to a GPU also applies to its subdevices.
 pub fn obstacle_of(snapshot: &Snapshot, device: &DeviceReport) -> Option<Finding> {
-    obstacle(&snapshot.host, snapshot.card_of(device)).or_else(|| obstacle(&snapshot.host, device))
+    obstacle(&snapshot.host, snapshot.parent_gpu(device)).or_else(|| obstacle(&snapshot.host, device))
 }
 
 fn loss(snapshot: &Snapshot, device: &DeviceReport) -> Option<Finding> {
-    vendor::of(device.vendor())?.loss(snapshot, snapshot.card_of(device))
+    vendor_spec::of(device.vendor())?.loss(snapshot, snapshot.parent_gpu(device))
 }
 
 /// A survey that did not ask for `integrated` still has the kernel's facts that it follows from.
 pub fn is_integrated(snapshot: &Snapshot, device: &DeviceReport) -> bool {
-    let card = snapshot.card_of(device);
+    let card = snapshot.parent_gpu(device);
     let derived = || catalogue::derive(keys::INTEGRATED, &card.facts, &snapshot.host);
     card.facts.get(keys::INTEGRATED).or_else(derived) == Some(true)
 }
@@ -83,7 +83,7 @@ fn preferred_gpu<'a>(snapshot: &'a Snapshot, device: &DeviceReport) -> Option<&'
     if is_integrated(snapshot, device) {
         return discrete_gpus(snapshot).find(|card| !is_withheld_on_purpose(snapshot, card));
     }
-    let vendor = vendor::of(device.vendor())?;
+    let vendor = vendor_spec::of(device.vendor())?;
     snapshot.gpus_of(device.vendor()).find(|other| vendor.is_left_for_display(device, other))
 }
 

@@ -1,8 +1,8 @@
 //! The error codes with which each vendor's library fails to start, from `cuda.h`, `nvml.h`, `hip_runtime_api.h` and
 //! `ze_api.h`. A code that has a finding of its own, such as CUDA's 803, comes here only if that finding does not apply.
 
+use crate::backend::{cuda, hip, level_zero, nvml};
 use crate::model::{Backend, BackendReport};
-use crate::source::{cuda, hip, level_zero, nvml};
 
 pub struct StartupError {
     backend: Backend,

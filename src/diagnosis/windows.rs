@@ -1,8 +1,8 @@
 //! What Windows' list of devices says against a card. The codes are those that Device Manager shows.
 
 use super::driver::{NO_DRIVER, WRONG_DRIVER};
+use crate::backend::kernel;
 use crate::model::{DeviceReport, Finding, findings};
-use crate::source::kernel;
 
 const DISABLED: u32 = 22;
 const NOT_INSTALLED: u32 = 28;

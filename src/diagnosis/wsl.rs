@@ -1,8 +1,8 @@
 //! The mistakes in setting up WSL that NVIDIA's and AMD's guides warn of. The kernel driver there is Windows' own.
 
 use super::library::LIBRARY_BROKEN;
+use crate::backend::{cuda, hip};
 use crate::model::{BackendReport, Finding, Host, Snapshot, Status, Variable, Vendor};
-use crate::source::{cuda, hip};
 
 const DXG_DETECTION: Variable = Variable("HSA_ENABLE_DXG_DETECTION");
 

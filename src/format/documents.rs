@@ -2,14 +2,14 @@
 
 use memchr::{memchr_iter, memchr2_iter};
 
-use super::limits::{self, LARGEST, MOST_HOSTS};
+use super::limits::{self, MAX_HOSTS, MAX_SNAPSHOT_BYTES};
 use super::{json, other_text};
 use crate::model::{Error, Snapshot};
 
 /// The most text that is held. A document that starts in its first half must end within it.
-pub const WINDOW: usize = 2 * LARGEST;
+pub const WINDOW: usize = 2 * MAX_SNAPSHOT_BYTES;
 /// After this many broken documents in a row, the stream is taken for something else.
-const MOST_BROKEN_IN_A_ROW: usize = 100;
+const MAX_BROKEN_IN_A_ROW: usize = 100;
 
 #[derive(Default)]
 pub struct Documents {
@@ -29,7 +29,7 @@ impl Documents {
 
     pub fn push(&mut self, text: &[u8]) {
         if self.unread.len() + text.len() > WINDOW {
-            self.read_all_but(LARGEST);
+            self.read_all_but(MAX_SNAPSHOT_BYTES);
         }
         if !self.has_given_up {
             self.unread.extend_from_slice(text);
@@ -64,7 +64,7 @@ impl Documents {
         if start == 0 {
             return self.read_document(text);
         }
-        if let Some(cause) = other_text::why_no_banner(&text[..start]) {
+        if let Some(cause) = other_text::why_not_a_banner(&text[..start]) {
             self.record(Err(Error::bad_snapshot(cause)));
             // More of the same may follow, and one word about it is enough.
             self.is_in_broken = start == most;
@@ -73,8 +73,8 @@ impl Documents {
     }
 
     fn read_document(&mut self, text: &[u8]) -> usize {
-        if self.broken_in_a_row >= MOST_BROKEN_IN_A_ROW {
-            let cause = format!("the rest is not read, after {MOST_BROKEN_IN_A_ROW} broken documents in a row");
+        if self.broken_in_a_row >= MAX_BROKEN_IN_A_ROW {
+            let cause = format!("the rest is not read, after {MAX_BROKEN_IN_A_ROW} broken documents in a row");
             self.record(Err(Error::bad_snapshot(cause)));
             self.has_given_up = true;
             return 0;
@@ -95,7 +95,7 @@ impl Documents {
     fn record(&mut self, outcome: Result<Snapshot, Error>) {
         self.broken_in_a_row = if outcome.is_ok() { 0 } else { self.broken_in_a_row + 1 };
         self.outcomes.push(outcome);
-        self.has_given_up |= self.outcomes.len() > MOST_HOSTS;
+        self.has_given_up |= self.outcomes.len() > MAX_HOSTS;
     }
 }
 

@@ -15,7 +15,7 @@ use crate::model::{
 };
 
 /// Only a later gpuq's key can be deeper than this, and it must not nest past what a reader accepts.
-const DEEPEST_KEY: usize = 16;
+const MAX_KEY_DEPTH: usize = 16;
 
 thread_local! {
     /// The facts of the last few kinds of card that were read, in any file. They live only as long as such a card does.
@@ -34,7 +34,7 @@ struct Written<'a> {
     gpus: &'a [DeviceReport],
     unreachable: &'a [DeviceReport],
     #[serde(flatten)]
-    later: &'a Map<String, Json>,
+    unrecognized: &'a Map<String, Json>,
 }
 
 #[derive(Deserialize)]
@@ -48,13 +48,13 @@ struct Saved {
     #[serde(default)]
     backends: Vec<BackendReport>,
     #[serde(flatten)]
-    later: Map<String, Json>,
+    unrecognized: Map<String, Json>,
 }
 
 impl Serialize for Snapshot {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let Snapshot { host, backends, gpus, unreachable, time, scope, later, title: _ } = self;
-        Written { schema: SCHEMA, time, scope, host, backends, gpus, unreachable, later }.serialize(serializer)
+        let Snapshot { host, backends, gpus, unreachable, time, scope, unrecognized, title: _ } = self;
+        Written { schema: SCHEMA, time, scope, host, backends, gpus, unreachable, unrecognized }.serialize(serializer)
     }
 }
 
@@ -98,7 +98,7 @@ pub fn nest<'a>(facts: impl IntoIterator<Item = (&'a str, &'a Fact)>) -> (Map<St
 
 fn insert_at(object: &mut Map<String, Json>, path: &str, value: Json) {
     if let Some((head, rest)) = path.split_once('.')
-        && path.matches('.').count() < DEEPEST_KEY
+        && path.matches('.').count() < MAX_KEY_DEPTH
         && let Json::Object(inner) = object.entry(head).or_insert_with(|| Map::new().into())
     {
         return insert_at(inner, rest, value);
@@ -126,13 +126,13 @@ pub fn snapshot(json: Json) -> Result<Snapshot, Error> {
 fn read_snapshot(mut object: Map<String, Json>) -> Result<Snapshot, String> {
     let gpus = object.shift_remove("gpus").ok_or("missing field `gpus`")?;
     let unreachable = object.shift_remove("unreachable");
-    let Saved { time, scope, host, backends, later, .. } =
+    let Saved { time, scope, host, backends, unrecognized, .. } =
         serde_json::from_value(object.into()).map_err(|error| error.to_string())?;
     let names = scope.as_ref().and_then(|scope| scope.keys.as_ref());
     let asked = names.map(|names| names.iter().filter_map(|name| catalogue::find(name)).collect());
     let reader = DeviceReader { host: &host, asked };
     let (gpus, unreachable) = (reader.devices(Some(gpus))?, reader.devices(unreachable)?);
-    let mut snapshot = Snapshot { host, backends, gpus, unreachable, time, scope, later, title: String::new() };
+    let mut snapshot = Snapshot { host, backends, gpus, unreachable, time, scope, unrecognized, title: String::new() };
     older::add_health_checks(&mut snapshot);
     let share = |device: &mut DeviceReport| {
         device.facts = MODELS.with_borrow_mut(|models| std::mem::take(&mut device.facts).shared_with(models));

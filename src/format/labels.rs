@@ -5,13 +5,13 @@ use std::io::{self, BufRead, Read};
 
 use memchr::memmem;
 
-use super::limits::{self, MOST_HOSTS};
+use super::limits::{self, MAX_HOSTS};
 use super::other_text::quote;
 
 /// A longer line is taken in pieces.
-const LONGEST_PIECE: u64 = 64 << 10;
+const MAX_PIECE_LENGTH: u64 = 64 << 10;
 /// As long as a host's name can be.
-const LONGEST_LABEL: usize = 255;
+const MAX_LABEL_LENGTH: usize = 255;
 
 /// All the lines of one label.
 pub struct Part {
@@ -34,7 +34,7 @@ pub fn parts(input: impl BufRead, mut see: impl FnMut(&str, &[u8], usize)) -> io
             see(label, line, snapshots);
         }
         snapshots += first_key.find_iter(text).count();
-        if snapshots > MOST_HOSTS {
+        if snapshots > MAX_HOSTS {
             return Err(io::Error::other(limits::too_many("documents")));
         }
         let part = match parts.get_mut(label) {
@@ -46,7 +46,7 @@ pub fn parts(input: impl BufRead, mut see: impl FnMut(&str, &[u8], usize)) -> io
             part.start = quote(text);
         }
 
-        if parts.len() > MOST_HOSTS { Err(io::Error::other(limits::too_many("labels"))) } else { Ok(()) }
+        if parts.len() > MAX_HOSTS { Err(io::Error::other(limits::too_many("labels"))) } else { Ok(()) }
     })?;
     see("", b"", snapshots);
     let mut parts: Vec<Part> = parts.into_values().collect();
@@ -72,7 +72,7 @@ fn for_each_piece(
     mut visit: impl FnMut(&str, &[u8], Option<&[u8]>) -> io::Result<()>,
 ) -> io::Result<()> {
     let (mut piece, mut label, mut starts_line) = (Vec::new(), String::new(), true);
-    while input.by_ref().take(LONGEST_PIECE).read_until(b'\n', &mut piece)? > 0 {
+    while input.by_ref().take(MAX_PIECE_LENGTH).read_until(b'\n', &mut piece)? > 0 {
         let mut text = &piece[..];
         if starts_line {
             let own;
@@ -96,7 +96,7 @@ fn split_label(line: &[u8]) -> Option<(&str, &[u8])> {
     let length = line
         .iter()
         .position(|byte| !byte.is_ascii_alphanumeric() && !b"._-@".contains(byte))
-        .filter(|length| (1..=LONGEST_LABEL).contains(length))?;
+        .filter(|length| (1..=MAX_LABEL_LENGTH).contains(length))?;
     let text = line[length..].strip_prefix(b": ")?;
     Some((str::from_utf8(&line[..length]).ok()?, text))
 }

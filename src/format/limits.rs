@@ -7,23 +7,23 @@ use serde::de::{DeserializeSeed, Deserializer, Error, MapAccess, SeqAccess, Visi
 use serde_json::Value as Json;
 
 /// A snapshot of eight cards is about 60 KiB. Nesting is limited to 128 levels, by serde_json.
-pub const LARGEST: usize = 16 << 20;
+pub const MAX_SNAPSHOT_BYTES: usize = 16 << 20;
 /// A snapshot of eight cards has about 2,000.
-const MOST_VALUES: usize = 500_000;
+const MAX_VALUES: usize = 500_000;
 /// A key's name is its whole path, so one long name above many keys is paid for many times.
-const MOST_BYTES_OF_NAMES: usize = 32 << 20;
+const MAX_BYTES_OF_NAMES: usize = 32 << 20;
 /// The most labels, documents or error lines in one input.
-pub const MOST_HOSTS: usize = 100_000;
+pub const MAX_HOSTS: usize = 100_000;
 
 pub fn too_many(things: &str) -> String {
-    format!("it has more {things} than the limit of {MOST_HOSTS}")
+    format!("it has more {things} than the limit of {MAX_HOSTS}")
 }
 
 /// The JSON document that starts the text, with its length, or why it cannot be built.
 pub fn build(text: &[u8]) -> Result<(Json, usize), String> {
     // A short one cannot have too many values, so the usual snapshot is parsed only once.
-    let short = first_document(&text[..text.len().min(MOST_VALUES)]).ok();
-    match short.filter(|(json, _)| bytes_of_names(json, 0) <= MOST_BYTES_OF_NAMES) {
+    let short = first_document(&text[..text.len().min(MAX_VALUES)]).ok();
+    match short.filter(|(json, _)| bytes_of_names(json, 0) <= MAX_BYTES_OF_NAMES) {
         Some(built) => Ok(built),
         None => check(text).and_then(|()| first_document(text)),
     }
@@ -49,12 +49,12 @@ fn bytes_of_names(json: &Json, path_length: usize) -> usize {
 
 fn check(text: &[u8]) -> Result<(), String> {
     let totals = Totals::default();
-    let mut json = serde_json::Deserializer::from_slice(&text[..text.len().min(LARGEST)]);
+    let mut json = serde_json::Deserializer::from_slice(&text[..text.len().min(MAX_SNAPSHOT_BYTES)]);
     Measure { totals: &totals, path_length: 0 }.deserialize(&mut json).map_err(|error| {
         if let Some(excess) = totals.excess() {
             excess
-        } else if error.is_eof() && text.len() > LARGEST {
-            format!("a snapshot is larger than the limit of {} MiB", LARGEST >> 20)
+        } else if error.is_eof() && text.len() > MAX_SNAPSHOT_BYTES {
+            format!("a snapshot is larger than the limit of {} MiB", MAX_SNAPSHOT_BYTES >> 20)
         } else if error.is_eof() {
             "the snapshot is cut short".into()
         } else if error.to_string().starts_with("recursion limit") {
@@ -73,10 +73,10 @@ struct Totals {
 
 impl Totals {
     fn excess(&self) -> Option<String> {
-        if self.values.get() > MOST_VALUES {
-            Some(format!("a snapshot is past the limit of {} MiB or {MOST_VALUES} values", LARGEST >> 20))
-        } else if self.bytes_of_names.get() > MOST_BYTES_OF_NAMES {
-            Some(format!("a snapshot's keys, written in full, are past the limit of {} MiB", MOST_BYTES_OF_NAMES >> 20))
+        if self.values.get() > MAX_VALUES {
+            Some(format!("a snapshot is past the limit of {} MiB or {MAX_VALUES} values", MAX_SNAPSHOT_BYTES >> 20))
+        } else if self.bytes_of_names.get() > MAX_BYTES_OF_NAMES {
+            Some(format!("a snapshot's keys, written in full, are past the limit of {} MiB", MAX_BYTES_OF_NAMES >> 20))
         } else {
             None
         }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::limits::MOST_HOSTS;
+use super::limits::MAX_HOSTS;
 
 /// Lines without their digits, each with its count and its first full text.
 type Lines = BTreeMap<String, (usize, String)>;
@@ -23,7 +23,7 @@ impl StrayLines {
     /// Takes a line that is not JSON, and that follows this many snapshots.
     pub fn see(&mut self, line: String, snapshots_before: usize) {
         self.advance_to(snapshots_before);
-        if self.current.len() < MOST_HOSTS {
+        if self.current.len() < MAX_HOSTS {
             self.current.entry(line.replace(|c: char| c.is_ascii_digit() || c == ' ', "")).or_insert((0, line)).0 += 1;
         }
     }

@@ -7,12 +7,12 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 
 use super::documents::{Documents, WINDOW};
 use super::labels::{self, Part};
-use super::limits::{self, MOST_HOSTS};
-use super::roll_call::RollCall;
+use super::limits::{self, MAX_HOSTS};
+use super::missing_hosts::MissingHosts;
 use crate::model::{Error, Snapshot};
 
 /// The most text that is held at once. More labelled lines than this take several passes over the input.
-const MOST_HELD: usize = 3 * WINDOW;
+const MAX_HELD: usize = 3 * WINDOW;
 const COMPRESSED: [&str; 9] = ["gz", "zst", "xz", "bz2", "lz4", "lz", "Z", "zip", "7z"];
 
 impl Snapshot {
@@ -52,21 +52,21 @@ fn read_into(outcomes: &mut Vec<Result<Snapshot, Error>>, file: &mut (impl Read 
     if let Some(kind) = infer::get(&first_bytes(file)?).filter(|kind| COMPRESSED.contains(&kind.extension())) {
         return Err(io::Error::other(format!("it is compressed (.{}): unpack it first", kind.extension())));
     }
-    let mut roll_call = RollCall::default();
-    let parts = labels::parts(text_of(file)?, |label, line, snapshots| roll_call.see(label, line, snapshots))?;
+    let mut missing_hosts = MissingHosts::default();
+    let parts = labels::parts(text_of(file)?, |label, line, snapshots| missing_hosts.see(label, line, snapshots))?;
     for batch in batches(&parts) {
         let mut readers: Vec<Documents> = batch.iter().map(|part| Documents::new(part.size)).collect();
         labels::deal(text_of(file)?, batch, |position, text| readers[position].push(text))?;
         for (part, reader) in batch.iter().zip(readers) {
-            outcomes.extend(roll_call.hear(part, reader.finish()));
-            if outcomes.len() > MOST_HOSTS {
-                outcomes.truncate(MOST_HOSTS);
+            outcomes.extend(missing_hosts.hear(part, reader.finish()));
+            if outcomes.len() > MAX_HOSTS {
+                outcomes.truncate(MAX_HOSTS);
                 return Err(io::Error::other(limits::too_many("documents")));
             }
         }
     }
     let has_no_document = outcomes.is_empty();
-    outcomes.extend(roll_call.absences(has_no_document).into_iter().map(Err));
+    outcomes.extend(missing_hosts.absences(has_no_document).into_iter().map(Err));
     Ok(())
 }
 
@@ -75,7 +75,7 @@ fn batches(parts: &[Part]) -> impl Iterator<Item = &[Part]> {
     let mut held = 0;
     parts.chunk_by(move |last, next| {
         held += last.size.min(WINDOW);
-        let fits = held + next.size.min(WINDOW) <= MOST_HELD;
+        let fits = held + next.size.min(WINDOW) <= MAX_HELD;
         held = if fits { held } else { 0 };
         fits
     })

@@ -30,7 +30,7 @@ pub struct BackendInfo {
     /// What the version that it reports belongs to: `driver` or `runtime`.
     pub versioned: &'static str,
     /// Where its keys stand in a report. The common keys are at 0.
-    pub place: u8,
+    pub report_position: u8,
 }
 
 /// One source of facts: the kernel, or a vendor's library.

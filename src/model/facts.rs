@@ -21,7 +21,7 @@ pub struct Facts {
     /// The cards of a large fleet would not fit in memory otherwise.
     shared: Option<Arc<[Entry]>>,
     /// The keys of a later gpuq, which belong to the snapshot that has them.
-    later: BTreeMap<KeyInfo, Fact>,
+    unrecognized: BTreeMap<KeyInfo, Fact>,
     /// The keys that the survey asked for, unless it asked for all. A snapshot saves them once, in its scope.
     pub asked: Option<Arc<[&'static KeyInfo]>>,
     /// The keys that were derived when an older snapshot was read. These are not saved.
@@ -63,8 +63,8 @@ impl Facts {
     }
 
     pub fn fact(&self, key: &KeyInfo) -> Option<&Fact> {
-        if key.is_later() {
-            return self.later.get(key);
+        if key.is_unrecognized() {
+            return self.unrecognized.get(key);
         }
         self.known.get(key).or_else(|| {
             let shared = self.shared.as_deref()?;
@@ -113,7 +113,7 @@ impl Facts {
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (&KeyInfo, &Fact)> {
-        self.known().map(|(key, fact)| (key as &KeyInfo, fact)).chain(&self.later)
+        self.known().map(|(key, fact)| (key as &KeyInfo, fact)).chain(&self.unrecognized)
     }
 
     /// Without the keys of a later gpuq, which no probe reports.
@@ -134,21 +134,25 @@ impl Facts {
         &mut self.known
     }
 
-    pub fn later_keys(&self) -> impl Iterator<Item = &KeyInfo> {
-        self.later.keys()
+    pub fn unrecognized_keys(&self) -> impl Iterator<Item = &KeyInfo> {
+        self.unrecognized.keys()
     }
 
     pub fn values(&self) -> impl Iterator<Item = (&KeyInfo, &Value)> {
         self.iter().filter_map(|(key, fact)| Some((key, fact.as_ref().ok()?)))
     }
 
-    pub fn new(known: Vec<Entry>, later: Vec<(KeyInfo, Fact)>) -> Facts {
-        Facts { known: known.into_iter().collect(), later: later.into_iter().collect(), ..Facts::default() }
+    pub fn new(known: Vec<Entry>, unrecognized: Vec<(KeyInfo, Fact)>) -> Facts {
+        Facts {
+            known: known.into_iter().collect(),
+            unrecognized: unrecognized.into_iter().collect(),
+            ..Facts::default()
+        }
     }
 
     /// The same facts in less memory, if one of `models` is of a like card. Otherwise this becomes such a model.
     pub fn shared_with(mut self, models: &mut Vec<Weak<[Entry]>>) -> Facts {
-        const MOST_MODELS: usize = 32;
+        const MAX_MODELS: usize = 32;
         let known = std::mem::take(self.own());
         let is_like = |model: &Arc<[Entry]>| {
             let pairs = || model.iter().zip(&known);
@@ -159,7 +163,7 @@ impl Facts {
         let Some(model) = models.iter().filter_map(Weak::upgrade).find(is_like) else {
             let model: Arc<[Entry]> = known.into_iter().collect();
             models.insert(0, Arc::downgrade(&model));
-            models.truncate(MOST_MODELS);
+            models.truncate(MAX_MODELS);
             return Facts { shared: Some(model), ..self };
         };
         let differing = known.into_iter().zip(model.iter()).filter(|((_, ours), (_, theirs))| ours != theirs);

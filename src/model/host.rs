@@ -63,7 +63,7 @@ pub struct Host {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub nics: Vec<Nic>,
     #[serde(flatten)]
-    pub(crate) later: Map<String, Json>,
+    pub(crate) unrecognized: Map<String, Json>,
 }
 
 /// A variable that changes what a runtime lists or reports.
@@ -121,7 +121,7 @@ pub struct Nic {
     /// The root complex and the bridges down to it.
     pub(crate) bridges: Vec<String>,
     #[serde(flatten)]
-    pub(crate) later: Map<String, Json>,
+    pub(crate) unrecognized: Map<String, Json>,
 }
 
 /// A file under `/dev` that a runtime must open.
@@ -139,7 +139,7 @@ pub struct DeviceNode {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub group: Option<String>,
     #[serde(flatten)]
-    pub later: Map<String, Json>,
+    pub unrecognized: Map<String, Json>,
 }
 
 impl DeviceNode {

@@ -223,12 +223,12 @@ pub struct Table {
 
 impl Table {
     /// For keys that are derived from others.
-    pub const fn derived(place: u8) -> Table {
-        Table { order: (place, 0), backend: None, vendor: None }
+    pub const fn derived(report_position: u8) -> Table {
+        Table { order: (report_position, 0), backend: None, vendor: None }
     }
 
     pub const fn of(backend: Backend, number: u8) -> Table {
-        Table { order: (backend.0.place, number), backend: Some(backend), vendor: backend.0.vendor }
+        Table { order: (backend.0.report_position, number), backend: Some(backend), vendor: backend.0.vendor }
     }
 
     /// For keys that only one vendor's devices have, of a backend that lists every vendor's.
@@ -237,8 +237,8 @@ impl Table {
     }
 
     const fn order_of(self, position: u16) -> u32 {
-        let ((place, number), [high, low]) = (self.order, position.to_be_bytes());
-        u32::from_be_bytes([place, number, high, low])
+        let ((report_position, number), [high, low]) = (self.order, position.to_be_bytes());
+        u32::from_be_bytes([report_position, number, high, low])
     }
 }
 
@@ -249,9 +249,10 @@ pub struct Group {
     pub origin: &'static str,
 }
 
-const COMMON_PLACE: u8 = 0;
-const LATER_PLACE: u8 = u8::MAX;
-static LATER: Group = Group { table: Table::derived(LATER_PLACE), section: "From a newer gpuq", origin: "" };
+const COMMON_POSITION: u8 = 0;
+const UNRECOGNIZED_POSITION: u8 = u8::MAX;
+static UNRECOGNIZED: Group =
+    Group { table: Table::derived(UNRECOGNIZED_POSITION), section: "From a newer gpuq", origin: "" };
 
 /// A key without its Rust type: its name, label and unit. Keys are ordered as a report has them.
 #[derive(Clone)]
@@ -275,9 +276,16 @@ impl KeyInfo {
     }
 
     /// A key that a snapshot has and this gpuq does not know.
-    pub(crate) fn later(name: &str) -> KeyInfo {
+    pub(crate) fn unrecognized(name: &str) -> KeyInfo {
         let (name, row) = (Cow::Owned(name.into()), Row::new(Unit::Unknown, ""));
-        KeyInfo { name, group: &LATER, order: LATER.table.order_of(0), is_list: false, shape: Shape::Text, row }
+        KeyInfo {
+            name,
+            group: &UNRECOGNIZED,
+            order: UNRECOGNIZED.table.order_of(0),
+            is_list: false,
+            shape: Shape::Text,
+            row,
+        }
     }
 
     /// As `gpuq -q` takes it. It is also the key's path in JSON.
@@ -288,14 +296,14 @@ impl KeyInfo {
     /// The vendor's own name for it: the name without its backend.
     pub fn field(&self) -> &str {
         match self.name.split_once('.') {
-            Some((_, field)) if !self.is_common() && !self.is_later() => field,
+            Some((_, field)) if !self.is_common() && !self.is_unrecognized() => field,
             _ => &self.name,
         }
     }
 
     /// A few words that make sense alone.
     pub fn label(&self) -> &str {
-        if self.is_later() { &self.name } else { self.row.label }
+        if self.is_unrecognized() { &self.name } else { self.row.label }
     }
 
     /// Returns the label in this vendor's terms, such as "Warp size" for NVIDIA and "Wavefront size" for AMD.
@@ -340,7 +348,7 @@ impl KeyInfo {
 
     /// A newer gpuq's key has no declaration here, so its name is all there is to go by.
     pub(crate) fn privacy(&self) -> Privacy {
-        let has = |word| self.is_later() && self.name.to_lowercase().contains(word);
+        let has = |word| self.is_unrecognized() && self.name.to_lowercase().contains(word);
         match self.row.privacy {
             _ if has("uuid") || has("unique_id") => Privacy::Id,
             _ if has("serial") => Privacy::Serial,
@@ -351,7 +359,7 @@ impl KeyInfo {
 
     /// Whether it means the same for every vendor.
     pub fn is_common(&self) -> bool {
-        self.group.table.order.0 == COMMON_PLACE
+        self.group.table.order.0 == COMMON_POSITION
     }
 
     /// The backend that reads it. A key that is derived from others has none.
@@ -376,8 +384,8 @@ impl KeyInfo {
         is_divided && !is_a_reading && (self.name.starts_with("memory.") || self.name.starts_with("compute."))
     }
 
-    pub(crate) fn is_later(&self) -> bool {
-        self.group.table.order.0 == LATER_PLACE
+    pub(crate) fn is_unrecognized(&self) -> bool {
+        self.group.table.order.0 == UNRECOGNIZED_POSITION
     }
 
     /// Why a row has neither a value nor a reason for it. A survey gives every row one of the two for a derived key.

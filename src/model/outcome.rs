@@ -74,7 +74,7 @@ pub struct BackendReport {
     #[serde(default)]
     pub drivers: Vec<Driver>,
     #[serde(flatten)]
-    pub(crate) later: Map<String, Json>,
+    pub(crate) unrecognized: Map<String, Json>,
 }
 
 impl BackendReport {
@@ -127,7 +127,7 @@ pub struct Rejected {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub variable: Option<String>,
     #[serde(flatten)]
-    pub(crate) later: Map<String, Json>,
+    pub(crate) unrecognized: Map<String, Json>,
 }
 
 /// A Level Zero driver, an OpenCL platform, or the one runtime of another backend.
@@ -147,5 +147,5 @@ pub struct Driver {
     #[serde(default)]
     pub devices: Vec<u32>,
     #[serde(flatten)]
-    pub(crate) later: Map<String, Json>,
+    pub(crate) unrecognized: Map<String, Json>,
 }

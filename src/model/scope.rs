@@ -19,5 +19,5 @@ pub struct Scope {
     /// Whether `--active` was given.
     pub active: bool,
     #[serde(flatten)]
-    pub later: Map<String, Json>,
+    pub unrecognized: Map<String, Json>,
 }

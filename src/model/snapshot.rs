@@ -30,7 +30,7 @@ pub struct Snapshot {
     /// When the survey began, in RFC 3339 and UTC. A snapshot from 0.2.0 or earlier has no time.
     pub time: Option<String>,
     pub(crate) scope: Option<Scope>,
-    pub(crate) later: Map<String, Json>,
+    pub(crate) unrecognized: Map<String, Json>,
 }
 
 impl Snapshot {
@@ -45,7 +45,7 @@ impl Snapshot {
     }
 
     /// Returns the whole GPU that a subdevice belongs to, or else the device itself.
-    pub(crate) fn card_of<'a>(&'a self, device: &'a DeviceReport) -> &'a DeviceReport {
+    pub(crate) fn parent_gpu<'a>(&'a self, device: &'a DeviceReport) -> &'a DeviceReport {
         let card = || self.cards().find(|card| card.index() == device.index());
         device.subindex().and_then(|_| card()).unwrap_or(device)
     }

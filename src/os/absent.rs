@@ -3,11 +3,11 @@
 use std::path::Path;
 
 use super::card::Module;
-use super::place::Place;
 use super::process::{Holders, Logged};
+use super::sys_path::SysPath;
 use crate::model::{DeviceNode, Missing, Nic, Reading};
 
-pub const ICD_FOLDER: Option<&str> = None;
+pub const ICD_DIRECTORY: Option<&str> = None;
 
 pub fn find_nics() -> Vec<Nic> {
     Vec::new()
@@ -53,11 +53,11 @@ pub fn amd_marketing_name(_device: u32, _revision: u32) -> Option<String> {
     None
 }
 
-pub fn is_known_to_programs(_library: &Path) -> bool {
+pub fn is_in_linker_path(_library: &Path) -> bool {
     true
 }
 
-pub fn upstream(_device: &Place) -> Reading<Vec<(String, Place)>> {
+pub fn upstream(_device: &SysPath) -> Reading<Vec<(String, SysPath)>> {
     Err(Missing::not_applicable())
 }
 
@@ -85,7 +85,7 @@ pub fn user_name(_uid: u32) -> Option<String> {
     None
 }
 
-pub fn kfd_processes() -> Option<Place> {
+pub fn kfd_processes() -> Option<SysPath> {
     None
 }
 

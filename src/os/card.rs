@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::place::{Place, number, property};
+use super::sys_path::{SysPath, number, property};
 use crate::model::{Missing, PciAddress, Reading};
 
 /// ATI's ES1000 and Rage XL, which old servers have for their console.
@@ -19,11 +19,11 @@ pub struct Card {
     /// The device node that all cards of its driver need.
     pub shared_node: Option<&'static str>,
     /// The folder of its PCI attributes. A sandbox may hide it.
-    pub folder: Option<Place>,
+    pub directory: Option<SysPath>,
     /// The addresses of the SR-IOV functions that are turned on. In a guest such a function is a card of its own.
     pub virtual_functions: Vec<PciAddress>,
     /// The file in which NVIDIA's driver describes it.
-    pub nvidia_information: Option<Place>,
+    pub nvidia_information: Option<SysPath>,
     /// Whether NVIDIA's driver lists other cards and not this one, as it does in a container.
     pub is_withheld: bool,
     /// What KFD, AMD's compute driver, has for it: one node, or one for each partition.
@@ -81,7 +81,7 @@ pub struct Module {
 
 pub struct KfdNode {
     pub number: u32,
-    pub folder: Place,
+    pub directory: SysPath,
     pub properties: Properties,
     /// Its place among the nodes that this process can open.
     pub gpu_index: Option<u32>,
@@ -108,8 +108,8 @@ pub struct Properties {
 }
 
 impl Properties {
-    pub fn read(folder: &Place) -> std::io::Result<Properties> {
-        let file = folder.join("properties");
+    pub fn read(directory: &SysPath) -> std::io::Result<Properties> {
+        let file = directory.join("properties");
         Ok(Properties { text: file.read()?, shown: file.shown })
     }
 

@@ -6,8 +6,8 @@
 mod absent;
 mod card;
 mod library;
-mod place;
 mod process;
+mod sys_path;
 mod worker;
 
 #[cfg_attr(target_os = "linux", path = "linux/mod.rs")]
@@ -17,14 +17,14 @@ mod system;
 
 pub use card::{Card, KfdNode, Location, Module, Properties, WindowsDevice};
 pub use library::{Installation, LibraryNames, path_in};
-pub use place::{Place, number, property};
 pub use process::{Holder, Identity, Logged};
+pub use sys_path::{SysPath, number, property};
 pub use system::{
-    ICD_FOLDER, Worker, amd_marketing_name, become_worker, describe_host, driver_version, end_worker, find_cards,
-    find_holders, find_nics, has_own_pids, identify, inspect_node, is_known_to_programs, is_secure_boot_on,
-    is_seen_to_use_a_gpu, is_wedged, kernel_log, kfd_processes, library_candidates, library_exists, library_names,
-    library_version, loaded_module, loads_only_signed_modules, module_parameter, nvidia_module_kind, nvidia_node,
-    online_numa_nodes, open_library, pci_name, registered_opencl_drivers, system_memory, upstream, user_name,
-    variable_behind, wait_for_news, wait_until_resumed,
+    ICD_DIRECTORY, Worker, amd_marketing_name, become_worker, describe_host, driver_version, end_worker, find_cards,
+    find_holders, find_nics, has_gpu_open, has_own_pids, identify, inspect_node, is_in_linker_path, is_secure_boot_on,
+    is_wedged, kernel_log, kfd_processes, library_candidates, library_exists, library_names, library_version,
+    loaded_module, loads_only_signed_modules, module_parameter, nvidia_module_kind, nvidia_node, online_numa_nodes,
+    open_library, pci_name, registered_opencl_drivers, system_memory, upstream, user_name, variable_behind,
+    wait_for_activity, wait_until_resumed,
 };
 pub use worker::Launch;

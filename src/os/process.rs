@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::place::Place;
+use super::sys_path::SysPath;
 
 /// A process, as its owner would know it.
 #[derive(Clone, Default)]
@@ -29,7 +29,7 @@ pub struct OpenNode {
     /// The node's name, as in `renderD128`.
     pub node: String,
     /// The driver's account of what was done through it.
-    pub fdinfo: Place,
+    pub fdinfo: SysPath,
 }
 
 pub struct Holders {

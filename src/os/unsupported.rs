@@ -31,7 +31,7 @@ pub fn identify(_pid: u32) -> Identity {
     Identity::default()
 }
 
-pub fn is_seen_to_use_a_gpu(_pid: u32) -> bool {
+pub fn has_gpu_open(_pid: u32) -> bool {
     false
 }
 
@@ -80,7 +80,7 @@ impl Worker {
     }
 }
 
-pub fn wait_for_news(_workers: &[&Worker], _longest: Duration) {}
+pub fn wait_for_activity(_workers: &[&Worker], _longest: Duration) {}
 
 pub fn become_worker(_name: &str, _parent: u32) -> io::Result<File> {
     Err(unsupported())

@@ -4,7 +4,7 @@ use std::fmt;
 use std::ops::RangeInclusive;
 
 use crate::model::{Backend, DeviceReport, Error, KeyInfo, PciAddress, RuntimeIndex, Snapshot, keys, parse_index};
-use crate::vendor;
+use crate::vendor_spec;
 
 /// A longer number beside a dash is the start of a UUID.
 const MAX_RANGE_DIGITS: usize = 3;
@@ -93,7 +93,7 @@ impl DeviceSelector {
                 has_it(device) && !device.subdevices.iter().any(has_it)
             }
             Selector::Address(address) => {
-                let as_a_part = vendor::of(device.vendor()).and_then(|vendor| vendor.part_address(device));
+                let as_a_part = vendor_spec::of(device.vendor()).and_then(|vendor| vendor.part_address(device));
                 device.address() == Some(*address) || as_a_part == Some(*address)
             }
             Selector::UuidPrefix(prefix) => {

@@ -82,9 +82,9 @@ impl Field {
         }
         let (pattern, unit) = text.split_at(text.find(':').unwrap_or(text.len()));
         let devices = snapshots.iter().flat_map(Snapshot::cards).flat_map(DeviceReport::with_subdevices);
-        let later: BTreeSet<&KeyInfo> = devices.flat_map(|device| device.facts.later_keys()).collect();
+        let unrecognized: BTreeSet<&KeyInfo> = devices.flat_map(|device| device.facts.unrecognized_keys()).collect();
         let of_host = HOST_FIELDS.map(Field::of_host);
-        let all = catalogue::all().map(Field::from).chain(later.into_iter().map(Field::from)).chain(of_host);
+        let all = catalogue::all().map(Field::from).chain(unrecognized.into_iter().map(Field::from)).chain(of_host);
         let matcher = WildMatch::new_case_insensitive(pattern.trim());
         let mut fields: Vec<Field> = all.filter(|field| matcher.matches(field.name())).collect();
         if fields.is_empty() {
@@ -217,7 +217,8 @@ impl Field {
             return Ok(key.into());
         }
         let devices = snapshots.iter().flat_map(Snapshot::cards).flat_map(DeviceReport::with_subdevices);
-        if let Some(key) = devices.flat_map(|device| device.facts.later_keys()).find(|key| is_named(key.name())) {
+        if let Some(key) = devices.flat_map(|device| device.facts.unrecognized_keys()).find(|key| is_named(key.name()))
+        {
             return Ok(key.into());
         }
         if name.is_empty() {
@@ -285,7 +286,7 @@ impl Field {
 /// apply to the device.
 fn why_unreported(snapshot: &Snapshot, row: &DeviceReport, key: &KeyInfo) -> Option<Missing> {
     let backend = key.backend().filter(|backend| backend.vendor() == Some(row.vendor()))?;
-    if snapshot.card_of(row).with_subdevices().any(|device| device.facts.has_any_from(backend)) {
+    if snapshot.parent_gpu(row).with_subdevices().any(|device| device.facts.has_any_from(backend)) {
         return None;
     }
     let title = backend.title();

@@ -2,9 +2,9 @@
 
 use super::field::Field;
 use super::operand::Operator;
+use crate::backend::nvml;
 use crate::model::{DeviceType, Health, KeyInfo, RuntimeIndex, Snapshot, Unit, Value, Vendor, keys};
-use crate::source::nvml;
-use crate::{catalogue, source, vendor};
+use crate::{backend, catalogue, vendor_spec};
 
 /// For each size, the least number of bytes that is plausible, and the unit to suggest. The keys that give these count too.
 const MIN_BYTES: [(&KeyInfo, f64, &str); 8] = [
@@ -18,7 +18,7 @@ const MIN_BYTES: [(&KeyInfo, f64, &str); 8] = [
     (keys::MEMORY_LOCAL_MAX.info(), 1024.0, "KiB"),
 ];
 
-const PACKED_VERSIONS: [&KeyInfo; 2] = [source::cuda::DRIVER_VERSION.info(), source::hip::RUNTIME_VERSION.info()];
+const PACKED_VERSIONS: [&KeyInfo; 2] = [backend::cuda::DRIVER_VERSION.info(), backend::hip::RUNTIME_VERSION.info()];
 
 /// Refuses a number with no unit that is implausible in the key's own unit, and a word that the key never has.
 /// A value that one of `snapshots` has is accepted, since a newer gpuq may know more words.
@@ -118,7 +118,7 @@ fn vocabulary(field: &Field) -> Option<Vec<&'static str>> {
     } else if is(&nvml::CLOCKS_EVENT_REASONS) {
         Some(nvml::EVENT_REASONS.into())
     } else if is(&keys::ARCH_NAME) {
-        Some(vendor::architectures::names())
+        Some(vendor_spec::architectures::names())
     } else {
         Some(field.unit().flag_names().to_vec()).filter(|names| !names.is_empty())
     }
@@ -131,11 +131,12 @@ fn why_impossible(field: &Field, operator: Operator, item: &str) -> Option<Strin
         return (!is_known).then(|| format!("{name} is one of {}, not '{item}'", words.join(", ")));
     }
     if field.unit() == Unit::Arch && !could_be_an_architecture(item, operator) {
-        let is_a_generation = vendor::architectures::names().iter().any(|word| matches(word, item, Operator::Contains));
+        let is_a_generation =
+            vendor_spec::architectures::names().iter().any(|word| matches(word, item, Operator::Contains));
         let hint = if is_a_generation { "; for a generation's name, use the key arch_name" } else { "" };
         return Some(format!("'{item}' is not one architecture, such as sm_90, gfx90a or 12.60.7{hint}"));
     }
-    let is_an_index = || RuntimeIndex::parse(item).is_some_and(|index| source::named(&index.backend).is_some());
+    let is_an_index = || RuntimeIndex::parse(item).is_some_and(|index| backend::named(&index.backend).is_some());
     (field.keys() == [keys::SEEN_BY.info()] && !operator.is_search() && !is_an_index()).then(|| {
         "an item of seen_by is a backend and an index, such as cuda:0; to look for a backend, use ~ or !~".into()
     })

@@ -4,7 +4,7 @@ use super::condition::Condition;
 use super::device_selector::DeviceSelector;
 use crate::diagnosis::Standing;
 use crate::model::{Backend, BackendReport, DeviceReport, DeviceType, KeyInfo, Role, Snapshot, keys};
-use crate::{source, vendor};
+use crate::{backend, vendor_spec};
 
 /// Some of a snapshot's devices, as gpuq's options choose them. The default is every accessible GPU.
 #[derive(Clone, Debug, Default)]
@@ -130,7 +130,7 @@ impl Selection {
             }
             Some(backend) if backend.role() == Role::Fallback && self.backends.is_empty() => {
                 let is_open =
-                    |row: &&DeviceReport| source::native_runtime(row.vendor()).is_some_and(|own| row.is_seen_by(own));
+                    |row: &&DeviceReport| backend::native_runtime(row.vendor()).is_some_and(|own| row.is_seen_by(own));
                 let is_needed =
                     self.conditions.iter().flat_map(Condition::keys).any(|key| key.backend() == Some(backend));
                 is_needed || counted.is_empty() || !counted.iter().all(is_open)
@@ -188,7 +188,7 @@ impl Selection {
     fn is_listed(&self, row: &DeviceReport) -> bool {
         let backends = self.narrowing_backends();
         // For `pick`, a runtime stands for its vendor, because the program may bring its own copy of the runtime.
-        let own = source::native_runtime(row.vendor()).filter(|_| self.slices);
+        let own = backend::native_runtime(row.vendor()).filter(|_| self.slices);
         backends.is_empty() || backends.iter().any(|&backend| row.is_seen_by(backend) || own == Some(backend))
     }
 
@@ -201,12 +201,12 @@ impl Selection {
     fn has_backend(&self, name: &str) -> bool {
         let backends = self.narrowing_backends();
         let is_chosen = |backend: Backend| backend.role() == Role::Inventory || backends.contains(&backend);
-        backends.is_empty() || source::named(name).is_some_and(|source| is_chosen(source.backend))
+        backends.is_empty() || backend::named(name).is_some_and(|spec| is_chosen(spec.backend))
     }
 
     /// Naming every backend omits nothing, not even a newer gpuq's backends.
     fn narrowing_backends(&self) -> &[Backend] {
-        let is_all = source::ALL.iter().all(|source| self.backends.contains(&source.backend));
+        let is_all = backend::ALL.iter().all(|spec| self.backends.contains(&spec.backend));
         if is_all { &[] } else { &self.backends }
     }
 
@@ -258,7 +258,7 @@ impl Selection {
 
 /// Whether the GPU's runtime opens its subdevices only one at a time.
 fn is_sliced(card: &DeviceReport) -> bool {
-    let with_runtime = vendor::of(card.vendor()).zip(source::native_runtime(card.vendor()));
+    let with_runtime = vendor_spec::of(card.vendor()).zip(backend::native_runtime(card.vendor()));
     with_runtime.is_some_and(|(vendor, runtime)| vendor.lists_only_parts(runtime))
 }
 

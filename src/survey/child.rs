@@ -4,9 +4,9 @@ use std::io;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::job::Job;
+use crate::backend;
+use crate::backend::protocol::{PROBE_NAME_START, Request};
 use crate::os::{self, Launch, Worker};
-use crate::source;
-use crate::source::protocol::{PROBE_NAME_START, Request};
 
 /// The first argument of a probe. The others are its source's name, its request and its parent's ID.
 const FLAG: &str = "--internal-probe";
@@ -23,14 +23,14 @@ pub fn init() {
     if arguments.next().as_deref() != Some(FLAG) {
         return IS_READY.store(true, Ordering::Relaxed);
     }
-    let source = arguments.next().and_then(|name| source::named(&name));
+    let spec = arguments.next().and_then(|name| backend::named(&name));
     let request = arguments.next().and_then(|json| serde_json::from_str::<Request>(&json).ok());
     let parent = arguments.next().and_then(|id| id.parse().ok());
     // Someone who only typed the flag gets the program's usual answer to an unknown option. Such a process is not made
     // ready, so that nothing can lead a child to start children of its own.
-    let (Some(source), Some(request), Some(parent)) = (source, request, parent) else { return };
-    match os::become_worker(&format!("{PROBE_NAME_START}{}", source.backend.name()), parent) {
-        Ok(channel) => source::run(source, request, channel),
+    let (Some(spec), Some(request), Some(parent)) = (spec, request, parent) else { return };
+    match os::become_worker(&format!("{PROBE_NAME_START}{}", spec.backend.name()), parent) {
+        Ok(channel) => backend::run(spec, request, channel),
         Err(_) => os::end_worker(1),
     }
     os::end_worker(0)
@@ -47,8 +47,8 @@ pub fn start(job: &Job, capture_output: bool) -> io::Result<Worker> {
         ..job.request.clone()
     };
     let name = job.backend().name();
-    let variables: Vec<_> = source::ALL.iter().flat_map(|source| source.variables).copied().collect();
-    let of_sdks = source::ALL.iter().flat_map(|source| source.installation_variables()).map(|&name| name.into());
+    let variables: Vec<_> = backend::ALL.iter().flat_map(|spec| spec.variables).copied().collect();
+    let of_sdks = backend::ALL.iter().flat_map(|spec| spec.installation_variables()).map(|&name| name.into());
     let path_variables: Vec<String> = of_sdks.chain(job.backend().library_variable()).collect();
     Worker::start(&Launch {
         arguments: &[FLAG.into(), name.into(), serde_json::to_string(&request)?, std::process::id().to_string()],

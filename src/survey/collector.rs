@@ -1,14 +1,14 @@
 //! Turning a probe's stream of events into its report, within bounds, whatever the stream holds.
 
 use super::job::{Job, ProbeReport};
+use crate::backend::protocol::{DeviceId, Event, Failure, FailureKind, MAX_DEVICES};
 use crate::model::{Driver, Fact, Missing, Status};
-use crate::source::protocol::{DeviceId, Event, Failure, FailureKind, MOST_DEVICES};
 use crate::{catalogue, os};
 
 /// Many times what the most devices that a probe accepts would take, with their processes.
-const MOST_BYTES: usize = 32 << 20;
+const MAX_BYTES: usize = 32 << 20;
 /// A card's processes come in one line, which this leaves room for 40,000 of.
-const LONGEST_LINE: usize = 4 << 20;
+const MAX_LINE_LENGTH: usize = 4 << 20;
 
 pub struct Collector {
     pub report: ProbeReport,
@@ -37,8 +37,8 @@ impl Collector {
             }
             self.bytes += piece.len();
             self.unfinished_line.extend(piece);
-            if self.bytes > MOST_BYTES || self.unfinished_line.len() > LONGEST_LINE {
-                return self.cut_short(Status::Crashed, "said more than any machine has to say");
+            if self.bytes > MAX_BYTES || self.unfinished_line.len() > MAX_LINE_LENGTH {
+                return self.abort(Status::Crashed, "said more than any machine has to say");
             }
             if piece.ends_with(b"\n") {
                 // A line that is no event was written by a library to a descriptor that is not its own.
@@ -51,7 +51,7 @@ impl Collector {
     }
 
     /// Ends the report of a probe that did not end it itself, blaming the call that it was in.
-    pub fn cut_short(&mut self, status: Status, what_happened: &str) {
+    pub fn abort(&mut self, status: Status, what_happened: &str) {
         if self.has_ended() {
             return;
         }
@@ -59,7 +59,7 @@ impl Collector {
         if self.is_paused && !self.report.devices.is_empty() {
             return self.finish(Ok(()));
         }
-        self.report.never_began = status == Status::Crashed && self.call.is_none() && self.loading.is_none();
+        self.report.never_started = status == Status::Crashed && self.call.is_none() && self.loading.is_none();
         let backend = &mut self.report.outcome;
         backend.library = backend.library.take().or_else(|| self.loading.clone());
         backend.message = Some(match &self.call {
@@ -87,7 +87,7 @@ impl Collector {
                 report.real_library = Some(real_path.into());
             }
             Event::Driver(position, driver) => {
-                let (drivers, position) = (&mut report.outcome.drivers, position.min(MOST_DEVICES) as usize);
+                let (drivers, position) = (&mut report.outcome.drivers, position.min(MAX_DEVICES) as usize);
                 drivers.resize(drivers.len().max(position + 1), Driver::default());
                 drivers[position] = driver;
             }
@@ -125,14 +125,14 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
+    use crate::backend::hip;
     use crate::model::{Facts, Value};
-    use crate::source::hip;
     use crate::testing::seeded;
 
     fn collect(pieces: impl IntoIterator<Item = impl AsRef<[u8]>>) -> ProbeReport {
-        let mut collector = Collector::new(Job::new(&hip::SOURCE));
+        let mut collector = Collector::new(Job::new(&hip::SPEC));
         pieces.into_iter().for_each(|piece| collector.feed(piece.as_ref()));
-        collector.cut_short(Status::Crashed, "ended");
+        collector.abort(Status::Crashed, "ended");
         collector.report
     }
 

@@ -3,27 +3,27 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use super::question::Question;
+use super::requirements::Requirements;
+use crate::backend::spec::BackendSpec;
+use crate::backend::{kernel, vulkan};
 use crate::model::{DeviceReport, KeyInfo, Missing, MissingKind, Role, RuntimeIndex, Snapshot, Status, Vendor, keys};
-use crate::source::description::Source;
-use crate::source::{kernel, vulkan};
-use crate::{catalogue, os, source};
+use crate::{backend, catalogue, os};
 
-pub fn finish(snapshot: &mut Snapshot, question: &Question) {
-    if question.asks(&keys::NAME) {
-        name_the_nameless(snapshot, question);
+pub fn finish(snapshot: &mut Snapshot, requirements: &Requirements) {
+    if requirements.asks(&keys::NAME) {
+        fill_missing_names(snapshot, requirements);
     }
-    explain_unlisted(snapshot, question);
-    blame_failures(snapshot);
-    if !question.everything {
-        mark_unasked(snapshot, question);
+    explain_unlisted(snapshot, requirements);
+    attribute_failures(snapshot);
+    if !requirements.everything {
+        mark_unasked(snapshot, requirements);
     }
 }
 
 /// Gives a backend's failure as the reason for each common key that it would have reported.
-fn blame_failures(snapshot: &mut Snapshot) {
+fn attribute_failures(snapshot: &mut Snapshot) {
     let failures =
-        snapshot.failures().filter_map(|report| Some((source::named(&report.name)?.backend, report.as_reason())));
+        snapshot.failures().filter_map(|report| Some((backend::named(&report.name)?.backend, report.as_reason())));
     for (backend, reason) in failures.filter(|(backend, _)| backend.vendor().is_some()).collect::<Vec<_>>() {
         let is_its_key =
             |key: &&KeyInfo| catalogue::inputs_of(key).iter().any(|input| input.backend() == Some(backend));
@@ -43,15 +43,15 @@ fn blame_failures(snapshot: &mut Snapshot) {
 }
 
 /// A last resort's key applies to any GPU, so its absence needs a reason.
-fn explain_unlisted(snapshot: &mut Snapshot, question: &Question) {
-    for source in source::ALL.iter().filter(|source| source.is_last_resort()) {
-        let Some(report) = snapshot.report(source.backend).filter(|report| report.status != Status::Skipped) else {
+fn explain_unlisted(snapshot: &mut Snapshot, requirements: &Requirements) {
+    for spec in backend::ALL.iter().filter(|spec| spec.is_graphics_api()) {
+        let Some(report) = snapshot.report(spec.backend).filter(|report| report.status != Status::Skipped) else {
             continue;
         };
         let cause = report.message.as_ref().map_or(String::new(), |message| format!(" ({message})"));
-        let reason = Missing::other(format!("{} does not list it{cause}", source.backend.title()));
-        for card in snapshot.cards_mut().filter(|card| !card.facts.has_any_from(source.backend)) {
-            for &key in question.keys.iter().filter(|key| key.backend() == Some(source.backend)) {
+        let reason = Missing::other(format!("{} does not list it{cause}", spec.backend.title()));
+        for card in snapshot.cards_mut().filter(|card| !card.facts.has_any_from(spec.backend)) {
+            for &key in requirements.keys.iter().filter(|key| key.backend() == Some(spec.backend)) {
                 card.facts.insert(key, Err(reason.clone()));
             }
         }
@@ -61,13 +61,14 @@ fn explain_unlisted(snapshot: &mut Snapshot, question: &Question) {
 /// These names come after the plan, which would otherwise stop short of the runtime's better one.
 ///
 /// A survey for the name alone does not load a last resort. So that all surveys agree, its name yields to these too.
-fn name_the_nameless(snapshot: &mut Snapshot, question: &Question) {
+fn fill_missing_names(snapshot: &mut Snapshot, requirements: &Requirements) {
     let is_nameless = |card: &DeviceReport| {
-        let is_last_resort = |seen: &RuntimeIndex| source::named(&seen.backend).is_some_and(Source::is_last_resort);
+        let is_graphics_api =
+            |seen: &RuntimeIndex| backend::named(&seen.backend).is_some_and(BackendSpec::is_graphics_api);
         let seen_by = card.seen_by();
-        let has_only_its_name = question.backends.is_empty()
+        let has_only_its_name = requirements.backends.is_empty()
             && !seen_by.is_empty()
-            && seen_by.iter().all(is_last_resort)
+            && seen_by.iter().all(is_graphics_api)
             && card.facts.text(keys::NAME) == card.facts.text(vulkan::DEVICE_NAME);
         !card.facts.has(&keys::NAME) || has_only_its_name
     };
@@ -108,15 +109,15 @@ const IDENTITY: &[&KeyInfo] = &[
 ];
 
 /// A key that was left out may lack its best source, and so could have another value than asking for it would give.
-fn mark_unasked(snapshot: &mut Snapshot, question: &Question) {
+fn mark_unasked(snapshot: &mut Snapshot, requirements: &Requirements) {
     let derived = keys::COMMON.iter().filter(|key| key.row.split.is_some());
     let derived = derived.chain([keys::HEALTH_REASON.info()]);
-    let mut unasked: Vec<_> = derived.filter(|key| !question.asks(key)).collect();
-    let mut natives = source::with_role(Role::Native);
-    if question.backends.is_empty() && !natives.all(|source| snapshot.was_asked(source.backend)) {
-        unasked.extend(Some(keys::SEEN_BY.info()).filter(|key| !question.asks(key)));
+    let mut unasked: Vec<_> = derived.filter(|key| !requirements.asks(key)).collect();
+    let mut natives = backend::with_role(Role::Native);
+    if requirements.backends.is_empty() && !natives.all(|spec| snapshot.was_asked(spec.backend)) {
+        unasked.extend(Some(keys::SEEN_BY.info()).filter(|key| !requirements.asks(key)));
     }
-    let asked: Arc<[_]> = question.keys[..].into();
+    let asked: Arc<[_]> = requirements.keys[..].into();
     for card in snapshot.cards_mut() {
         card.update_all(|device| {
             device.facts.asked = Some(asked.clone());
@@ -132,8 +133,8 @@ fn mark_unasked(snapshot: &mut Snapshot, question: &Question) {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::backend::{cuda, hip, nvml};
     use crate::model::MissingKind;
-    use crate::source::{cuda, hip, nvml};
     use crate::survey::join::join;
     use crate::survey::testing::inventory;
     use crate::testing::host;
@@ -141,7 +142,7 @@ mod tests {
     #[test]
     fn a_key_that_was_left_out_says_so() {
         let mut snapshot = join(host(""), &[&inventory(&["nvidia"])]);
-        finish(&mut snapshot, &Question { keys: vec![keys::SERIAL.info()], ..Question::default() });
+        finish(&mut snapshot, &Requirements { keys: vec![keys::SERIAL.info()], ..Requirements::default() });
         let kinds = [keys::SERIAL, keys::VBIOS].map(|key| snapshot.gpus[0].get(key).unwrap_err().kind());
         assert_eq!(kinds, [MissingKind::NotReported, MissingKind::NotAsked]);
     }
@@ -150,7 +151,7 @@ mod tests {
     fn only_what_was_asked_can_be_called_absent_or_empty() {
         let mut snapshot = join(host(""), &[&inventory(&["nvidia"])]);
         snapshot.gpus[0].facts.set(keys::MEMORY_FREE, 1);
-        finish(&mut snapshot, &Question { keys: vec![nvml::SERIAL.info()], ..Question::default() });
+        finish(&mut snapshot, &Requirements { keys: vec![nvml::SERIAL.info()], ..Requirements::default() });
         let gpu = &snapshot.gpus[0];
         assert_eq!(gpu.get(cuda::NAME).unwrap_err().kind(), MissingKind::NotAsked);
         assert_eq!(gpu.get(keys::SEEN_BY).unwrap_err().kind(), MissingKind::NotAsked);

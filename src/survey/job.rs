@@ -3,13 +3,13 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
+use crate::backend::protocol::{DeviceId, FailureKind, Request};
+use crate::backend::spec::{BackendSpec, InstalledDriver};
 use crate::model::{Backend, BackendReport, DeviceNode, Facts, Nic, Vendor};
-use crate::source::description::{InstalledDriver, Source};
-use crate::source::protocol::{DeviceId, FailureKind, Request};
 
 #[derive(Clone)]
 pub struct Job {
-    pub source: &'static Source,
+    pub spec: &'static BackendSpec,
     pub request: Request,
     pub purpose: Purpose,
     /// The vendors whose GPUs count as opened by it, although its purpose is only its keys.
@@ -32,9 +32,9 @@ pub enum Purpose {
 }
 
 impl Job {
-    pub fn new(source: &'static Source) -> Job {
+    pub fn new(spec: &'static BackendSpec) -> Job {
         Job {
-            source,
+            spec,
             request: Request::default(),
             purpose: Purpose::Rows,
             opens: Vec::new(),
@@ -44,12 +44,12 @@ impl Job {
     }
 
     pub fn backend(&self) -> Backend {
-        self.source.backend
+        self.spec.backend
     }
 
     /// The one file to load, where the user or an installed driver names it.
     pub fn named_library(&self) -> Option<PathBuf> {
-        self.source.named_library().or_else(|| Some(self.driver.as_ref()?.library.clone().into()))
+        self.spec.named_library().or_else(|| Some(self.driver.as_ref()?.library.clone().into()))
     }
 }
 
@@ -63,7 +63,7 @@ pub struct ProbeReport {
     pub real_library: Option<PathBuf>,
     pub failure: Option<FailureKind>,
     /// Whether its process ended before any of gpuq's code spoke in it.
-    pub never_began: bool,
+    pub never_started: bool,
     pub devices: BTreeMap<DeviceId, Facts>,
     pub nodes: BTreeMap<String, DeviceNode>,
     pub nics: Vec<Nic>,
@@ -78,7 +78,7 @@ impl ProbeReport {
             outcome,
             real_library: None,
             failure: None,
-            never_began: false,
+            never_started: false,
             devices: BTreeMap::new(),
             nodes: BTreeMap::new(),
             nics: Vec::new(),

@@ -8,8 +8,8 @@ mod join;
 mod plan;
 mod process;
 mod progress;
-mod question;
 mod replay;
+mod requirements;
 mod saved;
 mod stopwatch;
 mod supervisor;
@@ -22,14 +22,14 @@ use std::time::{Duration, SystemTime};
 pub use child::init;
 use job::ProbeReport;
 pub use progress::Progress;
-use question::Question;
+use requirements::Requirements;
 use supervisor::Supervisor;
 
 use crate::analysis::{Pick, VULKAN_VARIABLE};
+use crate::backend::spec::{BackendSpec, Fallback, InstalledDriver};
 use crate::model::{Backend, Error, ErrorKind, Host, KeyInfo, Snapshot, Variable, Vendor};
 use crate::query::Selection;
-use crate::source::description::{Fallback, InstalledDriver, Source};
-use crate::{catalogue, os, vendor};
+use crate::{catalogue, os, vendor_spec};
 
 /// One look at this machine. It changes nothing, and by default runs nothing on a GPU.
 ///
@@ -46,7 +46,7 @@ use crate::{catalogue, os, vendor};
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Survey {
-    question: Question,
+    requirements: Requirements,
     timeout: Duration,
     keeps_output: bool,
 }
@@ -55,27 +55,28 @@ impl Survey {
     /// Asks for the whole snapshot, as `gpuq --json` does.
     pub fn all() -> Survey {
         let mut survey = Survey::of(&[]);
-        survey.question.everything = true;
+        survey.requirements.everything = true;
         survey
     }
 
     /// Asks only what these keys need, which can be much quicker. Any other key may then be missing.
     pub fn of(keys: &[&KeyInfo]) -> Survey {
-        Survey { question: Question::default(), timeout: Duration::from_secs(30), keeps_output: false }.and(keys)
+        Survey { requirements: Requirements::default(), timeout: Duration::from_secs(30), keeps_output: false }
+            .and(keys)
     }
 
     /// Asks for these keys as `gpuq status` does. It wakes no sleeping card, and starts neither CUDA nor HIP, so a key
     /// that only they could tell stays unknown.
     pub fn glance_at(keys: &[&KeyInfo]) -> Survey {
         let mut survey = Survey::of(keys);
-        survey.question.glanced.clone_from(&survey.question.keys);
+        survey.requirements.glanced.clone_from(&survey.requirements.keys);
         survey
     }
 
     /// Asks for what [`pick`](crate::pick) needs: [`Pick::KEYS`], and Vulkan's numbering where there are several GPUs.
     pub fn for_pick() -> Survey {
         let mut survey = Survey::of(Pick::KEYS);
-        survey.question.picks = true;
+        survey.requirements.picks = true;
         survey
     }
 
@@ -83,22 +84,22 @@ impl Survey {
     pub fn and(mut self, keys: &[&KeyInfo]) -> Survey {
         for key in keys.iter().filter_map(|key| catalogue::find(key.name())) {
             // A key that rests on other common keys needs whatever those need.
-            self.question.keys.extend(catalogue::inputs_of(key).into_iter().filter(|input| input.is_common()));
-            self.question.keys.push(key);
+            self.requirements.keys.extend(catalogue::inputs_of(key).into_iter().filter(|input| input.is_common()));
+            self.requirements.keys.push(key);
         }
         self
     }
 
     /// Asks what it takes to apply this selection, and loads no library but those of the backends that it names.
     pub fn enough_for(mut self, selection: &Selection) -> Survey {
-        self.question.backends.clone_from(&selection.backends);
-        self.question.subdevices = selection.needs_subdevices();
+        self.requirements.backends.clone_from(&selection.backends);
+        self.requirements.subdevices = selection.needs_subdevices();
         self.and(&selection.keys())
     }
 
     /// Starts no runtime for the sake of any other vendor's card. With none, every card counts.
     pub fn only_for(mut self, vendors: &[Vendor]) -> Survey {
-        self.question.vendors = vendors.into();
+        self.requirements.vendors = vendors.into();
         self
     }
 
@@ -111,7 +112,7 @@ impl Survey {
     /// Whether the whole snapshot is to have the keys that need a context or run work on the GPU, and whether a GPU
     /// that refuses a context is to count as not usable.
     pub fn active(mut self, active: bool) -> Survey {
-        self.question.active = active;
+        self.requirements.active = active;
         self
     }
 
@@ -123,21 +124,21 @@ impl Survey {
     /// The backends that this survey would not have started on the machine that a saved snapshot is of. It would never
     /// have learnt of their failures.
     pub fn would_skip(&self, snapshot: &Snapshot) -> Vec<Backend> {
-        if self.question.everything {
+        if self.requirements.everything {
             return Vec::new();
         }
-        let asked = replay::backends_asked(&self.question, snapshot);
+        let asked = replay::backends_asked(&self.requirements, snapshot);
         Backend::all().filter(|backend| !asked.contains(backend)).collect()
     }
 
     /// Whether this survey would create a context or run work, and a saved snapshot was taken without doing so.
     pub fn lacks_active_keys(&self, snapshot: &Snapshot) -> bool {
-        saved::lacks_active_keys(&self.question, snapshot)
+        saved::lacks_active_keys(&self.requirements, snapshot)
     }
 
     /// Returns what this survey would ask for and a saved snapshot was taken without, such as `asking CUDA`.
     pub fn shortfall_of(&self, snapshot: &Snapshot) -> Option<String> {
-        saved::shortfall(&self.question, snapshot)
+        saved::shortfall(&self.requirements, snapshot)
     }
 
     /// Takes the snapshot. A backend that fails is no error: the snapshot tells of it.
@@ -152,9 +153,10 @@ impl Survey {
             return Err(Error::new(ErrorKind::NotInitialized, message));
         }
         let (host, time) = (describe_host()?, humantime::format_rfc3339_seconds(SystemTime::now()).to_string());
-        let mut snapshot = probe(&self.question, &host, Supervisor::new(self.timeout, self.keeps_output, &mut watch))?;
-        finish::finish(&mut snapshot, &self.question);
-        (snapshot.time, snapshot.scope) = (Some(time), Some(self.question.scope()));
+        let mut snapshot =
+            probe(&self.requirements, &host, Supervisor::new(self.timeout, self.keeps_output, &mut watch))?;
+        finish::finish(&mut snapshot, &self.requirements);
+        (snapshot.time, snapshot.scope) = (Some(time), Some(self.requirements.scope()));
         Ok(snapshot)
     }
 }
@@ -163,7 +165,7 @@ fn describe_host() -> Result<Host, Error> {
     let mut host = os::describe_host().map_err(|error| Error::new(ErrorKind::UnsupportedSystem, error.to_string()))?;
     host.cpu = Some(std::env::consts::ARCH.into());
     host.gpuq_version = Some(env!("CARGO_PKG_VERSION").into());
-    let variables: Vec<_> = vendor::ALL.iter().flat_map(|vendor| vendor.variables(&host)).collect();
+    let variables: Vec<_> = vendor_spec::ALL.iter().flat_map(|vendor| vendor.variables(&host)).collect();
     for (name, value) in std::env::vars_os() {
         // Windows ignores the case of a variable's name.
         let name = if host.is_windows() { name.to_ascii_uppercase() } else { name };
@@ -179,20 +181,20 @@ fn describe_host() -> Result<Host, Error> {
     Ok(host)
 }
 
-fn probe(question: &Question, host: &Host, mut supervisor: Supervisor) -> Result<Snapshot, Error> {
+fn probe(requirements: &Requirements, host: &Host, mut supervisor: Supervisor) -> Result<Snapshot, Error> {
     loop {
         let (probes, joined) = (supervisor.reports(), OnceCell::new());
         let join = || join::join(host.clone(), &probes);
         let known = || joined.get_or_init(join);
         let state =
-            plan::State { question, host, probes: &probes, known: &known, installed_drivers: &installed_drivers };
+            plan::State { requirements, host, probes: &probes, known: &known, installed_drivers: &installed_drivers };
         let jobs = plan::next(&state);
         if !jobs.is_empty() && supervisor.has_time() {
             supervisor.run(jobs);
         } else if supervisor.is_busy() {
             supervisor.wait_to_the_end();
         } else {
-            let began = supervisor.check_that_all_started().and_then(|()| check_that_one_began(&probes));
+            let began = supervisor.check_that_all_started().and_then(|()| check_that_one_started(&probes));
             let snapshot = began.map(|()| joined.into_inner().unwrap_or_else(join));
             supervisor.finish();
             return snapshot;
@@ -201,9 +203,9 @@ fn probe(question: &Question, host: &Host, mut supervisor: Supervisor) -> Result
 }
 
 /// Otherwise the snapshot would look like that of a machine with no GPU.
-fn check_that_one_began(probes: &[&ProbeReport]) -> Result<(), Error> {
+fn check_that_one_started(probes: &[&ProbeReport]) -> Result<(), Error> {
     let [first, ..] = probes else { return Ok(()) };
-    if !probes.iter().all(|probe| probe.never_began) {
+    if !probes.iter().all(|probe| probe.never_started) {
         return Ok(());
     }
     let ending = first.outcome.message.as_deref().unwrap_or("ended");
@@ -215,6 +217,6 @@ fn check_that_one_began(probes: &[&ProbeReport]) -> Result<(), Error> {
 }
 
 /// A library that the user names takes the place of them all.
-fn installed_drivers(source: &Source, fallback: &Fallback) -> Vec<InstalledDriver> {
-    if source.named_library().is_some() { Vec::new() } else { (fallback.installed_drivers)() }
+fn installed_drivers(spec: &BackendSpec, fallback: &Fallback) -> Vec<InstalledDriver> {
+    if spec.named_library().is_some() { Vec::new() } else { (fallback.installed_drivers)() }
 }

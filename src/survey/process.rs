@@ -10,9 +10,9 @@ use crate::model::{Backend, Status};
 use crate::os::Worker;
 
 /// How much of what a library prints is kept.
-const MOST_OUTPUT: usize = 16 << 10;
+const MAX_OUTPUT: usize = 16 << 10;
 /// A driver can take a second to release many GPUs. One that takes longer is wedged, and is left to the system.
-const LONGEST_EXIT: Duration = Duration::from_secs(2);
+const MAX_EXIT_TIME: Duration = Duration::from_secs(2);
 
 pub struct Process {
     pub worker: Worker,
@@ -33,12 +33,12 @@ impl Process {
         // This is asked first, so that all that the process wrote is in the pipe.
         let has_exited = self.worker.has_exited();
         self.worker.read_events(|bytes| self.collector.feed(bytes));
-        self.worker.read_output(|bytes| self.output.extend(bytes.iter().take(MOST_OUTPUT - self.output.len())));
+        self.worker.read_output(|bytes| self.output.extend(bytes.iter().take(MAX_OUTPUT - self.output.len())));
         if has_exited || self.collector.has_ended() {
             self.worker.kill();
         }
         if has_exited {
-            self.collector.cut_short(Status::Crashed, &self.worker.ending());
+            self.collector.abort(Status::Crashed, &self.worker.ending());
         }
         self.collector.has_ended()
     }
@@ -65,6 +65,6 @@ impl Dying {
         // A pipe that is left unread would count as news.
         self.worker.read_events(|_| {});
         self.worker.read_output(|_| {});
-        !self.worker.has_exited() && self.killed.elapsed() < LONGEST_EXIT
+        !self.worker.has_exited() && self.killed.elapsed() < MAX_EXIT_TIME
     }
 }

@@ -2,18 +2,18 @@
 
 use super::job::ProbeReport;
 use super::plan;
-use super::question::Question;
+use super::requirements::Requirements;
 use crate::catalogue;
 use crate::model::{Backend, DeviceReport, Facts, Host, KeyInfo, Snapshot};
 
 /// The backends that the question would have started.
-pub fn backends_asked(question: &Question, snapshot: &Snapshot) -> Vec<Backend> {
+pub fn backends_asked(requirements: &Requirements, snapshot: &Snapshot) -> Vec<Backend> {
     let mut probes: Vec<ProbeReport> = Vec::new();
     loop {
         let asked: Vec<Backend> = probes.iter().map(ProbeReport::backend).collect();
-        let known = as_told_by(&asked, snapshot);
+        let known = as_reported_by(&asked, snapshot);
         let jobs = plan::next(&plan::State {
-            question,
+            requirements,
             host: &snapshot.host,
             probes: &probes.iter().collect::<Vec<_>>(),
             known: &|| &known,
@@ -27,7 +27,7 @@ pub fn backends_asked(question: &Question, snapshot: &Snapshot) -> Vec<Backend> 
 }
 
 /// The snapshot without what the other backends told.
-fn as_told_by(asked: &[Backend], snapshot: &Snapshot) -> Snapshot {
+fn as_reported_by(asked: &[Backend], snapshot: &Snapshot) -> Snapshot {
     let is_told = |device: &DeviceReport| asked.iter().any(|&backend| device.facts.has_any_from(backend));
     let mut known = snapshot.clone();
     known.backends.retain(|report| asked.iter().any(|backend| backend.name() == report.name));

@@ -1,22 +1,22 @@
 //! Whether a saved snapshot has all that a question needs.
 
-use super::question::Question;
 use super::replay;
+use super::requirements::Requirements;
+use crate::backend;
 use crate::model::{Backend, BackendReport, DeviceReport, KeyInfo, MissingKind, Role, Snapshot, Status};
-use crate::source;
 
 /// Returns what the question needs and the snapshot was saved without.
-pub fn shortfall(question: &Question, snapshot: &Snapshot) -> Option<String> {
-    omitted_vendor(question, snapshot)
+pub fn shortfall(requirements: &Requirements, snapshot: &Snapshot) -> Option<String> {
+    omitted_vendor(requirements, snapshot)
         .map(|vendor| format!("its {vendor} GPUs"))
-        .or_else(|| skipped_backend(question, snapshot).map(|backend| format!("asking {}", backend.title())))
-        .or_else(|| unasked_key(question, snapshot))
+        .or_else(|| skipped_backend(requirements, snapshot).map(|backend| format!("asking {}", backend.title())))
+        .or_else(|| unasked_key(requirements, snapshot))
 }
 
 /// Whether the question would create a context or run work, and the snapshot was taken without doing so.
-pub fn lacks_active_keys(question: &Question, snapshot: &Snapshot) -> bool {
-    let sources = source::ALL.iter().filter(|source| question.active && question.is_active_for(source));
-    let mut keys = sources.flat_map(|source| source.keys()).filter(|key| key.is_active());
+pub fn lacks_active_keys(requirements: &Requirements, snapshot: &Snapshot) -> bool {
+    let specs = backend::ALL.iter().filter(|spec| requirements.active && requirements.is_active_for(spec));
+    let mut keys = specs.flat_map(|spec| spec.keys()).filter(|key| key.is_active());
     keys.any(|key| devices(snapshot).any(|device| is_marked_unasked(device, key)))
 }
 
@@ -28,44 +28,44 @@ fn is_marked_unasked(device: &DeviceReport, key: &KeyInfo) -> bool {
     matches!(device.fact(key), Some(Err(reason)) if reason.kind() == MissingKind::NotAsked)
 }
 
-fn omitted_vendor<'a>(question: &Question, snapshot: &'a Snapshot) -> Option<&'a String> {
+fn omitted_vendor<'a>(requirements: &Requirements, snapshot: &'a Snapshot) -> Option<&'a String> {
     let is_wanted = |name: &&String| {
         let is_covered = |backend: &Backend| backend.vendor().is_none_or(|vendor| vendor.name() == *name);
-        (question.backends.is_empty() || question.backends.iter().any(is_covered))
-            && (question.vendors.is_empty() || question.vendors.iter().any(|vendor| vendor.name() == *name))
+        (requirements.backends.is_empty() || requirements.backends.iter().any(is_covered))
+            && (requirements.vendors.is_empty() || requirements.vendors.iter().any(|vendor| vendor.name() == *name))
     };
     snapshot.scope.as_ref()?.omitted_vendors.iter().find(is_wanted)
 }
 
-fn skipped_backend(question: &Question, snapshot: &Snapshot) -> Option<Backend> {
+fn skipped_backend(requirements: &Requirements, snapshot: &Snapshot) -> Option<Backend> {
     let is_skipped = |report: &BackendReport| report.status == Status::Skipped;
     let is_named = |backend: Backend| {
-        question.backends.contains(&backend) || question.keys.iter().any(|key| key.backend() == Some(backend))
+        requirements.backends.contains(&backend) || requirements.keys.iter().any(|key| key.backend() == Some(backend))
     };
     let would_answer_for = |backend: Backend, gpu: &DeviceReport| match backend.role() {
         Role::Fallback => {
             is_named(backend)
-                || (backend == source::first_fallback().backend && source::native_runtime(gpu.vendor()).is_none())
+                || (backend == backend::first_fallback().backend && backend::native_runtime(gpu.vendor()).is_none())
         }
-        _ => backend.covers(gpu.vendor()) && question.concerns(gpu.vendor()),
+        _ => backend.covers(gpu.vendor()) && requirements.concerns(gpu.vendor()),
     };
     let skipped = Backend::all().filter(|&backend| snapshot.report(backend).is_some_and(is_skipped));
     let relevant: Vec<_> =
         skipped.filter(|&backend| snapshot.gpus.iter().any(|gpu| would_answer_for(backend, gpu))).collect();
     // Replaying the plan is slow for a fleet, and a whole snapshot never needs it.
-    let asked = if relevant.is_empty() { Vec::new() } else { replay::backends_asked(question, snapshot) };
+    let asked = if relevant.is_empty() { Vec::new() } else { replay::backends_asked(requirements, snapshot) };
     relevant.into_iter().find(|backend| asked.contains(backend))
 }
 
-fn unasked_key(question: &Question, snapshot: &Snapshot) -> Option<String> {
+fn unasked_key(requirements: &Requirements, snapshot: &Snapshot) -> Option<String> {
     devices(snapshot).find_map(|device| {
         let asked = device.facts.asked.as_ref()?;
         let is_listed = |key: &KeyInfo| key.backend().is_some_and(|backend| device.facts.has_any_from(backend));
         let is_absent = |key: &KeyInfo| is_listed(key) && key.applies_to(device.vendor()) && device.fact(key).is_none();
         let is_lacking = |key: &&&KeyInfo| !asked.contains(key) && (is_marked_unasked(device, key) || is_absent(key));
-        match question.everything {
+        match requirements.everything {
             true => Some("most keys".into()),
-            false => question.keys.iter().find(is_lacking).map(|key| format!("the key {}", key.name())),
+            false => requirements.keys.iter().find(is_lacking).map(|key| format!("the key {}", key.name())),
         }
     })
 }

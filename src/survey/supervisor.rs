@@ -9,13 +9,13 @@ use super::job::{Job, ProbeReport};
 use super::process::{Dying, Process};
 use super::progress::Progress;
 use super::stopwatch::{Stopwatch, TICK};
+use crate::backend::protocol::FailureKind;
 use crate::model::{Backend, Error, ErrorKind, Rejected, Role, Status};
 use crate::os;
-use crate::source::protocol::FailureKind;
 
 /// How long killed probes are given to go, past the deadline.
 const GRACE: Duration = Duration::from_millis(250);
-const MOST_BAD_LIBRARIES: usize = 6;
+const MAX_BAD_LIBRARIES: usize = 6;
 
 /// One job, through as many attempts as it takes to find a library that works.
 struct Probe {
@@ -105,7 +105,7 @@ impl<'a> Supervisor<'a> {
         self.wait_while(Self::is_busy, self.timeout);
         let what_happened = format!("gave no answer within {} s", self.timeout.as_secs_f64());
         for process in self.probes.iter_mut().filter_map(|probe| probe.process.as_mut()) {
-            process.collector.cut_short(Status::TimedOut, &what_happened);
+            process.collector.abort(Status::TimedOut, &what_happened);
         }
         self.advance();
     }
@@ -137,7 +137,7 @@ impl<'a> Supervisor<'a> {
             (self.watch)(Progress::Waiting { waited: self.started.elapsed(), calls: &calls });
             let workers = running(&self.probes).map(|process| &process.worker);
             let workers: Vec<_> = workers.chain(self.dying.iter().map(|dying| &dying.worker)).collect();
-            os::wait_for_news(&workers, left.min(TICK));
+            os::wait_for_activity(&workers, left.min(TICK));
         }
     }
 
@@ -211,7 +211,7 @@ impl Probe {
         let mut rejected = report.outcome.rejected.clone();
         // With no other library to be had, the first one's failure is the one to tell.
         let found_a_good_one = report.outcome.library.is_some() && bad_library.is_none();
-        let lists_nothing = found_a_good_one && report.job.source.tries_older_libraries && report.devices.is_empty();
+        let lists_nothing = found_a_good_one && report.job.spec.tries_older_libraries && report.devices.is_empty();
         if retry.request.skip.is_empty() || (found_a_good_one && !lists_nothing) {
             self.report = report;
         }
@@ -225,7 +225,7 @@ impl Probe {
 
         (bad_library.is_some() || lists_nothing).then_some(())?;
         retry.request.skip.extend(loading.into_iter().chain(bad_library.map(|bad| bad.library)));
-        (retry.named_library().is_none() && self.bad_libraries.len() < MOST_BAD_LIBRARIES).then_some(retry)
+        (retry.named_library().is_none() && self.bad_libraries.len() < MAX_BAD_LIBRARIES).then_some(retry)
     }
 }
 
@@ -235,14 +235,14 @@ fn bad_library(report: &ProbeReport) -> Option<Rejected> {
     let failed_at_once = outcome.status == Status::Failed && report.devices.is_empty();
     // NVML's stub has no error code of its own.
     let is_in_stubs =
-        report.real_library.as_deref().and_then(Path::parent).is_some_and(|folder| folder.ends_with("stubs"));
+        report.real_library.as_deref().and_then(Path::parent).is_some_and(|directory| directory.ends_with("stubs"));
     let stub = report.failure == Some(FailureKind::Stub) || (failed_at_once && is_in_stubs);
     let died_loading = outcome.status == Status::Crashed && report.real_library.is_none();
     let lacks_a_function = failed_at_once && report.failure == Some(FailureKind::Incomplete);
     if !(stub || died_loading || lacks_a_function) {
         return None;
     }
-    let variable = match report.job.source.named_library() {
+    let variable = match report.job.spec.named_library() {
         Some(_) => report.backend().library_variable(),
         None => os::variable_behind(library.as_ref()).map(Into::into),
     };

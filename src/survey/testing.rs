@@ -3,15 +3,15 @@
 use serde_json::{Value as Json, json};
 
 use super::job::{Job, ProbeReport};
+use crate::backend::kernel;
+use crate::backend::protocol::{DeviceId, FailureKind};
+use crate::backend::spec::BackendSpec;
 use crate::model::{Driver, Status};
-use crate::source::description::Source;
-use crate::source::kernel;
-use crate::source::protocol::{DeviceId, FailureKind};
 use crate::testing::facts;
 
 /// A probe that ended well. A device's `parts` are its subdevices.
-pub fn answered(source: &'static Source, devices: impl IntoIterator<Item = Json>) -> ProbeReport {
-    let mut report = ProbeReport::new(Job::new(source));
+pub fn answered(spec: &'static BackendSpec, devices: impl IntoIterator<Item = Json>) -> ProbeReport {
+    let mut report = ProbeReport::new(Job::new(spec));
     let mut driver = Driver::default();
     for (index, mut device) in (0..).zip(devices) {
         let parts = device.as_object_mut().unwrap().remove("parts").unwrap_or(json!([]));
@@ -54,7 +54,7 @@ pub fn card(driver: &str, bus: u32) -> Json {
 
 /// The kernel's probe, with a card on each of the buses from 1.
 pub fn inventory(drivers: &[&str]) -> ProbeReport {
-    answered(&kernel::SOURCE, drivers.iter().zip(1..).map(|(driver, bus)| card(driver, bus)))
+    answered(&kernel::SPEC, drivers.iter().zip(1..).map(|(driver, bus)| card(driver, bus)))
 }
 
 /// The first object, with the second's entries added.

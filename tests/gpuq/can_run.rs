@@ -230,7 +230,7 @@ fn kernels_that_are_named_after_their_chips_are_alternatives() {
 }
 
 #[test]
-fn a_wheel_is_read_as_a_folder() {
+fn a_wheel_is_read_as_a_directory() {
     let machine = Machine::nvidia(2);
     machine.write("dist/k.whl", wheel("k/k.so", &cuda_library("sm_80")));
     machine.run("can-run dist/k.whl").exits(1).shows(&["sm_90 no\nGPU 1 NVIDIA H200 sm_90 no\n no k/k.so has sm_80"]);
@@ -247,7 +247,7 @@ fn no_code_and_no_gpu_are_said() {
 
 #[test]
 fn an_integrated_gpu_beside_a_card_counts_only_when_it_is_chosen() {
-    let machine = Machine::new("rx7900xtx apu").standin("hip").faults("hipGetDeviceCount=crash");
+    let machine = Machine::new("rx7900xtx apu").mock("hip").faults("hipGetDeviceCount=crash");
     machine.write("lib.so", hip_library("gfx1100"));
     machine.run("can-run lib.so").exits(0).shows(&["gfx1036 no (integrated"]);
     for options in ["-d 0,1", "-w integrated=true", "-d 0,7"] {

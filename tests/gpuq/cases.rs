@@ -1,6 +1,6 @@
 //! Machines on which numbers mislead, or on which choosing and building go wrong.
 
-use crate::support::{LIBRARIES, Machine, Run, oracle, standin};
+use crate::support::{LIBRARIES, Machine, Run, mock, oracle};
 
 #[test]
 #[ignore = "needs tests/run"]
@@ -45,7 +45,7 @@ fn texture_limits_that_hip_leaves_uninitialised_are_unknown_with_hip_6_3() {
 
 #[test]
 fn memory_that_nvml_cannot_tell_is_cudas() {
-    let machine = Machine::nvidia(1).env("STANDIN_UNIFIED", "1");
+    let machine = Machine::nvidia(1).env("MOCK_UNIFIED", "1");
     machine.run("-q memory.total").prints("150109880320\n");
     machine.run("-q integrated,memory.free,nvml.memory.total").exits(0).prints("true||\n");
 }
@@ -103,7 +103,7 @@ fn partitions_that_all_read_function_0_with_hip_5_7() {
 
 #[test]
 fn mig_slices_are_subdevices() {
-    let machine = Machine::nvidia(1).env("STANDIN_MIG", "4");
+    let machine = Machine::nvidia(1).env("MOCK_MIG", "4");
     machine.run("-c").prints("1\n");
     machine.run("-q usable,memory.total,compute.units,cuda.totalGlobalMem").exits(0).prints("true|150754820096||\n");
     let slice = |n| format!("MIG-55555555-2222-3333-4444-00000000000{n}");
@@ -119,7 +119,7 @@ fn mig_slices_are_subdevices() {
 
 #[test]
 fn a_narrow_link_is_a_warning_and_a_slow_one_is_normal() {
-    let machine = Machine::new("mi210,width=4").standin("hip");
+    let machine = Machine::new("mi210,width=4").mock("hip");
     machine.write("sys/bus/pci/devices/0000:13:00.0/current_link_speed", "2.5 GT/s PCIe");
     machine.run("").shows(&["Current PCIe link width x4"]);
     let doctor =
@@ -129,7 +129,7 @@ fn a_narrow_link_is_a_warning_and_a_slow_one_is_normal() {
 
 #[test]
 fn cards_that_cuda_and_nvml_order_differently_are_one_row_each() {
-    let machine = Machine::nvidia(2).env("STANDIN_REVERSED", "1");
+    let machine = Machine::nvidia(2).env("MOCK_REVERSED", "1");
     machine.run("-q index,seen_by").prints("0|cuda:1,nvml:0\n1|cuda:0,nvml:1\n");
     let line = machine.run("pick").prints("CUDA_VISIBLE_DEVICES=1 CUDA_DEVICE_ORDER=PCI_BUS_ID\n").out;
     machine.under(&line).run("-q usable,hidden_by").exits(0).prints("false|CUDA_VISIBLE_DEVICES\ntrue|\n");
@@ -211,7 +211,7 @@ fn arch_prints_each_once_in_each_tools_syntax() {
 #[test]
 fn arch_with_no_gpu_needs_a_fallback() {
     // An image build has the toolkit's stub at most.
-    let machine = Machine::new("").env("GPUQ_CUDA_LIBRARY", standin("cuda:STUB"));
+    let machine = Machine::new("").env("GPUQ_CUDA_LIBRARY", mock("cuda:STUB"));
     machine.run("arch").exits(1).prints("");
     assert_eq!(machine.run("arch --fallback 80").exits(0).prints("80\n").err, "");
 }
@@ -239,11 +239,11 @@ fn a_container_numbers_only_the_cards_that_it_was_given() {
 
 #[test]
 fn opencl_answers_for_a_vendor_with_no_runtime_and_survives_its_neighbour() {
-    let machine = Machine::new("").opencl(&[standin("opencl"), "/nonexistent/libgone.so".into()]);
+    let machine = Machine::new("").opencl(&[mock("opencl"), "/nonexistent/libgone.so".into()]);
     machine
         .run("-q name,vendor,usable,compute.units,features.fp16,sycl.name")
         .exits(0)
         .prints("Mali-G710|arm|true|10|true|Mali-G710\n");
-    let two = Machine::new("").opencl(&[standin("opencl:OLD"), standin("opencl")]).faults("clGetPlatformIDs=crash");
+    let two = Machine::new("").opencl(&[mock("opencl:OLD"), mock("opencl")]).faults("clGetPlatformIDs=crash");
     two.run("-q name").exits(3).prints("Mali-G710\n").says(&["SIGSEGV in clGetPlatformIDs"]);
 }

@@ -8,7 +8,7 @@ const BAR_32: &str = "0xf0000000 0xf0ffffff 0x40200\n";
 const BAR_64: &str = "0x4000000000 0x400fffffff 0x14220c\n0x0 0x0 0x0\n";
 
 fn with_module(cards: &str, words: &str, version: &str) -> Machine {
-    let machine = Machine::new(cards).standin("cuda").standin("nvml").env("STANDIN_CARDS", "0");
+    let machine = Machine::new(cards).mock("cuda").mock("nvml").env("MOCK_CARDS", "0");
     machine.write("proc/driver/nvidia/version", format!("NVRM version: NVIDIA UNIX {words}  {version}  Release Build"));
     machine.write("sys/module/nvidia/version", version);
     machine
@@ -82,10 +82,10 @@ fn a_host_that_shares_its_cards_out_has_no_fault() {
     {
         examine(&Machine::new(&cards), &["virtualisation-host"], 0).lacks(&["blacklist", "remedy"]);
     }
-    let of_vgpus = Machine::new("h200").standin("nvml").env("STANDIN_VIRTUAL", "3");
+    let of_vgpus = Machine::new("h200").mock("nvml").env("MOCK_VIRTUAL", "3");
     examine(&of_vgpus, &["virtualisation-host"], 0);
-    examine(&of_vgpus.standin("cuda").faults("cuInit=100"), &["virtualisation-host"], 0);
-    examine(&of_vgpus.env("STANDIN_VIRTUAL", "1"), &["library-missing"], 1);
+    examine(&of_vgpus.mock("cuda").faults("cuInit=100"), &["virtualisation-host"], 0);
+    examine(&of_vgpus.env("MOCK_VIRTUAL", "1"), &["library-missing"], 1);
 }
 
 #[test]
@@ -94,8 +94,8 @@ fn a_chip_that_no_release_supports_gets_no_advice_to_install_one() {
     {
         examine(&Machine::new(card), &["chip-unsupported"], 1).lacks(&["libze", "ROCm", "blacklist"]);
     }
-    let broadwell = Machine::new("uhd770,device=0x1616").standin("opencl");
-    examine(&broadwell.under("STANDIN_VENDOR=0x8086 STANDIN_EXTENSIONS=cl_khr_pci_bus_info"), &["opencl-only"], 0)
+    let broadwell = Machine::new("uhd770,device=0x1616").mock("opencl");
+    examine(&broadwell.under("MOCK_VENDOR=0x8086 MOCK_EXTENSIONS=cl_khr_pci_bus_info"), &["opencl-only"], 0)
         .shows(&["Level Zero does not support Intel's chips before Skylake"]);
 }
 
@@ -111,21 +111,21 @@ fn an_unreadable_sysfs_is_not_taken_for_an_empty_one() {
 
 #[test]
 fn an_idle_link_is_not_blamed_on_the_seating() {
-    examine(&Machine::new("mi210,width=1,speed=2.5").standin("hip"), &["narrow-link"], 0)
+    examine(&Machine::new("mi210,width=1,speed=2.5").mock("hip"), &["narrow-link"], 0)
         .shows(&["look again under load"])
         .lacks(&["reseat"]);
-    examine(&Machine::new("apu,width=1").standin("hip"), &[], 0);
-    examine(&Machine::new("h200,width=1").standin("cuda").env("STANDIN_UNIFIED", "1"), &[], 0);
+    examine(&Machine::new("apu,width=1").mock("hip"), &[], 0);
+    examine(&Machine::new("h200,width=1").mock("cuda").env("MOCK_UNIFIED", "1"), &[], 0);
 }
 
 #[test]
 fn a_chip_that_hip_lists_on_another_card_is_not_called_unsupported() {
-    examine(&Machine::new("mi210 mi210").standin("hip"), &["runtime-failed"], 1).lacks(&["ROCm release"]);
+    examine(&Machine::new("mi210 mi210").mock("hip"), &["runtime-failed"], 1).lacks(&["ROCm release"]);
 }
 
 #[test]
 fn a_mask_that_aborts_the_runtime_is_named_beside_the_crash() {
-    let machine = Machine::new("mi210").standin("hip").faults("hipGetDeviceCount=abort");
+    let machine = Machine::new("mi210").mock("hip").faults("hipGetDeviceCount=abort");
     let mistyped = machine.env("ROCR_VISIBLE_DEVICES", ",0");
     examine(&mistyped, &["masks-hide-all", "runtime-crashed"], 1);
 }

@@ -23,7 +23,7 @@ fn dotted(ip_version: &Json) -> String {
 
 /// A GPU on the chip, in a system that has 4096 bytes available.
 fn with_shared_memory(driver: &str, library: &str) -> Machine {
-    let machine = Machine::new("").standin(library).env("STANDIN_UNIFIED", "1");
+    let machine = Machine::new("").mock(library).env("MOCK_UNIFIED", "1");
     machine.add_chip_gpu("1000.gpu", driver);
     machine.write("proc/meminfo", "MemAvailable: 4 kB");
     machine
@@ -54,7 +54,7 @@ fn expect_properties(checklist: &mut Checklist, gpu: &Json, properties: &Json) {
 
 #[test]
 fn from_cuda() {
-    let machine = Machine::new("").standin("cuda");
+    let machine = Machine::new("").mock("cuda");
     let mut checklist = Checklist::of_keys_derived_from("cuda.");
     let gpu = &machine.distinct(0).gpus("")[0];
     expect_properties(&mut checklist, gpu, &gpu["cuda"]);
@@ -82,7 +82,7 @@ fn from_cuda() {
 
 #[test]
 fn from_hip() {
-    let machine = Machine::new("").standin("hip");
+    let machine = Machine::new("").mock("hip");
     let mut checklist = Checklist::of_keys_derived_from("hip.");
     for pattern in PATTERNS {
         let gpu = &machine.distinct(pattern).gpus("")[0];
@@ -109,19 +109,19 @@ fn from_hip() {
 
 #[test]
 fn hip_counts_pairs_of_cus_on_rdna_alone() {
-    let machine = Machine::new("").env("STANDIN_PROCESSORS", "48");
+    let machine = Machine::new("").env("MOCK_PROCESSORS", "48");
     for (variables, expected) in [
-        ("STANDIN_GFX=gfx1030", "96|gfx1030"),
-        ("STANDIN_GFX=gfx1100", "96|gfx1100"),
-        ("STANDIN_GFX=gfx1201", "96|gfx1201"),
-        ("STANDIN_GFX=gfx1100 GPU_ENABLE_WGP_MODE=1", "96|gfx1100"),
-        ("STANDIN_GFX=gfx1100 GPU_ENABLE_WGP_MODE=0", "48|gfx1100"),
-        ("STANDIN_GFX=gfx942:sramecc+:xnack-", "48|gfx942"),
-        ("STANDIN_GFX=gfx1521", "|gfx1521"),
-        ("STANDIN_GFX=gfx1030 HSA_OVERRIDE_GFX_VERSION=10.3.0", "|"),
+        ("MOCK_GFX=gfx1030", "96|gfx1030"),
+        ("MOCK_GFX=gfx1100", "96|gfx1100"),
+        ("MOCK_GFX=gfx1201", "96|gfx1201"),
+        ("MOCK_GFX=gfx1100 GPU_ENABLE_WGP_MODE=1", "96|gfx1100"),
+        ("MOCK_GFX=gfx1100 GPU_ENABLE_WGP_MODE=0", "48|gfx1100"),
+        ("MOCK_GFX=gfx942:sramecc+:xnack-", "48|gfx942"),
+        ("MOCK_GFX=gfx1521", "|gfx1521"),
+        ("MOCK_GFX=gfx1030 HSA_OVERRIDE_GFX_VERSION=10.3.0", "|"),
     ] {
         for variant in ["hip", "hip:OLD"] {
-            let run = machine.standin(variant).under(variables).run("-q hip.multiProcessorCount,compute.units,arch");
+            let run = machine.mock(variant).under(variables).run("-q hip.multiProcessorCount,compute.units,arch");
             run.exits(0).prints(&format!("48|{expected}\n"));
         }
     }
@@ -129,16 +129,16 @@ fn hip_counts_pairs_of_cus_on_rdna_alone() {
 
 #[test]
 fn what_an_old_hip_gets_wrong_is_unknown() {
-    let machine = Machine::new("").standin("hip");
+    let machine = Machine::new("").mock("hip");
     for (version, expected) in [("50221153", "1||"), ("50731921", "1|1|"), ("60342134", "1|1|false")] {
-        let run = machine.env("STANDIN_HIP_VERSION", version).run("-q hip.memInfo.free:GiB,memory.free:GiB,integrated");
+        let run = machine.env("MOCK_HIP_VERSION", version).run("-q hip.memInfo.free:GiB,memory.free:GiB,integrated");
         run.exits(0).prints(&format!("{expected}\n"));
     }
 }
 
 #[test]
 fn from_nvml() {
-    let machine = Machine::new("").standin("nvml");
+    let machine = Machine::new("").mock("nvml");
     let mut checklist = Checklist::of_keys_derived_from("nvml.");
     for pattern in PATTERNS {
         let gpu = &machine.distinct(pattern).gpus("-b nvml")[0];
@@ -172,10 +172,9 @@ fn from_nvml() {
             }),
         );
     }
-    let slice = &machine.env("STANDIN_MIG", "2").gpus("-b nvml")[0]["subdevices"][0];
+    let slice = &machine.env("MOCK_MIG", "2").gpus("-b nvml")[0]["subdevices"][0];
     checklist.expect(slice, json!({"compute.units": 26}));
-    let in_use =
-        "STANDIN_BUSY=61 STANDIN_EVENTS=0x65 STANDIN_CORRECTED=5 STANDIN_UNCORRECTED=1 STANDIN_RUNNING=0:c:7:3";
+    let in_use = "MOCK_BUSY=61 MOCK_EVENTS=0x65 MOCK_CORRECTED=5 MOCK_UNCORRECTED=1 MOCK_RUNNING=0:c:7:3";
     checklist.expect(
         &machine.under(in_use).gpus("-b nvml")[0],
         json!({
@@ -251,7 +250,7 @@ fn sycl_keys_of_level_zero(ze: &Json) -> Json {
 
 #[test]
 fn from_level_zero() {
-    let machine = Machine::new("").standin("level_zero");
+    let machine = Machine::new("").mock("level_zero");
     let mut checklist = Checklist::of_keys_derived_from("ze.");
     for pattern in PATTERNS {
         let gpu = &machine.distinct(pattern).gpus("")[0];
@@ -269,7 +268,7 @@ fn from_level_zero() {
             "sycl.max_num_sub_groups": 1024 / 16,
         }),
     );
-    let ill = Machine::new("").standin("level_zero").under("STANDIN_CORRECTED=4 STANDIN_UNCORRECTED=1");
+    let ill = Machine::new("").mock("level_zero").under("MOCK_CORRECTED=4 MOCK_UNCORRECTED=1");
     checklist.expect(
         &ill.gpus("-b ze")[0],
         json!({
@@ -321,7 +320,7 @@ const REPEATED_FROM_OPENCL: &[(&str, &str)] = &[
 
 #[test]
 fn from_opencl() {
-    let machine = Machine::new("").standin("opencl").distinct(0).env("STANDIN_EXTENSIONS", OPENCL_EXTENSIONS.join(" "));
+    let machine = Machine::new("").mock("opencl").distinct(0).env("MOCK_EXTENSIONS", OPENCL_EXTENSIONS.join(" "));
     let mut checklist = Checklist::of_keys_derived_from("opencl.");
     let gpu = &machine.gpus("-b opencl")[0];
     for &(key, parameter) in REPEATED_FROM_OPENCL {
@@ -344,10 +343,9 @@ fn from_opencl() {
 
 #[test]
 fn opencl_counts_intels_eus_and_may_count_pairs_of_amds_cus() {
-    let machine = Machine::new("").standin("opencl").env("STANDIN_EXTENSIONS", "cl_intel_device_attribute_query");
+    let machine = Machine::new("").mock("opencl").env("MOCK_EXTENSIONS", "cl_intel_device_attribute_query");
     for (vendor, expected) in [("0x8086", "intel|10|5\n"), ("0x1002", "amd|10|\n")] {
-        let run =
-            machine.env("STANDIN_VENDOR", vendor).run("-q vendor,opencl.CL_DEVICE_MAX_COMPUTE_UNITS,compute.units");
+        let run = machine.env("MOCK_VENDOR", vendor).run("-q vendor,opencl.CL_DEVICE_MAX_COMPUTE_UNITS,compute.units");
         run.exits(0).prints(expected);
     }
 }

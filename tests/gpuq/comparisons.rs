@@ -65,7 +65,7 @@ fn the_limits_that_cuda_and_hip_share_are_paired() {
 
 #[test]
 fn a_key_that_an_older_gpuq_lacked_is_no_difference() {
-    let machine = Machine::new("h200 mlx5").standin("cuda").standin("nvml");
+    let machine = Machine::new("h200 mlx5").mock("cuda").mock("nvml");
     let mut snapshot = machine.run("--json").json();
     machine.write("new", snapshot.to_string());
     snapshot["gpus"][0]

@@ -8,14 +8,14 @@ use std::time::{Duration, Instant};
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::Value as Json;
 
-use crate::support::{GPUQ, Machine, Run, in_parallel, project, standin};
+use crate::support::{GPUQ, Machine, Run, in_parallel, mock, project};
 
 /// Two cards for each stand-in, so that each has a peer to ask about.
 fn mixed_machine() -> Machine {
     let machine = Machine::new("h200 h200 mi210 mi210")
-        .under("STANDIN_CARDS=2 STANDIN_FIRST_hip=2 STANDIN_FIRST_level_zero=4 STANDIN_NVLINK=pairs")
-        .env("STANDIN_PROCESSES", "1");
-    machine.standin("cuda").standin("nvml").standin("hip").standin("opencl")
+        .under("MOCK_CARDS=2 MOCK_FIRST_hip=2 MOCK_FIRST_level_zero=4 MOCK_NVLINK=pairs")
+        .env("MOCK_PROCESSES", "1");
+    machine.mock("cuda").mock("nvml").mock("hip").mock("opencl")
 }
 
 /// The live processes that were started under this marker.
@@ -50,7 +50,7 @@ fn contained(machine: &Machine, arguments: &str) -> Run {
 
 /// The vendor's functions that a backend's wrapper names.
 fn calls_in_source(library: &str) -> BTreeSet<String> {
-    let source = fs::read_to_string(project(&format!("src/source/{library}/api.rs"))).unwrap();
+    let source = fs::read_to_string(project(&format!("src/backend/{library}/api.rs"))).unwrap();
     let is_vendors = |word: &&str| {
         ["ze", "zes", "hip", "cu", "nvml", "cl"]
             .iter()
@@ -83,9 +83,8 @@ fn leaves(json: &Json) -> usize {
 /// Injects each fault at each call that the backend's source names.
 fn sweep(library: &str, backend: &str, prefix: &str) {
     const ARGUMENTS: &str = "--json --active -b all";
-    let usual = mixed_machine().standin(library);
-    let variants =
-        [usual.clone(), usual.standin(&format!("{library}:OLD")), usual.under("STANDIN_MIG=2 STANDIN_FABRIC=3")];
+    let usual = mixed_machine().mock(library);
+    let variants = [usual.clone(), usual.mock(&format!("{library}:OLD")), usual.under("MOCK_MIG=2 MOCK_FABRIC=3")];
     let traces: Vec<Vec<String>> = variants.iter().map(|machine| machine.calls(ARGUMENTS)).collect();
     let healthy: Vec<Json> = variants.iter().map(|machine| machine.run(ARGUMENTS).exits(0).json()).collect();
     let calls: Vec<String> = calls_in_source(library).into_iter().chain([format!("load-{library}")]).collect();
@@ -201,7 +200,7 @@ fn a_hang_leaves_time_for_the_next_tier() {
 #[test]
 fn a_wedged_sysfs_file_does_not_stop_the_runtimes() {
     let machine =
-        Machine::new("mi210 mi210").standin("hip").env("STANDIN_CARDS", "2").env("LD_PRELOAD", standin("wedged_sysfs"));
+        Machine::new("mi210 mi210").mock("hip").env("MOCK_CARDS", "2").env("LD_PRELOAD", mock("wedged_sysfs"));
     for options in ["", "-b hip"] {
         contained(&machine, &format!("{options} -q arch,pci.width,usable,kernel.mem_info_vram_used --timeout 4"))
             .exits(3)
@@ -240,7 +239,7 @@ fn a_flood_costs_no_memory() {
 }
 
 fn four_billion_devices(library: &str, backend: &str) {
-    let machine = mixed_machine().standin(library).env("STANDIN_LIAR", library).env("STANDIN_CLAIMED", "4000000000");
+    let machine = mixed_machine().mock(library).env("MOCK_LIAR", library).env("MOCK_CLAIMED", "4000000000");
     let run = within_64_mib(&machine, "--json -b all").exits(3).says(&["claims a count"]);
     assert_eq!(run.backend(backend)["status"], "failed");
 }
@@ -263,10 +262,10 @@ fn a_librarys_own_child_holds_nothing_up() {
 
 #[test]
 fn a_missing_symbol_costs_its_value_and_an_unresolved_one_its_library() {
-    let lacking = Machine::nvidia(1).standin("cuda:LACKING").run("--json").exits(0).json();
+    let lacking = Machine::nvidia(1).mock("cuda:LACKING").run("--json").exits(0).json();
     assert_eq!(lacking["gpus"][0]["missing"]["cuda.totalGlobalMem"], "the library lacks cuDeviceTotalMem_v2");
-    Machine::nvidia(1).standin("cuda:UNRESOLVED").run("").exits(3).says(&["undefined symbol: absent_function"]);
-    Machine::nvidia(1).env("GPUQ_CUDA_LIBRARY", standin("hip")).run("").exits(3).says(&["the library lacks cuInit"]);
+    Machine::nvidia(1).mock("cuda:UNRESOLVED").run("").exits(3).says(&["undefined symbol: absent_function"]);
+    Machine::nvidia(1).env("GPUQ_CUDA_LIBRARY", mock("hip")).run("").exits(3).says(&["the library lacks cuInit"]);
 }
 
 #[test]
@@ -274,10 +273,10 @@ fn a_name_may_lack_its_nul_or_not_be_utf8() {
     let machine = mixed_machine();
     let long = "x".repeat(256);
     machine
-        .env("STANDIN_NAME", "unterminated")
+        .env("MOCK_NAME", "unterminated")
         .run("-d 0,2 -q cuda.name,nvml.name,hip.name")
         .prints(&format!("{long}|{long}|\n||{long}\n"));
-    machine.shell("STANDIN_NAME=$'a\\xffb' gpuq -d 0 -q cuda.name").exits(0).prints("a\u{fffd}b\n");
+    machine.shell("MOCK_NAME=$'a\\xffb' gpuq -d 0 -q cuda.name").exits(0).prints("a\u{fffd}b\n");
 }
 
 #[test]
@@ -333,8 +332,8 @@ fn a_long_wait_shows_on_a_terminal_alone() {
 fn what_matters_most_is_read_before_a_lesser_call_can_crash() {
     let nvidia = Machine::nvidia(1).faults("nvmlDeviceGetSerial=crash");
     nvidia.run("-b nvml -q arch,serial").exits(3).prints("sm_90|\n");
-    let amd = Machine::new("mi210").standin("hip").faults("hipDeviceGetAttribute=crash");
+    let amd = Machine::new("mi210").mock("hip").faults("hipDeviceGetAttribute=crash");
     amd.run("-b hip -q features.fp64").exits(3).prints("false\n");
-    let intel = Machine::new("").standin("level_zero").faults("zeDeviceGetCommandQueueGroupProperties=crash");
+    let intel = Machine::new("").mock("level_zero").faults("zeDeviceGetCommandQueueGroupProperties=crash");
     assert!(intel.run("-b ze --json").exits(3).json()["gpus"][0]["memory"]["total"].is_u64());
 }

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use crate::support::{LIBRARIES, Machine, as_another_user, examine, examine_under, fetched, set_access, standin};
+use crate::support::{LIBRARIES, Machine, as_another_user, examine, examine_under, fetched, mock, set_access};
 
 #[test]
 fn a_healthy_machine_gets_a_few_calm_lines() {
@@ -21,8 +21,7 @@ fn no_gpu_is_a_fault() {
 
 #[test]
 fn a_narrow_link_is_no_fault() {
-    examine(&Machine::new("mi210,width=8").standin("hip"), &["narrow-link"], 0)
-        .shows(&["x8 of x16", "reseat the card"]);
+    examine(&Machine::new("mi210,width=8").mock("hip"), &["narrow-link"], 0).shows(&["x8 of x16", "reseat the card"]);
 }
 
 #[test]
@@ -44,7 +43,7 @@ fn vfio_is_no_fault() {
 
 #[test]
 fn an_excluded_card_is_no_fault() {
-    let machine = Machine::new("h200 h200,excluded=Yes").standin("cuda").standin("nvml");
+    let machine = Machine::new("h200 h200,excluded=Yes").mock("cuda").mock("nvml");
     examine(&machine, &["excluded"], 0)
         .shows(&["GPU 1: the nvidia driver is told to exclude it", "NVreg_ExcludedGpus"]);
     machine.run("-a -q reachable,kernel.nvidia.excluded").exits(0).prints("true|No\nfalse|Yes\n");
@@ -52,7 +51,7 @@ fn an_excluded_card_is_no_fault() {
 
 #[test]
 fn a_card_that_kfd_does_not_drive() {
-    let machine = Machine::new("mi210 rx6900xt").standin("hip");
+    let machine = Machine::new("mi210 rx6900xt").mock("hip");
     machine.remove("sys/class/kfd/kfd/topology/nodes/2");
     examine(&machine, &["no-kfd-node"], 1).shows(&["GPU 1: amdgpu drives it, but KFD", "dmesg | grep kfd"]);
 }
@@ -60,8 +59,7 @@ fn a_card_that_kfd_does_not_drive() {
 #[test]
 fn a_card_that_was_not_passed_in_is_no_fault() {
     // NVML still counts it, and refuses its handle.
-    let machine =
-        Machine::nvidia(2).faults("nvmlDeviceGetHandleByIndex_v2#2=4").under("STANDIN_LIAR=cuda STANDIN_CLAIMED=1");
+    let machine = Machine::nvidia(2).faults("nvmlDeviceGetHandleByIndex_v2#2=4").under("MOCK_LIAR=cuda MOCK_CLAIMED=1");
     machine.remove("dev/nvidia1");
     examine(&machine, &["not-passed"], 0).shows(&["GPU 1: its device node is absent here"]).lacks(&["container"]);
     machine.write("run/systemd/container", "lxc");
@@ -92,7 +90,7 @@ fn a_missing_kfd_node() {
 
 #[test]
 fn a_node_that_is_refused_though_its_mode_allows_access() {
-    let refused_by = |variant| Machine::new("mi210").env("LD_PRELOAD", standin(variant));
+    let refused_by = |variant| Machine::new("mi210").env("LD_PRELOAD", mock(variant));
     examine(&refused_by("device_cgroup"), &["node-blocked"], 1)
         .shows(&["/dev/kfd is blocked by a device cgroup", "EPERM"]);
     examine(&refused_by("device_cgroup:SECURITY_MODULE"), &["node-denied"], 1)
@@ -130,7 +128,7 @@ fn a_user_outside_the_nodes_group_with_root() {
 fn a_device_cgroup_gets_no_advice_about_groups_with_root() {
     let machine = Machine::new("mi210");
     ["dev/kfd", "dev/dri/renderD128"].iter().for_each(|node| set_access(&machine, node, 993, 0o666));
-    fs::copy(standin("device_cgroup"), machine.path("cgroup.so")).unwrap();
+    fs::copy(mock("device_cgroup"), machine.path("cgroup.so")).unwrap();
     as_another_user(&machine.env("LD_PRELOAD", machine.path("cgroup.so")), 65534, "doctor")
         .exits(1)
         .shows(&["[node-blocked]", "device cgroup", "EPERM", "allocation"])
@@ -151,7 +149,7 @@ fn no_hip_library() {
 
 #[test]
 fn a_library_that_cannot_be_loaded() {
-    examine(&Machine::new("mi210").env("GPUQ_HIP_LIBRARY", standin("cuda:UNRESOLVED")), &["library-broken"], 1)
+    examine(&Machine::new("mi210").env("GPUQ_HIP_LIBRARY", mock("cuda:UNRESOLVED")), &["library-broken"], 1)
         .shows(&["HIP's library cannot be loaded", "undefined symbol: absent_function"]);
 }
 
@@ -163,7 +161,7 @@ fn a_broken_library_before_a_good_one_is_a_fault_only_if_no_program_can_bring_it
     ] {
         let machine = machine.env("LD_LIBRARY_PATH", "broken:good");
         machine.write(&format!("broken/{file}"), "");
-        machine.write(&format!("good/{file}"), fs::read(standin(runtime)).unwrap());
+        machine.write(&format!("good/{file}"), fs::read(mock(runtime)).unwrap());
         examine(&machine.unset(&format!("GPUQ_{}_LIBRARY", runtime.to_uppercase())), &[finding], code)
             .shows(&[&format!("broken/{file} is broken"), &format!("good/{file}; other programs will not")]);
     }
@@ -171,8 +169,7 @@ fn a_broken_library_before_a_good_one_is_a_fault_only_if_no_program_can_bring_it
 
 #[test]
 fn a_card_that_opencl_alone_opens_is_no_fault() {
-    let machine =
-        Machine::new("b580").standin("opencl").under("STANDIN_VENDOR=0x8086 STANDIN_EXTENSIONS=cl_khr_pci_bus_info");
+    let machine = Machine::new("b580").mock("opencl").under("MOCK_VENDOR=0x8086 MOCK_EXTENSIONS=cl_khr_pci_bus_info");
     examine(&machine, &["opencl-only"], 0).shows(&["usable through OpenCL alone: Level Zero is not installed"]);
 }
 
@@ -183,13 +180,13 @@ fn another_vendors_card_with_no_opencl_driver() {
 
 #[test]
 fn an_npu_that_no_driver_lists_is_no_fault() {
-    examine(&Machine::new("b580 npu").standin("level_zero"), &["npu-unused"], 0)
+    examine(&Machine::new("b580 npu").mock("level_zero"), &["npu-unused"], 0)
         .shows(&["1: no Level Zero driver lists this NPU"]);
 }
 
 #[test]
 fn a_device_with_no_address_may_be_the_kernels_card() {
-    let machine = Machine::new("b580").standin("level_zero").faults("zeDevicePciGetPropertiesExt=0x78000003");
+    let machine = Machine::new("b580").mock("level_zero").faults("zeDevicePciGetPropertiesExt=0x78000003");
     examine(&machine, &["unmatched"], 0)
         .shows(&["GPU 0: Level Zero lists a device with no PCI address, which may be this one"]);
 }
@@ -197,7 +194,7 @@ fn a_device_with_no_address_may_be_the_kernels_card() {
 #[test]
 fn level_zero_starts_no_driver() {
     let with_driver = |cards, driver: Vec<u8>| {
-        let machine = Machine::new(cards).standin("level_zero:OLD").faults("zeInit=0x78000001");
+        let machine = Machine::new(cards).mock("level_zero:OLD").faults("zeInit=0x78000001");
         machine.env("LD_LIBRARY_PATH", machine.write("lib/libze_intel_gpu.so.1", driver).parent().unwrap())
     };
     examine(&with_driver("b580", Vec::new()), &["intel-driver-missing"], 1).shows(&[
@@ -206,9 +203,9 @@ fn level_zero_starts_no_driver() {
         "libze-intel-gpu1",
     ]);
     // Any library that loads will do for the driver.
-    examine(&with_driver("b580,bar_mib=256", fs::read(standin("level_zero")).unwrap()), &["small-bar"], 1)
+    examine(&with_driver("b580,bar_mib=256", fs::read(mock("level_zero")).unwrap()), &["small-bar"], 1)
         .shows(&["its BAR is only 256 MiB", "turn on Resizable BAR"]);
-    let integrated = with_driver("b580,bar_mib=256,pci=0000:00:02.0", fs::read(standin("level_zero")).unwrap());
+    let integrated = with_driver("b580,bar_mib=256,pci=0000:00:02.0", fs::read(mock("level_zero")).unwrap());
     examine(&integrated, &["runtime-failed"], 1);
 }
 
@@ -245,38 +242,38 @@ fn a_chip_that_hip_does_not_know_with_bookworm() {
 
 #[test]
 fn a_chip_that_hip_drops_or_is_too_old_for() {
-    examine(&Machine::new("mi210 rx7900xtx").standin("hip"), &["arch-unsupported"], 1)
+    examine(&Machine::new("mi210 rx7900xtx").mock("hip"), &["arch-unsupported"], 1)
         .shows(&["GPU 1: HIP 7.2.53211 does not list gfx1100", "it lists other GPUs"]);
-    let old = Machine::new("rx7900xtx").standin("hip:OLD").env("STANDIN_HIP_VERSION", "50221153");
+    let old = Machine::new("rx7900xtx").mock("hip:OLD").env("MOCK_HIP_VERSION", "50221153");
     examine(&old.faults("hipGetDeviceCount=100"), &["arch-unsupported"], 1).shows(&[
         "HIP 5.2.21153 does not list gfx1100",
         "older than the chip",
         "install a ROCm release",
     ]);
-    examine(&Machine::new("rx7900xtx").standin("hip").faults("hipGetDeviceCount=100"), &["runtime-failed"], 1);
+    examine(&Machine::new("rx7900xtx").mock("hip").faults("hipGetDeviceCount=100"), &["runtime-failed"], 1);
 }
 
 #[test]
 fn an_override_is_a_fault_only_if_hip_then_lists_no_card() {
-    let machine = Machine::new("apu").standin("hip").under("HSA_OVERRIDE_GFX_VERSION=10.3.0 STANDIN_GFX=gfx1030");
+    let machine = Machine::new("apu").mock("hip").under("HSA_OVERRIDE_GFX_VERSION=10.3.0 MOCK_GFX=gfx1030");
     examine(&machine, &["arch-overridden"], 0)
         .shows(&["HIP claims gfx1030 because of HSA_OVERRIDE_GFX_VERSION=10.3.0", "the kernel says gfx1036"]);
-    examine(&machine.env("STANDIN_GFX", "gfx1036"), &[], 0);
+    examine(&machine.env("MOCK_GFX", "gfx1036"), &[], 0);
     examine(&machine.faults("hipGetDeviceCount=100"), &["bad-override"], 1)
         .shows(&["HIP does not list it under HSA_OVERRIDE_GFX_VERSION=10.3.0", "try without"]);
 }
 
 #[test]
 fn hips_one_code_is_not_blamed_on_a_chip_that_it_knows() {
-    examine(&Machine::new("mi210").standin("hip").faults("hipGetDeviceCount=100"), &["runtime-failed"], 1)
+    examine(&Machine::new("mi210").mock("hip").faults("hipGetDeviceCount=100"), &["runtime-failed"], 1)
         .lacks(&["ROCm release"]);
 }
 
 #[test]
 fn a_stub_first_in_the_path() {
     let machine = Machine::nvidia(1).unset("GPUQ_CUDA_LIBRARY");
-    let stub = machine.write("stubs/libcuda.so.1", fs::read(standin("cuda:STUB")).unwrap());
-    machine.write("real/libcuda.so.1", fs::read(standin("cuda")).unwrap());
+    let stub = machine.write("stubs/libcuda.so.1", fs::read(mock("cuda:STUB")).unwrap());
+    machine.write("real/libcuda.so.1", fs::read(mock("cuda")).unwrap());
     let shown = format!("LD_LIBRARY_PATH leads to a link-time stub of CUDA: {}", stub.display());
     let before_the_real_one = machine.env("LD_LIBRARY_PATH", "stubs:real");
     examine(&before_the_real_one, &["stub-library"], 1).shows(&[&shown, "cuInit returned 34", "gpuq went on to"]);
@@ -296,7 +293,7 @@ fn a_module_and_library_of_different_versions() {
         [("nvml", "libnvidia-ml.so.570.86.15", "nvmlInit_v2=18"), ("cuda", "libcuda.so.570.86.15", "cuInit=803")]
     {
         let machine = Machine::nvidia(1).faults(fault);
-        let real = machine.write(file, fs::read(standin(library)).unwrap());
+        let real = machine.write(file, fs::read(mock(library)).unwrap());
         std::os::unix::fs::symlink(real, machine.path("lib.so.1")).unwrap();
         let machine = machine.env(&format!("GPUQ_{}_LIBRARY", library.to_uppercase()), "lib.so.1");
         examine(&machine, &["version-mismatch"], 1)
@@ -318,7 +315,7 @@ fn nvml_works_and_cuda_does_not() {
 #[test]
 fn one_lost_card_of_eight() {
     let machine =
-        Machine::nvidia(8).faults("nvmlDeviceGetHandleByIndex_v2#8=15").under("STANDIN_LIAR=cuda STANDIN_CLAIMED=7");
+        Machine::nvidia(8).faults("nvmlDeviceGetHandleByIndex_v2#8=15").under("MOCK_LIAR=cuda MOCK_CLAIMED=7");
     examine(&machine, &["device-failed"], 1)
         .shows(&["GPU 7: the driver cannot open the card at 0000:83:00.0", "GPU is lost"]);
     machine.run("-q usable").exits(3).prints(&("true\n".repeat(7) + "false\n")).says(&["0000:83:00.0"]);
@@ -327,12 +324,12 @@ fn one_lost_card_of_eight() {
 
 #[test]
 fn a_card_in_mig_mode_with_no_slice() {
-    examine(&Machine::nvidia(1).env("STANDIN_MIG", "0").faults("cuInit=100"), &["mig-empty"], 1);
+    examine(&Machine::nvidia(1).env("MOCK_MIG", "0").faults("cuInit=100"), &["mig-empty"], 1);
 }
 
 #[test]
 fn a_mig_slice_that_cuda_does_not_open_is_no_fault() {
-    examine_under(&Machine::nvidia(1).env("STANDIN_MIG", "2"), "-s", &["mig-not-chosen"], 0)
+    examine_under(&Machine::nvidia(1).env("MOCK_MIG", "2"), "-s", &["mig-not-chosen"], 0)
         .shows(&["GPU 0.1: CUDA opens another MIG slice", "name the slice's UUID in CUDA_VISIBLE_DEVICES"]);
 }
 
@@ -377,7 +374,7 @@ fn an_empty_cuda_mask_leaves_no_gpu() {
 fn wsl_gets_no_advice_on_modules_or_groups() {
     let machine = Machine::new("");
     machine.write("dev/dxg", "");
-    let working = machine.standin("cuda").standin("nvml");
+    let working = machine.mock("cuda").mock("nvml");
     examine(&working, &["wsl"], 0).shows(&["usable through CUDA"]);
     examine(&machine, &["no-gpu", "wsl"], 1).shows(&["Windows"]).lacks(&["modprobe", "group"]);
     examine(&working.faults("cuInit=999"), &["runtime-failed", "wsl"], 1).lacks(&["modprobe", "group", "uvm"]);

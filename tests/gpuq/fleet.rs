@@ -8,7 +8,7 @@ use crate::support::{GPUQ, Machine, Run, fetched, project};
 
 #[test]
 fn check_prints_each_failure_with_the_value_found() {
-    let machine = Machine::new("h200 h200,width=8").standin("cuda").standin("nvml").env("STANDIN_CARDS", "2");
+    let machine = Machine::new("h200 h200,width=8").mock("cuda").mock("nvml").env("MOCK_CARDS", "2");
     assert_eq!(machine.run("check count=2 memory.total>=80GB usable=true").exits(0).prints("").err, "");
     machine.run("check count=8 pci.width=16 memory.free>138GiB").exits(1).prints(
         "count=8 fails: found 2
@@ -48,7 +48,7 @@ fn a_condition_is_read_whole() {
 
 #[test]
 fn a_named_device_that_is_absent_fails_a_check() {
-    let machine = Machine::new("h200 h200,driver=none").standin("cuda").standin("nvml");
+    let machine = Machine::new("h200 h200,driver=none").mock("cuda").mock("nvml");
     machine.run("-d 0,1,cuda:7 check usable=true").exits(1).prints(
         "GPU 1 (0000:23:00.0): usable=true fails: no kernel driver is bound; it needs nvidia
 GPU cuda:7: usable=true fails: there is no such GPU
@@ -61,7 +61,7 @@ GPU cuda:7: usable=true fails: there is no such GPU
 
 #[test]
 fn a_gpu_that_a_filter_may_have_missed_is_named() {
-    let two = Machine::nvidia(2).env("STANDIN_MEMORY_ERROR", "0,999");
+    let two = Machine::nvidia(2).env("MOCK_MEMORY_ERROR", "0,999");
     two.run("-w memory.used>64GiB check count=0").exits(3).shows(&["GPU 1 (0000:23:00.0) may or may not match"]);
     two.write("a", two.run("--json").out);
     two.run("diff a a -w memory.used>0").exits(3).says(&["GPU 1 (0000:23:00.0) may or may not match"]);
@@ -146,7 +146,7 @@ fn diff_of_one_host_ignores_what_moves_and_notices_a_swapped_card() {
     machine.write(
         "busy",
         machine
-            .env("STANDIN_TRANSIENT", "99")
+            .env("MOCK_TRANSIENT", "99")
             .run("--json --active -b cuda")
             .out
             .replace("\"temperature\":31", "\"temperature\":80"),
@@ -164,7 +164,7 @@ fn diff_of_one_host_ignores_what_moves_and_notices_a_swapped_card() {
 }
 
 fn metrics_of_a_mixed_fleet() -> Machine {
-    let machine = Machine::nvidia(2).env("STANDIN_NAME", "a\"b\\c\nd");
+    let machine = Machine::nvidia(2).env("MOCK_NAME", "a\"b\\c\nd");
     machine.write("fleet/a", machine.env("CUDA_VISIBLE_DEVICES", "1").run("--json").out);
     machine.write(
         "fleet/b",

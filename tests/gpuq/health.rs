@@ -32,25 +32,25 @@ fn each_of_nvmls_signals_has_its_verdict() {
         ("LOST=15", "device-lost", "fault", "lost the card"),
         ("LOST=16", "device-lost", "fault", "needs a reset"),
         ("FABRIC=3,1", "fabric-not-ready", "fault", "has not started"),
-        ("FABRIC=3,3 STANDIN_FABRIC_STATUS=0,999", "fabric-not-ready", "fault", "nvml.fabric.status is 999"),
-        ("FABRIC=3,3 STANDIN_FABRIC_HEALTH=1,2", "fabric-not-ready", "fault", "is unhealthy"),
+        ("FABRIC=3,3 MOCK_FABRIC_STATUS=0,999", "fabric-not-ready", "fault", "nvml.fabric.status is 999"),
+        ("FABRIC=3,3 MOCK_FABRIC_HEALTH=1,2", "fabric-not-ready", "fault", "is unhealthy"),
         ("SRAM=0,1", "memory-worn-out", "fault", "nvml.sramThresholdExceeded is 1"),
-        ("FABRIC=3,3 STANDIN_FABRIC_HEALTH=1,3", "fabric-degraded", "warning", "limited capacity"),
-        ("FABRIC=3,3 STANDIN_FABRIC_STATUS=0,3", "fabric-degraded", "warning", "without its NVSwitch fabric"),
-        ("FABRIC=0,3 STANDIN_NVLINK=pairs STANDIN_LINKS_UP=0,0", "nvlinks-down", "fault", "nvml.fabric.state is 3"),
-        ("CELSIUS=104,120 STANDIN_SLOWDOWN=0,0", "too-hot", "warning", "a GPU that reports none is 105 °C"),
+        ("FABRIC=3,3 MOCK_FABRIC_HEALTH=1,3", "fabric-degraded", "warning", "limited capacity"),
+        ("FABRIC=3,3 MOCK_FABRIC_STATUS=0,3", "fabric-degraded", "warning", "without its NVSwitch fabric"),
+        ("FABRIC=0,3 MOCK_NVLINK=pairs MOCK_LINKS_UP=0,0", "nvlinks-down", "fault", "nvml.fabric.state is 3"),
+        ("CELSIUS=104,120 MOCK_SLOWDOWN=0,0", "too-hot", "warning", "a GPU that reports none is 105 °C"),
         ("RECOVERY=0,3", "recovery-advised", "warning", "be drained"),
         ("REMAP_PENDING=0,1", "repair-pending", "warning", "yet to be remapped"),
-        ("RETIRED=0,1 STANDIN_RETIRING=0,1", "repair-pending", "warning", "yet to be retired"),
+        ("RETIRED=0,1 MOCK_RETIRING=0,1", "repair-pending", "warning", "yet to be retired"),
         ("REPAIR=0,2", "repair-pending", "warning", "yet to be repaired"),
-        ("NVLINK=switch STANDIN_LINKS_UP=18,16", "nvlinks-down", "warning", "only 16 of its NVLinks"),
-        ("NVLINK=switch STANDIN_LINKS_UP=18,0", "nvlinks-down", "fault", "GPU 0 is of the same model"),
+        ("NVLINK=switch MOCK_LINKS_UP=18,16", "nvlinks-down", "warning", "only 16 of its NVLinks"),
+        ("NVLINK=switch MOCK_LINKS_UP=18,0", "nvlinks-down", "fault", "GPU 0 is of the same model"),
         ("EVENTS=1,0x20", "slowed-down", "warning", "heat holds"),
         ("EVENTS=2,0x48", "slowed-down", "warning", "heat holds"),
         ("EVENTS=0x110,0x88", "slowed-down", "warning", "power brake"),
         ("CELSIUS=88,89", "too-hot", "warning", "it is at 89 °C"),
     ] {
-        judge(&Machine::nvidia(2).under(&format!("STANDIN_{settings}")), &[id], health, evidence);
+        judge(&Machine::nvidia(2).under(&format!("MOCK_{settings}")), &[id], health, evidence);
     }
 }
 
@@ -59,29 +59,26 @@ fn a_good_nvidia_card_raises_no_alarm() {
     let machine = Machine::nvidia(2);
     machine.write(&format!("{FIRST}/aer_dev_correctable"), "RxErr 9\nTOTAL_ERR_COR 9\n");
     for settings in [
-        "STANDIN_EVENTS=1,4 STANDIN_CORRECTED=0,5000 STANDIN_REPLAYS=0,800",
-        "STANDIN_NVLINK=pairs STANDIN_LINKS_UP=4,0",
-        "STANDIN_NVLINK=pairs STANDIN_LINKS_UP=0,0",
-        "STANDIN_EVENTS=4,8",
-        "STANDIN_SLOWDOWN=89,0",
-        "STANDIN_RECOVERY_CODE=2,3",
-        "STANDIN_FAULTS=nvmlDeviceGetTotalEccErrors=3,nvmlDeviceGetRemappedRows=4,nvmlDeviceGetRepairStatus=25",
+        "MOCK_EVENTS=1,4 MOCK_CORRECTED=0,5000 MOCK_REPLAYS=0,800",
+        "MOCK_NVLINK=pairs MOCK_LINKS_UP=4,0",
+        "MOCK_NVLINK=pairs MOCK_LINKS_UP=0,0",
+        "MOCK_EVENTS=4,8",
+        "MOCK_SLOWDOWN=89,0",
+        "MOCK_RECOVERY_CODE=2,3",
+        "MOCK_FAULTS=nvmlDeviceGetTotalEccErrors=3,nvmlDeviceGetRemappedRows=4,nvmlDeviceGetRepairStatus=25",
     ] {
         judge(&machine.under(settings), &[], "ok", "No fault found");
     }
-    judge(&machine.standin("nvml:OLD"), &[], "ok", "No fault found");
-    machine
-        .under("STANDIN_MIG=2 STANDIN_NVLINK=switch STANDIN_LINKS_UP=0,18")
-        .run("-s -q health")
-        .prints("ok\nok\nok\n");
+    judge(&machine.mock("nvml:OLD"), &[], "ok", "No fault found");
+    machine.under("MOCK_MIG=2 MOCK_NVLINK=switch MOCK_LINKS_UP=0,18").run("-s -q health").prints("ok\nok\nok\n");
 }
 
 #[test]
 fn a_failed_reading_is_never_taken_for_a_good_one() {
     let machine = Machine::nvidia(2).faults("nvmlDeviceGetRemappedRows#2=999");
     judge(&machine, &["health-unknown"], "", "nvmlDeviceGetRemappedRows returned 999");
-    judge(&machine.under("STANDIN_EVENTS=0,0x48"), &["slowed-down", "health-unknown"], "", "hw_slowdown");
-    judge(&machine.under("STANDIN_UNCORRECTED=0,1"), &["uncorrected-errors"], "fault", "1 uncorrected error since");
+    judge(&machine.under("MOCK_EVENTS=0,0x48"), &["slowed-down", "health-unknown"], "", "hw_slowdown");
+    judge(&machine.under("MOCK_UNCORRECTED=0,1"), &["uncorrected-errors"], "fault", "1 uncorrected error since");
     Machine::nvidia(1).faults("nvmlDeviceGetFieldValues=crash").run("check health!=fault").exits(1).shows(&["SIGSEGV"]);
     Machine::new("mi210").run("check health!=fault").exits(1).shows(&["no health data"]);
 
@@ -99,7 +96,7 @@ fn each_of_amdgpus_signals_has_its_verdict() {
         ("ras/aca_mmhub", "ue: 4\nce: 10\nde: 2\n", "uncorrected-errors", "fault", "4 uncorrected errors"),
         ("hwmon/hwmon0/temp1_input", "100000\n", "too-hot", "warning", "kernel.temp1_crit is 100000"),
     ] {
-        let machine = Machine::new(&format!("{BUSY_MI210} {BUSY_MI210}")).standin("hip").under("STANDIN_CARDS=2");
+        let machine = Machine::new(&format!("{BUSY_MI210} {BUSY_MI210}")).mock("hip").under("MOCK_CARDS=2");
         machine.write(&format!("{FIRST}/ras/gpu_vram_bad_pages"), "0x00000001 : 0x00001000 : R\n".repeat(70));
         machine.write(&format!("sys/bus/pci/devices/0000:23:00.0/{file}"), content);
         judge(&machine, &[id], health, evidence);
@@ -108,7 +105,7 @@ fn each_of_amdgpus_signals_has_its_verdict() {
 
 #[test]
 fn an_old_amdgpu_that_calls_every_page_failed_drains_no_node() {
-    let machine = Machine::new(&format!("{BUSY_MI210} {BUSY_MI210}")).standin("hip").under("STANDIN_CARDS=2");
+    let machine = Machine::new(&format!("{BUSY_MI210} {BUSY_MI210}")).mock("hip").under("MOCK_CARDS=2");
     machine.write("sys/bus/pci/devices/0000:23:00.0/ras/gpu_vram_bad_pages", "0x00123456 : 0x00001000 : F\n");
     machine.write("sys/module/amdgpu/version", "6.7.0");
     judge(&machine, &["repair-pending"], "warning", "cannot tell whether");
@@ -118,27 +115,22 @@ fn an_old_amdgpu_that_calls_every_page_failed_drains_no_node() {
 
 #[test]
 fn each_of_sysmans_signals_has_its_verdict() {
-    let machine = Machine::new("b580 b580").standin("level_zero").under("STANDIN_CARDS=2 STANDIN_MODEL=b580");
-    judge(&machine.under("STANDIN_CORRECTED=0,9"), &[], "ok", "No fault found");
-    judge(&machine.under("STANDIN_UNPRIVILEGED=1 STANDIN_UNCORRECTED=0,1"), &[], "ok", "No fault found");
-    judge(
-        &machine.under("STANDIN_UNCORRECTED=0,1"),
-        &["uncorrected-errors"],
-        "fault",
-        "ze.sysman.ras.uncorrectable is 1",
-    );
-    judge(&machine.under("STANDIN_RESET=0,1"), &["reset-needed"], "fault", "wedged");
-    judge(&machine.under("STANDIN_STATE=1,6"), &["reset-needed"], "fault", "wedged");
+    let machine = Machine::new("b580 b580").mock("level_zero").under("MOCK_CARDS=2 MOCK_MODEL=b580");
+    judge(&machine.under("MOCK_CORRECTED=0,9"), &[], "ok", "No fault found");
+    judge(&machine.under("MOCK_UNPRIVILEGED=1 MOCK_UNCORRECTED=0,1"), &[], "ok", "No fault found");
+    judge(&machine.under("MOCK_UNCORRECTED=0,1"), &["uncorrected-errors"], "fault", "ze.sysman.ras.uncorrectable is 1");
+    judge(&machine.under("MOCK_RESET=0,1"), &["reset-needed"], "fault", "wedged");
+    judge(&machine.under("MOCK_STATE=1,6"), &["reset-needed"], "fault", "wedged");
     judge(&machine.faults("zesDeviceGetState#2=0x70000001"), &["reset-needed"], "fault", "lost the GPU");
     judge(&machine.faults("zesDeviceGetState#2=0x7ffffffe"), &["health-unknown"], "", "zesDeviceGetState");
     // Without privileges the sensor reads 0.
-    machine.under("STANDIN_UNPRIVILEGED=1").run("-q temperature").exits(1);
+    machine.under("MOCK_UNPRIVILEGED=1").run("-q temperature").exits(1);
     machine.run("-q temperature").prints("42\n42\n");
 }
 
 #[test]
 fn check_gives_the_reason_and_refuses_a_word_that_would_always_pass() {
-    let machine = Machine::nvidia(1).under("STANDIN_UNCORRECTED=2");
+    let machine = Machine::nvidia(1).under("MOCK_UNCORRECTED=2");
     machine.run("check health!=fault").exits(1).shows(&["found fault (2 uncorrected errors since the driver loaded)"]);
     machine.run("check health!=failed").exits(2).says(&["one of ok, warning, fault"]);
 }
@@ -146,7 +138,7 @@ fn check_gives_the_reason_and_refuses_a_word_that_would_always_pass() {
 /// Reading the file clears the card's record of errors.
 #[test]
 fn xgmi_error_is_never_opened() {
-    let machine = Machine::new(BUSY_MI210).standin("hip");
+    let machine = Machine::new(BUSY_MI210).mock("hip");
     let was_opened = |file: &str| {
         let watcher = inotify::init(CreateFlags::NONBLOCK).unwrap();
         let path = machine.write(&format!("{FIRST}/{file}"), "0\n");

@@ -106,7 +106,7 @@ fn a_compressed_snapshot_is_named_as_such() {
 }
 
 #[test]
-fn what_a_folder_holds_is_read_or_named() {
+fn what_a_directory_holds_is_read_or_named() {
     let machine = Machine::new("");
     for (file, host) in [("fleet/a", "alpha"), ("fleet/rack/b", "bravo"), ("fleet/.c", "charlie")] {
         machine.write(file, snapshot(host).to_string());

@@ -42,9 +42,9 @@ fn replays(machine: &Machine) {
 fn a_snapshot_replays_its_machine() {
     replays(&Machine::new(""));
     replays(&Machine::new("mi210 mi300x,partitions=4 b580,driver=none h200,driver=vfio-pci"));
-    replays(&Machine::nvidia(2).under("STANDIN_NVLINK=pairs STANDIN_REVERSED=1 CUDA_VISIBLE_DEVICES=1"));
-    replays(&Machine::nvidia(2).env("STANDIN_MIG", "3"));
-    replays(&Machine::new("").standin("opencl"));
+    replays(&Machine::nvidia(2).under("MOCK_NVLINK=pairs MOCK_REVERSED=1 CUDA_VISIBLE_DEVICES=1"));
+    replays(&Machine::nvidia(2).env("MOCK_MIG", "3"));
+    replays(&Machine::new("").mock("opencl"));
 }
 
 #[test]
@@ -74,9 +74,9 @@ fn a_saved_failure_counts_only_where_the_machine_would_have_met_it() {
     let nvidia = Machine::nvidia(2);
     for machine in [
         nvidia.faults("cuInit=802"),
-        nvidia.faults("cuInit=crash").env("STANDIN_MIG", "2"),
+        nvidia.faults("cuInit=crash").env("MOCK_MIG", "2"),
         nvidia.faults("nvmlInit_v2=crash"),
-        Machine::new("mi300x,partitions=2").standin("hip").faults("load-hip=crash"),
+        Machine::new("mi300x,partitions=2").mock("hip").faults("load-hip=crash"),
     ] {
         machine.write("saved.json", machine.run("--json").exits(3).out);
         for question in questions {
@@ -115,12 +115,9 @@ fn pointers(json: &serde_json::Value, path: String) -> Vec<String> {
 
 #[test]
 fn no_edit_of_a_snapshot_makes_a_command_panic() {
-    let machine = Machine::new("h200 h200 mi300x,partitions=2 rx7900xtx mi210,driver=none")
-        .standin("cuda")
-        .standin("nvml")
-        .standin("hip");
-    let machine = machine
-        .under("STANDIN_CARDS=2 STANDIN_FIRST_hip=2 STANDIN_MIG=2 STANDIN_NVLINK=pairs ROCR_VISIBLE_DEVICES=0,2");
+    let machine =
+        Machine::new("h200 h200 mi300x,partitions=2 rx7900xtx mi210,driver=none").mock("cuda").mock("nvml").mock("hip");
+    let machine = machine.under("MOCK_CARDS=2 MOCK_FIRST_hip=2 MOCK_MIG=2 MOCK_NVLINK=pairs ROCR_VISIBLE_DEVICES=0,2");
     let original = machine.run("--json").json();
     machine.write("original.json", original.to_string());
     let odd = vec![
@@ -169,7 +166,7 @@ fn saved(machine: &Machine, host: &str) -> String {
 
 #[test]
 fn the_way_a_file_was_saved_changes_nothing() {
-    let machine = Machine::nvidia(1).env("STANDIN_NAME", "Grüße");
+    let machine = Machine::nvidia(1).env("MOCK_NAME", "Grüße");
     let line = saved(&machine, "node1");
     let pretty = format!("{:#}\n", serde_json::from_str::<serde_json::Value>(&line).unwrap());
     let utf16 = |text: &str, bytes: fn(u16) -> [u8; 2]| text.encode_utf16().flat_map(bytes).collect::<Vec<u8>>();
@@ -266,7 +263,7 @@ fn two_hosts_of_one_name_are_told_apart_in_every_grid() {
 
 #[test]
 fn srun_may_cut_a_line_inside_a_character() {
-    let machine = Machine::nvidia(1).env("STANDIN_NAME", "é".repeat(100));
+    let machine = Machine::nvidia(1).env("MOCK_NAME", "é".repeat(100));
     let [a, b] = ["a", "bb"].map(|host| saved(&machine, host).trim_end().as_bytes().to_vec());
     let labelled = |label: &str, text: &[u8]| {
         text.chunks(101).map(|piece| [label.as_bytes(), piece, b"\n"].concat()).collect::<Vec<_>>()

@@ -1,6 +1,6 @@
 //! GPUs that share the system's memory, on the bus or off it.
 
-use crate::support::{Machine, as_another_user, examine, set_access, standin};
+use crate::support::{Machine, as_another_user, examine, mock, set_access};
 
 const MEMORY: &str = "-q integrated,memory.total:GiB,memory.used:GiB,memory.free:GiB";
 
@@ -10,7 +10,7 @@ fn with_available(machine: Machine, gib: u64) -> Machine {
 }
 
 fn jetson() -> Machine {
-    let machine = Machine::new("").standin("cuda").standin("nvml").env("STANDIN_UNIFIED", "1");
+    let machine = Machine::new("").mock("cuda").mock("nvml").env("MOCK_UNIFIED", "1");
     machine.add_chip_gpu("17000000.gpu", "gk20a");
     ["dev/nvmap", "dev/nvgpu/igpu0/ctrl"].iter().for_each(|node| _ = machine.write(node, ""));
     machine.faults("nvmlDeviceGetPciInfo_v3=3,cuDeviceGetPCIBusId=801")
@@ -42,7 +42,7 @@ fn an_mi300a_is_not_said_to_be_empty_with_hip_6_3_with_hip_5_7() {
 #[test]
 fn the_clock_that_amdgpu_gives_for_none_is_unknown() {
     Machine::new("mi210,mhz=100,memory_mhz=100")
-        .standin("hip")
+        .mock("hip")
         .distinct(0)
         .run("-q compute.clock,memory.clock")
         .prints("|\n");
@@ -52,7 +52,7 @@ fn the_clock_that_amdgpu_gives_for_none_is_unknown() {
 fn a_gpu_with_no_memory_of_its_own_has_the_systems() {
     let machine = with_available(Machine::nvidia(1), 100);
     machine.run("-q memory.free:GiB").prints("138\n");
-    let unified = machine.env("STANDIN_UNIFIED", "1");
+    let unified = machine.env("MOCK_UNIFIED", "1");
     unified.run("-q memory.free:GiB").exits(0).prints("100\n");
     unified.run("").shows(&["Free memory 100 GiB (71%) kernel.meminfo.MemAvailable"]);
     unified.run("pick -w memory.free>=64GiB").exits(0);
@@ -74,7 +74,7 @@ fn a_jetson_is_one_row_that_pick_can_name() {
 
 #[test]
 fn a_jetson_that_was_not_passed_in() {
-    let machine = jetson().env("STANDIN_CARDS", "0");
+    let machine = jetson().env("MOCK_CARDS", "0");
     machine.remove("dev/nvmap");
     machine.write(".dockerenv", "");
     examine(&machine, &["node-missing"], 1).shows(&["/dev/nvmap is missing", "--runtime nvidia"]);
@@ -120,7 +120,7 @@ fn vivantes_core_beside_a_mali_is_no_gpu() {
 #[ignore = "needs root, to act as another user"]
 fn an_npu_that_is_denied_is_a_note_beside_a_gpu_that_works_with_root() {
     let laptop = Machine::new("h200 npu");
-    let laptop = laptop.env("GPUQ_CUDA_LIBRARY", laptop.write("cuda.so", std::fs::read(standin("cuda")).unwrap()));
+    let laptop = laptop.env("GPUQ_CUDA_LIBRARY", laptop.write("cuda.so", std::fs::read(mock("cuda")).unwrap()));
     ["dev/nvidia0", "dev/nvidiactl"].iter().for_each(|node| set_access(&laptop, node, 0, 0o666));
     set_access(&laptop, "dev/accel/accel0", 993, 0o660);
     as_another_user(&laptop, 65534, "doctor")
@@ -130,14 +130,14 @@ fn an_npu_that_is_denied_is_a_note_beside_a_gpu_that_works_with_root() {
 
 #[test]
 fn opencls_mali_is_the_kernels() {
-    let machine = Machine::new("").standin("opencl");
+    let machine = Machine::new("").mock("opencl");
     machine.add_chip_gpu("fb000000.gpu", "panthor");
     // Arm's own driver gives the GPU's ID as the vendor's.
     for vendor in ["0x13b5", "0xa8670000"] {
-        let machine = machine.env("STANDIN_VENDOR", vendor);
+        let machine = machine.env("MOCK_VENDOR", vendor);
         machine.run("-q name,vendor,driver.name,usable").exits(0).prints("Mali-G710|arm|panthor|true\n");
     }
-    machine.env("STANDIN_VENDOR", "0x5143").run("-q name,usable").prints("acme,panthor|false\nMali-G710|true\n");
+    machine.env("MOCK_VENDOR", "0x5143").run("-q name,usable").prints("acme,panthor|false\nMali-G710|true\n");
 }
 
 #[test]
@@ -149,23 +149,23 @@ fn an_integrated_gpu_with_no_runtime_is_a_note_beside_a_discrete_gpu() {
         "apu",
         "apu,driver=none",
     ] {
-        let laptop = Machine::new(&format!("h200 {integrated}")).standin("cuda").standin("nvml");
+        let laptop = Machine::new(&format!("h200 {integrated}")).mock("cuda").mock("nvml");
         examine(&laptop, &["integrated-unused"], 0);
         laptop.faults("cuInit=802").run("doctor").exits(1).shows(&["[integrated-unused]", "1 fault"]);
     }
     // Distributions install Level Zero's loader without Intel's driver.
     let with_loader = |integrated: &str| {
-        let laptop = Machine::new(&format!("h200 {integrated}")).standin("cuda").standin("nvml");
-        laptop.standin("level_zero:OLD").faults("zeInit=0x78000001")
+        let laptop = Machine::new(&format!("h200 {integrated}")).mock("cuda").mock("nvml");
+        laptop.mock("level_zero:OLD").faults("zeInit=0x78000001")
     };
     examine(&with_loader("uhd770,pci=0000:00:02.0"), &["integrated-unused"], 0);
     with_loader("uhd770,pci=0000:00:02.0,device=0x0412").run("-l").exits(0);
-    let two_cards = Machine::new("h200 b580,pci=0000:00:02.0").standin("cuda").standin("nvml");
+    let two_cards = Machine::new("h200 b580,pci=0000:00:02.0").mock("cuda").mock("nvml");
     examine(&two_cards, &["library-missing"], 1);
 }
 
 #[test]
 fn an_integrated_gpus_runtime_that_crashes_is_a_note() {
-    let laptop = Machine::new("h200 apu").standin("cuda").standin("nvml").standin("hip");
+    let laptop = Machine::new("h200 apu").mock("cuda").mock("nvml").mock("hip");
     examine(&laptop.faults("hipGetDeviceCount=crash"), &["integrated-unused"], 0).shows(&["HIP died"]);
 }

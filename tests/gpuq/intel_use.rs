@@ -1,6 +1,6 @@
 //! The use of i915's and xe's cards, from synthetic fdinfo and hwmon files that change between the two samples.
 
-use crate::support::{Machine, Run, standin};
+use crate::support::{Machine, Run, mock};
 
 const CARD: &str = "sys/bus/pci/devices/0000:13:00.0";
 
@@ -27,7 +27,7 @@ pub fn run_changing(machine: &Machine, arguments: &str, changes: &[(&str, String
         let next = machine.write(&format!("next{number}"), later);
         line += &format!(" && cp {} {}", next.display(), machine.path(file).display());
     }
-    machine.env("LD_PRELOAD", standin("between_samples")).env("STANDIN_MEANWHILE", line).run(arguments)
+    machine.env("LD_PRELOAD", mock("between_samples")).env("MOCK_MEANWHILE", line).run(arguments)
 }
 
 fn with_two_xe_clients() -> (Machine, [(&'static str, String); 2]) {

@@ -7,13 +7,24 @@ use std::path::{Path, PathBuf};
 use crate::support::project;
 
 /// A module imports only those before it.
-const LAYERS: [&str; 11] =
-    ["model", "os", "source", "code", "vendor", "catalogue", "diagnosis", "format", "query", "analysis", "survey"];
+const LAYERS: [&str; 11] = [
+    "model",
+    "os",
+    "backend",
+    "code",
+    "vendor_spec",
+    "catalogue",
+    "diagnosis",
+    "format",
+    "query",
+    "analysis",
+    "survey",
+];
 
 /// The library's files, each with its code up to its tests, and without comments.
 fn library() -> BTreeMap<PathBuf, String> {
-    fn visit(folder: &Path, files: &mut BTreeMap<PathBuf, String>) {
-        for path in fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()) {
+    fn visit(directory: &Path, files: &mut BTreeMap<PathBuf, String>) {
+        for path in fs::read_dir(directory).unwrap().map(|entry| entry.unwrap().path()) {
             if path.is_dir() {
                 visit(&path, files);
             } else if path.extension().unwrap() == "rs" && !path.ends_with("tests.rs") && !path.ends_with("testing.rs")
@@ -52,7 +63,7 @@ fn imports_point_only_to_earlier_layers() {
 }
 
 #[test]
-fn no_files_of_a_folder_import_each_other_in_a_circle() {
+fn no_files_of_a_directory_import_each_other_in_a_circle() {
     let files = library();
     let siblings = |file: &PathBuf| -> Vec<PathBuf> {
         let names = named_after("super::", &files[file]).into_iter();

@@ -15,24 +15,24 @@ use crate::support::{Machine, Run, project};
 /// Another crate, whose only dependency is gpuq without its command. Its `main.rs` is the example, unchanged, and its
 /// other programs are the example with no call to `init`, and with a late one.
 static OTHER_CRATE: LazyLock<PathBuf> = LazyLock::new(|| {
-    let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join("other-crate");
+    let directory = Path::new(env!("CARGO_TARGET_TMPDIR")).join("other-crate");
     let manifest = format!(
         "[package]\nname = 'list'\nedition = '2021'\n[workspace]\n\
          [dependencies]\ngpuq = {{ path = {:?}, default-features = false }}\n",
         project("")
     );
     let example = fs::read_to_string(project("examples/list.rs")).unwrap();
-    fs::create_dir_all(folder.join("src/bin")).unwrap();
-    fs::write(folder.join("Cargo.toml"), manifest).unwrap();
-    fs::write(folder.join("src/bin/forgetful.rs"), example.replace("gpuq::init();", "")).unwrap();
+    fs::create_dir_all(directory.join("src/bin")).unwrap();
+    fs::write(directory.join("Cargo.toml"), manifest).unwrap();
+    fs::write(directory.join("src/bin/forgetful.rs"), example.replace("gpuq::init();", "")).unwrap();
     let late = "if std::env::args().len() > 1 { std::process::exit(64) } gpuq::init();";
-    fs::write(folder.join("src/bin/late.rs"), example.replace("gpuq::init();", late)).unwrap();
-    fs::write(folder.join("src/main.rs"), example).unwrap();
+    fs::write(directory.join("src/bin/late.rs"), example.replace("gpuq::init();", late)).unwrap();
+    fs::write(directory.join("src/main.rs"), example).unwrap();
     // With the same versions, every dependency has been fetched already.
-    fs::copy(project("Cargo.lock"), folder.join("Cargo.lock")).unwrap();
-    Run::of(Command::new(env!("CARGO")).args(["build", "--offline", "--target-dir", "target"]).current_dir(&folder))
+    fs::copy(project("Cargo.lock"), directory.join("Cargo.lock")).unwrap();
+    Run::of(Command::new(env!("CARGO")).args(["build", "--offline", "--target-dir", "target"]).current_dir(&directory))
         .exits(0);
-    folder
+    directory
 });
 
 fn run_in_other_crate(machine: &Machine, program: &str, arguments: &[&str]) -> Run {
@@ -62,7 +62,7 @@ fn a_runtime_can_neither_end_the_program_nor_print_through_it() {
 fn a_program_that_forgot_init_is_told_so_and_starts_nothing() {
     assert_eq!(Survey::all().run().unwrap_err().kind(), ErrorKind::NotInitialized);
     let machine = Machine::nvidia(1);
-    let machine = machine.env("STANDIN_TRACE", machine.path("trace"));
+    let machine = machine.env("MOCK_TRACE", machine.path("trace"));
     run_in_other_crate(&machine, "forgetful", &[]).exits(1).prints("").says(&["call gpuq::init() first in main"]);
     run_in_other_crate(&machine, "late", &[]).exits(1).prints("").says(&["64", "before it reads its arguments"]);
     // A process that was started as a probe never starts probes of its own, whatever is wrong with its arguments.
@@ -72,7 +72,7 @@ fn a_program_that_forgot_init_is_told_so_and_starts_nothing() {
 
 #[test]
 fn a_key_has_its_own_type_or_the_reason_for_its_absence() {
-    let snapshot = snapshot_of(&Machine::nvidia(1).standin("cuda:LACKING").faults("nvmlDeviceGetSerial=3"));
+    let snapshot = snapshot_of(&Machine::nvidia(1).mock("cuda:LACKING").faults("nvmlDeviceGetSerial=3"));
     let gpu = &snapshot.gpus[0];
     assert_eq!(gpu.get(keys::MEMORY_TOTAL), Ok(150_754_820_096));
     assert_eq!((gpu.get(keys::VENDOR), gpu.get(keys::TYPE)), (Ok(Vendor::Nvidia), Ok(DeviceType::Gpu)));
@@ -111,7 +111,7 @@ fn a_snapshot_is_written_as_the_command_writes_it() {
 
 #[test]
 fn the_analyses_give_typed_results() {
-    let machine = Machine::nvidia(2).env("STANDIN_NVLINK", "pairs");
+    let machine = Machine::nvidia(2).env("MOCK_NVLINK", "pairs");
     let (well, broken) = (snapshot_of(&machine), snapshot_of(&machine.faults("cuInit=802")));
 
     assert!(gpuq::diagnose(&well).is_healthy());

@@ -3,7 +3,7 @@
 use std::fs;
 use std::os::unix::fs::symlink;
 
-use crate::support::{GPUQ, Machine, Run, standin};
+use crate::support::{GPUQ, Machine, Run, mock};
 
 /// Newer than any release, so that no HIP that this machine has installed can come first.
 const NEWEST: &str = "libamdhip64.so.8";
@@ -11,7 +11,7 @@ const NEWEST: &str = "libamdhip64.so.8";
 fn machine_with(files: &[(&str, &str)]) -> Machine {
     let machine = Machine::new("mi210").unset("GPUQ_HIP_LIBRARY");
     for (path, variant) in files {
-        machine.write(path, if variant.is_empty() { Vec::new() } else { fs::read(standin(variant)).unwrap() });
+        machine.write(path, if variant.is_empty() { Vec::new() } else { fs::read(mock(variant)).unwrap() });
     }
     machine
 }
@@ -57,9 +57,10 @@ fn the_working_directory_is_never_searched() {
 
 #[test]
 fn a_separator_in_the_working_directorys_name_costs_no_entry() {
-    for folder in ["a:b", "a;b"] {
-        let machine = machine_with(&[(&format!("{folder}/lib/{NEWEST}"), "hip"), (&format!("other/{NEWEST}"), "hip")]);
-        let under = |path: &str| machine.shell(&format!("cd '{folder}' && LD_LIBRARY_PATH='{path}' gpuq -v -b hip"));
+    for directory in ["a:b", "a;b"] {
+        let machine =
+            machine_with(&[(&format!("{directory}/lib/{NEWEST}"), "hip"), (&format!("other/{NEWEST}"), "hip")]);
+        let under = |path: &str| machine.shell(&format!("cd '{directory}' && LD_LIBRARY_PATH='{path}' gpuq -v -b hip"));
         let other = machine.path("other").display().to_string();
         under(&format!("absent;{other}")).exits(0).says(&[&format!("loaded {other}/{NEWEST}")]);
         under(&format!("lib:{other}")).exits(0).says(&[&format!("/cwd/lib/{NEWEST}")]);
@@ -86,13 +87,13 @@ fn gpuq_starts_its_probes_through_a_symlink_or_the_dynamic_loader() {
 
 #[test]
 #[ignore = "needs root, to mount"]
-fn no_proc_and_the_systems_folders_with_root() {
+fn no_proc_and_the_systems_directories_with_root() {
     let machine = Machine::nvidia(1);
     let in_own_mounts =
         |machine: &Machine, line: &str| Run::of(machine.command("unshare").args(["--mount", "sh", "-c", line]));
     in_own_mounts(&machine, &format!("mount -t tmpfs none /proc && {GPUQ} -q usable")).exits(0).prints("true\n");
 
-    machine.write("lib/wsl/lib/libcuda.so.1", fs::read(standin("cuda")).unwrap());
+    machine.write("lib/wsl/lib/libcuda.so.1", fs::read(mock("cuda")).unwrap());
     // A distribution's old HIP, which the linker finds, does not hide a newer ROCm.
     let amd = machine_with(&[("lib/libamdhip64.so.5", "hip"), ("opt/rocm-9.0.0/lib/libamdhip64.so.8", "hip")]);
     let line =

@@ -1,7 +1,7 @@
 //! The real binary and the library, used as users do. A test that needs a fetched runtime is ignored by default and has
 //! `with_RUNTIME` in its name; `tests/run` fetches those and runs them all.
 
-mod amd_masks;
+mod amd_visibility;
 mod architectures;
 mod bad_code;
 mod can_run;
@@ -21,21 +21,20 @@ mod hosts;
 mod input;
 mod integrated;
 mod intel;
-mod intel_masks;
 mod intel_use;
+mod intel_visibility;
 mod kernel;
-mod later;
 mod layers;
 mod library;
 mod library_search;
 mod limits;
+mod newer_snapshots;
 mod nics;
 mod nvidia;
 mod old_snapshots;
 mod opencl;
 mod oracles;
 mod packages;
-mod parts;
 mod pick;
 mod processes;
 mod real_code;
@@ -47,6 +46,7 @@ mod screen;
 mod scripting;
 mod status;
 mod streams;
+mod subdevices;
 mod support;
 mod terminal;
 mod topo;

@@ -27,13 +27,13 @@ fn only_the_first_is_usable(machine: &Machine, options: &str) {
 fn a_card_that_is_lost_after_nvml_opened_it() {
     for (code, summary) in [("15", "the driver has lost the card"), ("16", "needs a reset"), ("999", "does not answer")]
     {
-        let machine = Machine::nvidia(2).env("STANDIN_LOST", code);
+        let machine = Machine::nvidia(2).env("MOCK_LOST", code);
         examine(&machine, &["device-lost"], 1).shows(&["GPU 1: ", summary]);
         examine_under(&machine, "-b nvml", &["device-lost", "not-asked"], 1);
         only_the_first_is_usable(&machine, "");
     }
     only_the_first_is_usable(&Machine::nvidia(2).faults("nvmlDeviceGetTemperature#2=15"), "");
-    examine(&Machine::nvidia(2).env("STANDIN_LOST", "3"), &[], 0);
+    examine(&Machine::nvidia(2).env("MOCK_LOST", "3"), &[], 0);
 }
 
 #[test]
@@ -64,7 +64,7 @@ fn a_card_that_nvml_calls_lost_is_unusable_though_cuda_lists_it() {
 
 #[test]
 fn the_prohibited_compute_mode() {
-    let machine = Machine::nvidia(2).env("STANDIN_MODE", "2");
+    let machine = Machine::nvidia(2).env("MOCK_MODE", "2");
     examine(&machine, &["compute-prohibited"], 1).shows(&["nvidia-smi -c DEFAULT"]);
     examine_under(&machine, "--active", &["compute-prohibited"], 1).shows(&["returned 46"]);
     examine_under(&machine, "-b nvml", &["compute-prohibited", "not-asked"], 1);
@@ -73,18 +73,18 @@ fn the_prohibited_compute_mode() {
 
 #[test]
 fn an_exclusive_card_is_usable_until_another_process_holds_it() {
-    let free = Machine::nvidia(2).env("STANDIN_MODE", "3");
+    let free = Machine::nvidia(2).env("MOCK_MODE", "3");
     free.run("pick").shows(&["CUDA_VISIBLE_DEVICES=1 "]);
-    let held = free.env("STANDIN_PROCESSES", "1");
+    let held = free.env("MOCK_PROCESSES", "1");
     for options in ["", "--active"] {
         examine_under(&held, options, &["exclusive-in-use"], 0).shows(&["another process holds it"]);
         only_the_first_is_usable(&held, options);
     }
-    examine(&held.env("STANDIN_MPS", "1"), &[], 0);
-    examine(&held.env("STANDIN_MODE", "0"), &[], 0);
-    let old = held.standin("cuda:OLD").standin("nvml:OLD");
+    examine(&held.env("MOCK_MPS", "1"), &[], 0);
+    examine(&held.env("MOCK_MODE", "0"), &[], 0);
+    let old = held.mock("cuda:OLD").mock("nvml:OLD");
     only_the_first_is_usable(&old, "");
-    examine(&old.env("STANDIN_MPS", "1"), &[], 0);
+    examine(&old.env("MOCK_MPS", "1"), &[], 0);
 }
 
 #[test]
@@ -92,7 +92,7 @@ fn a_refused_context_counts_once_it_is_asked_for() {
     let machine = Machine::nvidia(2).faults("cuDevicePrimaryCtxRetain#2=46");
     examine(&machine, &[], 0);
     assert!(!machine.calls("pick").contains(&"cuDevicePrimaryCtxRetain".into()));
-    examine_under(&machine.env("STANDIN_VIRTUAL", "2"), "--active", &["context-refused"], 1)
+    examine_under(&machine.env("MOCK_VIRTUAL", "2"), "--active", &["context-refused"], 1)
         .shows(&["GPU 1: CUDA lists it, but refuses a context", "a vGPU needs a licence"]);
     only_the_first_is_usable(&machine, "--active");
     examine_under(&machine.faults("cuMemGetInfo_v2=801"), "--active", &[], 0);
@@ -100,15 +100,15 @@ fn a_refused_context_counts_once_it_is_asked_for() {
 
 #[test]
 fn a_confidential_machine_that_is_not_ready_is_not_blamed_on_the_fabric() {
-    let machine = Machine::nvidia(1).faults("cuInit=802").env("STANDIN_CONFIDENTIAL", "1");
+    let machine = Machine::nvidia(1).faults("cuInit=802").env("MOCK_CONFIDENTIAL", "1");
     examine(&machine, &["confidential-not-ready"], 1).shows(&["conf-compute -srs 1"]).lacks(&["fabric"]);
-    examine(&machine.under("STANDIN_CONFIDENTIAL=0 STANDIN_PROTECTED_PCIE=1"), &["confidential-not-ready"], 1);
+    examine(&machine.under("MOCK_CONFIDENTIAL=0 MOCK_PROTECTED_PCIE=1"), &["confidential-not-ready"], 1);
     examine_under(&machine.faults("cuDevicePrimaryCtxRetain=802"), "--active", &["confidential-not-ready"], 1);
 }
 
 #[test]
 fn whole_cards_beside_one_in_mig_mode_are_usable_by_uuid() {
-    let machine = Machine::nvidia(3).env("STANDIN_MIG", "2");
+    let machine = Machine::nvidia(3).env("MOCK_MIG", "2");
     machine.run("-q usable,cuda.index").exits(0).prints("true|\ntrue|\ntrue|\n");
     examine(&machine, &["mig-not-chosen"], 0).shows(&["GPU 1,2: CUDA opens a MIG slice", "the card's UUID"]);
     machine.run("pick").exits(0).prints(&mask_of_card(3));
@@ -119,7 +119,7 @@ fn whole_cards_beside_one_in_mig_mode_are_usable_by_uuid() {
 
 #[test]
 fn mig_does_not_lead_a_job_past_its_mask() {
-    let machine = Machine::nvidia(3).under("STANDIN_MIG=2 CUDA_VISIBLE_DEVICES=0,1");
+    let machine = Machine::nvidia(3).under("MOCK_MIG=2 CUDA_VISIBLE_DEVICES=0,1");
     machine.run("-q usable").exits(0).prints("true\nfalse\nfalse\n");
     machine.run("pick").exits(0).prints(&mask_of_slice(0));
     machine.env("CUDA_DEVICE_ORDER", "PCI_BUS_ID").run("pick").exits(0).prints(&mask_of_card(2));
@@ -128,7 +128,7 @@ fn mig_does_not_lead_a_job_past_its_mask() {
 
 #[test]
 fn pick_takes_the_freest_slice() {
-    let machine = Machine::nvidia(1).under("STANDIN_MIG=4 STANDIN_FULL_SLICES=2");
+    let machine = Machine::nvidia(1).under("MOCK_MIG=4 MOCK_FULL_SLICES=2");
     for arguments in ["pick", "pick -s", "pick -w memory.free>1GiB", "pick -d 0"] {
         machine.run(arguments).exits(0).prints(&mask_of_slice(2));
     }
@@ -137,8 +137,8 @@ fn pick_takes_the_freest_slice() {
     machine.run("pick -s -n 2").exits(1);
     // The card has that much free, and no slice of it has.
     machine.run("pick -w memory.free>=40GiB").exits(1).prints("");
-    machine.env("STANDIN_MODE", "2").run("-s -q usable").prints(&"false\n".repeat(4));
-    machine.under("STANDIN_MODE=3 STANDIN_PROCESSES=1").run("pick").prints(&mask_of_slice(2));
+    machine.env("MOCK_MODE", "2").run("-s -q usable").prints(&"false\n".repeat(4));
+    machine.under("MOCK_MODE=3 MOCK_PROCESSES=1").run("pick").prints(&mask_of_slice(2));
 }
 
 /// `tests/nvidia/compare` holds the same kinds of mask against a real driver.

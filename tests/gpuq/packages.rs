@@ -2,13 +2,13 @@
 
 use std::fs;
 
-use crate::support::{Machine, Run, fetched, package, project, standin_for};
+use crate::support::{Machine, Run, fetched, mock_for, package, project};
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 const QUESTIONS: [&str; 6] = ["", "-f flat", "-l -b all", "status", "doctor", "topo"];
 
 fn mixed_machine() -> Machine {
-    Machine::new("h200 h200 mi210 mi210 mlx5").under("STANDIN_CARDS=2 STANDIN_FIRST_hip=2 STANDIN_FIRST_level_zero=5")
+    Machine::new("h200 h200 mi210 mi210 mlx5").under("MOCK_CARDS=2 MOCK_FIRST_hip=2 MOCK_FIRST_level_zero=5")
 }
 
 /// The archive's binary, started by `launcher`, says all that this build does. Its stand-ins are built for `target`.
@@ -21,7 +21,7 @@ fn answers_as_this_build(cpu: &str, target: &str, launcher: &str) {
     }
     let mut answers = Vec::new();
     for (target, program) in [(None, "gpuq".into()), (Some(target), format!("{launcher} local/bin/gpuq"))] {
-        libraries.iter().for_each(|library| _ = here.write(library, fs::read(standin_for(target, library)).unwrap()));
+        libraries.iter().for_each(|library| _ = here.write(library, fs::read(mock_for(target, library)).unwrap()));
         answers.push(QUESTIONS.map(|question| here.shell(&format!("{program} {question}")).exits(0).out));
     }
     assert!(answers[0][1].contains("cuda.warpSize") && answers[0][1].contains("hip.warpSize"));

@@ -18,17 +18,17 @@ fn picked(machine: &Machine, options: &str) -> String {
 #[test]
 fn a_card_with_a_fault_is_passed_over_and_a_warning_only_breaks_a_tie() {
     let machine = Machine::nvidia(2);
-    assert_eq!(picked(&machine.under("STANDIN_REMAP_PENDING=0,1"), ""), "1");
-    assert_eq!(picked(&machine.under("STANDIN_REMAP_PENDING=0,1 STANDIN_BUSY=50,0"), ""), "2");
-    let ill = machine.under("STANDIN_UNCORRECTED=0,3");
+    assert_eq!(picked(&machine.under("MOCK_REMAP_PENDING=0,1"), ""), "1");
+    assert_eq!(picked(&machine.under("MOCK_REMAP_PENDING=0,1 MOCK_BUSY=50,0"), ""), "2");
+    let ill = machine.under("MOCK_UNCORRECTED=0,3");
     assert_eq!(picked(&ill, ""), "1");
     ill.run("pick -n 2").exits(1).prints("").says(&["GPU 1 was skipped: 3 uncorrected errors", "2 wanted, 1 found"]);
 }
 
 #[test]
 fn an_idle_card_beats_a_busy_one_with_more_free_memory() {
-    assert_eq!(picked(&Machine::nvidia(3).under("STANDIN_BUSY=3,0,95"), ""), "2");
-    assert_eq!(picked(&Machine::nvidia(3).under("STANDIN_BUSY=0,0,3"), ""), "3");
+    assert_eq!(picked(&Machine::nvidia(3).under("MOCK_BUSY=3,0,95"), ""), "2");
+    assert_eq!(picked(&Machine::nvidia(3).under("MOCK_BUSY=0,0,3"), ""), "3");
     let amd = |used: u32| Machine::new(&format!("mi210,gpu_busy_percent=95 mi210,gpu_busy_percent=0,used_mib={used}"));
     assert_eq!(picked(&amd(30_000), ""), "2");
     // An idle card that is full is of no use.
@@ -42,8 +42,8 @@ fn of_nearly_equal_cards_the_best_connected_go_together() {
     assert_eq!(picked(&hives(310), "-n 2"), "12");
     assert_eq!(picked(&hives(30_000), "-n 2"), "13");
     // Cards 0 and 1 are linked, and card 2 has the most memory free.
-    assert_eq!(picked(&Machine::nvidia(3).under("STANDIN_NVLINK=pairs"), "-n 2"), "21");
-    assert_eq!(picked(&Machine::nvidia(3).under("STANDIN_NVLINK=pairs STANDIN_BUSY=80"), "-n 2"), "32");
+    assert_eq!(picked(&Machine::nvidia(3).under("MOCK_NVLINK=pairs"), "-n 2"), "21");
+    assert_eq!(picked(&Machine::nvidia(3).under("MOCK_NVLINK=pairs MOCK_BUSY=80"), "-n 2"), "32");
     assert_eq!(picked(&Machine::new("mi210,hive=0 mi210,hive=0,numa=1 mi210,hive=0"), "-n 2"), "13");
 }
 
@@ -62,7 +62,7 @@ fn an_amd_card_is_taken_with_no_hip_installed() {
     examine(&machine, &["library-missing"], 1).shows(&["PyTorch's ROCm wheels bring their own"]);
     Machine::new("mi300x,partitions=2").run("pick").prints("ROCR_VISIBLE_DEVICES=0,1 HIP_VISIBLE_DEVICES=0,1\n");
     // A HIP that is there, and does not open the card, is another matter.
-    machine.standin("hip").faults("hipInit=100,hipGetDeviceCount=100").run("pick").prints("");
+    machine.mock("hip").faults("hipInit=100,hipGetDeviceCount=100").run("pick").prints("");
     machine.remove("dev/kfd");
     machine.run("pick").exits(1);
 }

@@ -43,14 +43,14 @@ fn nvmls_three_lists_give_each_process_once() {
     for (pid, name) in [(10, "blender"), (11, "Xorg"), (12, "client"), (13, "gpuq-cuda")] {
         machine.add_process(pid, name, 1000, NVIDIA);
     }
-    let machine = machine.env("STANDIN_RUNNING", "0:c:10:700+0:g:10:700+0:g:11:30+1:m:12:-1+1:c:13:500");
+    let machine = machine.env("MOCK_RUNNING", "0:c:10:700+0:g:10:700+0:g:11:30+1:m:12:-1+1:c:13:500");
     let without_memory = json!({"pid": 12, "user": "trainer", "name": "client", "memory": null});
     let first = json!([named(10, "blender", 700), named(11, "Xorg", 30)]);
     assert_eq!(listed(&machine), [first.clone(), json!([without_memory])]);
     machine.run("status").shows(&["1 12 trainer - client\n", "1.3 GiB on GPU 0\n"]);
-    assert_eq!(listed(&machine.standin("nvml:OLD"))[0], first);
-    assert_eq!(listed(&machine.env("STANDIN_DRIVER", "535.54.03"))[0], first);
-    machine.under("STANDIN_PROCESSES=500").run("-q process_count").prints("2\n501\n");
+    assert_eq!(listed(&machine.mock("nvml:OLD"))[0], first);
+    assert_eq!(listed(&machine.env("MOCK_DRIVER", "535.54.03"))[0], first);
+    machine.under("MOCK_PROCESSES=500").run("-q process_count").prints("2\n501\n");
     machine
         .faults("nvmlDeviceGetGraphicsRunningProcesses_v3=999")
         .run("status")
@@ -59,7 +59,7 @@ fn nvmls_three_lists_give_each_process_once() {
 
 #[test]
 fn a_mig_cards_processes_are_those_of_its_slices() {
-    let machine = Machine::nvidia(1).under("STANDIN_MIG=3 STANDIN_RUNNING=1000:c:10:100+1002:c:11:200");
+    let machine = Machine::nvidia(1).under("MOCK_MIG=3 MOCK_RUNNING=1000:c:10:100+1002:c:11:200");
     machine.run("-q process_count,utilization").prints("2|\n");
     machine.faults("nvmlDeviceGetMigDeviceHandleByIndex=4").run("-q process_count").prints("\n");
     machine.run("-s -q process_count").prints("1\n0\n1\n");
@@ -67,7 +67,7 @@ fn a_mig_cards_processes_are_those_of_its_slices() {
 
 #[test]
 fn an_id_is_named_only_if_that_process_is_seen_to_use_a_gpu() {
-    let machine = Machine::nvidia(1).env("STANDIN_RUNNING", "0:c:10:100+0:c:11:200+0:c:12:300");
+    let machine = Machine::nvidia(1).env("MOCK_RUNNING", "0:c:10:100+0:c:11:200+0:c:12:300");
     machine.set_pid_namespace(false);
     machine.add_process(10, "python3", 1000, NVIDIA);
     // The driver gives the host's ID, which here is another process's. 12 has ended.
@@ -148,7 +148,7 @@ fn another_users_process_has_a_name_and_an_owner_with_root() {
 
 #[test]
 fn a_name_with_an_escape_sequence_stays_text() {
-    let machine = Machine::nvidia(1).env("STANDIN_RUNNING", "0:c:10:100");
+    let machine = Machine::nvidia(1).env("MOCK_RUNNING", "0:c:10:100");
     machine.add_process(10, "\x1b[2J\n\u{9b}=x", 1000, NVIDIA);
     machine.run("status").shows(&["0 10 trainer 100.0 MiB \\u{1b}[2J\\n\\u{9b}=x\n"]);
     for arguments in

@@ -53,16 +53,16 @@ fn the_suffixes_are_those_that_nvidias_tools_were_given_with_gpu_code() {
 #[test]
 #[ignore = "needs tests/run"]
 fn a_wheel_of_alternatives_runs_on_each_vendors_card_with_gpu_code() {
-    let (machine, folder) =
-        (Machine::new("h200 mi210 rx7900xtx").standin("cuda").standin("nvml"), fetched("gpu_code/bitsandbytes"));
+    let (machine, directory) =
+        (Machine::new("h200 mi210 rx7900xtx").mock("cuda").mock("nvml"), fetched("gpu_code/bitsandbytes"));
     let wheel = fetched("gpu_code/bitsandbytes-0.50.2-py3-none-manylinux_2_24_x86_64.whl");
     let of_wheel = machine.run(&format!("can-run {}", wheel.display())).exits(0).shows(&[
         "sm_90 yes",
         "gfx90a yes",
         "gfx1100 yes",
     ]);
-    machine.run(&format!("can-run {}", folder.display())).prints(&of_wheel.out);
-    assert_eq!(targets(&folder.join("libbitsandbytes_xpu2026.so")), "12.55.8 12.60.7 12.70.4 12.71.4 spir64");
+    machine.run(&format!("can-run {}", directory.display())).prints(&of_wheel.out);
+    assert_eq!(targets(&directory.join("libbitsandbytes_xpu2026.so")), "12.55.8 12.60.7 12.70.4 12.71.4 spir64");
 }
 
 #[test]

@@ -29,8 +29,8 @@ fn the_prolog_passes_a_healthy_node_and_a_busy_one() {
     for state in [
         "",
         "CUDA_VISIBLE_DEVICES=1",
-        "STANDIN_BUSY=100,100 STANDIN_FREE_MIB=50,50 STANDIN_EVENTS=4,4",
-        "STANDIN_MODE=3 STANDIN_PROCESSES=1",
+        "MOCK_BUSY=100,100 MOCK_FREE_MIB=50,50 MOCK_EVENTS=4,4",
+        "MOCK_MODE=3 MOCK_PROCESSES=1",
     ] {
         prolog(&machine.under(state)).exits(0).prints("");
     }
@@ -40,12 +40,12 @@ fn the_prolog_passes_a_healthy_node_and_a_busy_one() {
 fn the_prolog_drains_a_bad_node_with_the_cause_first() {
     let machine = Machine::nvidia(2);
     for (broken, reason) in [
-        (Machine::new("h200 h200,driver=none").standin("cuda").standin("nvml"), "fault [no-driver] GPU 1: "),
+        (Machine::new("h200 h200,driver=none").mock("cuda").mock("nvml"), "fault [no-driver] GPU 1: "),
         (machine.faults("nvmlInit_v2=hang"), "fault [runtime-timed-out] "),
         (machine.faults("cuInit=802"), "fault [fabric-not-ready] GPU 0,1: "),
         (machine.faults("cuInit=crash"), "fault [runtime-crashed] "),
         (machine.env("GPUQ_CUDA_LIBRARY", "/nonexistent"), "fault [library-missing] "),
-        (machine.env("STANDIN_UNCORRECTED", "1"), "fault [uncorrected-errors] GPU 0: "),
+        (machine.env("MOCK_UNCORRECTED", "1"), "fault [uncorrected-errors] GPU 0: "),
         (Machine::nvidia(1), "count=2 fails: found 1\n"),
     ] {
         let run = prolog(&broken).exits(1).shows(&[&format!("NodeName=n1 State=DRAIN Reason={reason}")]);
@@ -68,9 +68,8 @@ fn the_prolog_needs_no_path_with_root() {
 
 /// An NVIDIA GPU beside an integrated Intel GPU.
 fn laptop(faults: &str) -> Machine {
-    let machine =
-        Machine::new("h200 uhd770,pci=0000:00:02.0").standin("cuda").standin("nvml").standin("level_zero:OLD");
-    machine.env("STANDIN_FIRST_level_zero", "1").faults(faults)
+    let machine = Machine::new("h200 uhd770,pci=0000:00:02.0").mock("cuda").mock("nvml").mock("level_zero:OLD");
+    machine.env("MOCK_FIRST_level_zero", "1").faults(faults)
 }
 
 #[test]
@@ -97,6 +96,6 @@ fn the_recipe_that_counts_gpus_leaves_out_an_npu() {
 
 #[test]
 fn an_integrated_gpu_does_not_replace_one_whose_runtime_fails() {
-    let machine = Machine::new("h200 apu").standin("cuda").standin("nvml").standin("hip").env("STANDIN_FIRST_hip", "1");
+    let machine = Machine::new("h200 apu").mock("cuda").mock("nvml").mock("hip").env("MOCK_FIRST_hip", "1");
     machine.faults("cuInit=802").run("pick").exits(3).prints("");
 }

@@ -12,12 +12,7 @@ fn private_machine() -> Machine {
     let masks =
         "CUDA_VISIBLE_DEVICES=GPU-11111111-2222-3333-4444-000000000002 ROCR_VISIBLE_DEVICES=GPU-abcdef0123456704";
     let paths = "HOME=/vault/team/trainer GPUQ_HIP_LIBRARY=/vault/team/trainer/hip.so GPUQ_LEVEL_ZERO_LIBRARY=/home/carol/ze.so";
-    machine
-        .standin("cuda")
-        .standin("nvml")
-        .under(masks)
-        .under(paths)
-        .under("STANDIN_CARDS=2 STANDIN_RUNNING=0:c:10:100")
+    machine.mock("cuda").mock("nvml").under(masks).under(paths).under("MOCK_CARDS=2 MOCK_RUNNING=0:c:10:100")
 }
 
 #[test]
@@ -105,8 +100,8 @@ fn it_is_refused_where_it_would_change_the_outcome() {
 #[test]
 fn a_name_is_taken_out_of_any_path_and_of_the_log() {
     let machine = private_machine().env("USER", "alice").env("HOME", "/vault/John Smith");
-    for folder in ["/scratch/alice_env", "/usr/local/home/bob", "/vault/John Smith", "/build/hal9000"] {
-        let run = machine.env("GPUQ_HIP_LIBRARY", format!("{folder}/hip.so")).run("--redact -v --json");
+    for directory in ["/scratch/alice_env", "/usr/local/home/bob", "/vault/John Smith", "/build/hal9000"] {
+        let run = machine.env("GPUQ_HIP_LIBRARY", format!("{directory}/hip.so")).run("--redact -v --json");
         let said = format!("{}{}", run.out, run.err);
         assert!(
             said.contains("/hip.so") && !["alice", "bob", "Smith", "hal9000"].iter().any(|name| said.contains(name)),

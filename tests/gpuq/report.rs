@@ -48,13 +48,13 @@ fn every_hierarchy_gives_the_same_cards_with_sid() {
 
 #[test]
 fn level_zero_joins_the_kernels_cards_and_sysman() {
-    let machine = Machine::new("b580 b580").standin("level_zero").under("STANDIN_CARDS=2 ZES_ENABLE_SYSMAN=1");
+    let machine = Machine::new("b580 b580").mock("level_zero").under("MOCK_CARDS=2 ZES_ENABLE_SYSMAN=1");
     machine.run("-q pci.address,arch,compute.units,memory.total:GiB,memory.free:GiB,serial,ze.driver.version,ze.flags").exits(0).prints(
         "0000:13:00.0|12.60.7|112|128|23|SN0|1.15.39122|0x200\n0000:23:00.0|12.60.7|112|128|43|SN1|1.15.39122|0x200\n",
     );
     machine.run("-s -q memory.free:GiB").prints("11\n12\n21\n22\n");
-    machine.env("STANDIN_SUBGROUPS", "4000000000").run("-d 0 -q ze.compute.subGroupSizes").prints("16,0,0,0,0,0,0,0\n");
-    let with_npu = machine.env("STANDIN_NPU", "1");
+    machine.env("MOCK_SUBGROUPS", "4000000000").run("-d 0 -q ze.compute.subGroupSizes").prints("16,0,0,0,0,0,0,0\n");
+    let with_npu = machine.env("MOCK_NPU", "1");
     with_npu
         .run("-a -b ze -q type,ze.index,sycl.selector")
         .exits(0)
@@ -121,14 +121,14 @@ fn a_context_is_made_only_when_asked_for_and_after_all_else() {
 #[test]
 fn the_memory_that_cuda_takes_to_start_is_not_counted_as_used() {
     Machine::nvidia(2)
-        .env("STANDIN_TRANSIENT", "3407872")
+        .env("MOCK_TRANSIENT", "3407872")
         .run("-q memory.used:MiB,usable")
         .prints("2048|true\n1024|true\n");
 }
 
 #[test]
 fn older_nvidia_libraries_answer_through_their_older_calls() {
-    let machine = Machine::nvidia(1).standin("cuda:OLD").standin("nvml:OLD");
+    let machine = Machine::nvidia(1).mock("cuda:OLD").mock("nvml:OLD");
     machine.run("-q cuda.uuid,memory.total").exits(0).prints("11111111-2222-3333-4444-000000000001|150754820096\n");
 }
 

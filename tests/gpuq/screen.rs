@@ -30,12 +30,12 @@ const COMMANDS: [&str; 22] = [
 ];
 
 fn laptop() -> Machine {
-    let machine = Machine::new("h200 uhd770,pci=0000:00:02.0 npu").standin("cuda").standin("nvml");
-    machine.env("STANDIN_CARDS", "1")
+    let machine = Machine::new("h200 uhd770,pci=0000:00:02.0 npu").mock("cuda").mock("nvml");
+    machine.env("MOCK_CARDS", "1")
 }
 
 fn with_a_fault() -> Machine {
-    Machine::nvidia(8).under("STANDIN_UNCORRECTED=0,0,0,2,0,0,0,0 STANDIN_RUNNING=0:c:2034:2048")
+    Machine::nvidia(8).under("MOCK_UNCORRECTED=0,0,0,2,0,0,0,0 MOCK_RUNNING=0:c:2034:2048")
 }
 
 fn broken() -> Machine {
@@ -91,8 +91,7 @@ fn the_last_screen_shows_a_fault_on_one_of_eight_gpus() {
 
 #[test]
 fn the_last_screen_has_a_gpu_without_a_driver() {
-    let screen =
-        last_screen(&Machine::new("h200 h200,driver=none").standin("cuda").standin("nvml").on_terminal(80, ""));
+    let screen = last_screen(&Machine::new("h200 h200,driver=none").mock("cuda").mock("nvml").on_terminal(80, ""));
     assert!(screen.contains("- - - no unknown") && screen.contains("GPU 1: FAULT: no kernel driver"), "{screen}");
 }
 
@@ -100,7 +99,7 @@ fn the_last_screen_has_a_gpu_without_a_driver() {
 fn the_last_screen_has_what_doctor_finds_and_no_false_alarm() {
     let machine = Machine::nvidia(1).faults("nvmlInit_v2=11");
     assert!(last_screen(&machine.on_terminal(80, "")).contains("GPU 0: FAULT: "));
-    let unused = Machine::new("h200 uhd770,pci=0000:00:02.0,driver=none").standin("cuda").standin("nvml");
+    let unused = Machine::new("h200 uhd770,pci=0000:00:02.0,driver=none").mock("cuda").mock("nvml");
     for healthy in [unused, laptop(), Machine::nvidia(2).env("CUDA_VISIBLE_DEVICES", "0")] {
         healthy.on_terminal(80, "").exits(0).lacks(&["FAULT", "warning", "gpuq doctor"]);
     }

@@ -53,14 +53,14 @@ fn every_way_agrees(machine: &Machine, options: &str) {
 
 #[test]
 fn every_nvidia_key_has_one_value() {
-    let machine = Machine::nvidia(2).under("STANDIN_REVERSED=1 STANDIN_NVLINK=pairs");
+    let machine = Machine::nvidia(2).under("MOCK_REVERSED=1 MOCK_NVLINK=pairs");
     every_way_agrees(&machine, "");
-    every_way_agrees(&machine.env("STANDIN_MIG", "2"), "-s");
+    every_way_agrees(&machine.env("MOCK_MIG", "2"), "-s");
 }
 
 #[test]
 fn every_key_of_an_amd_card_with_all_its_files_has_one_value() {
-    every_way_agrees(&Machine::new(DISTINCT_RADEON).standin("hip").distinct(0), "");
+    every_way_agrees(&Machine::new(DISTINCT_RADEON).mock("hip").distinct(0), "");
 }
 
 #[test]
@@ -77,7 +77,7 @@ fn every_intel_key_has_one_value_with_bookworm() {
 
 #[test]
 fn every_key_of_an_intel_tile_has_one_value() {
-    every_way_agrees(&Machine::new("b580 b580").standin("level_zero").env("STANDIN_CARDS", "2"), "-s");
+    every_way_agrees(&Machine::new("b580 b580").mock("level_zero").env("MOCK_CARDS", "2"), "-s");
 }
 
 #[test]
@@ -89,7 +89,7 @@ fn every_opencl_key_has_one_value_with_bookworm() {
 #[test]
 fn only_the_probes_that_the_keys_need_are_started() {
     let loaded = |machine: &Machine, arguments| {
-        let calls = machine.standin("hip").standin("opencl").calls(arguments);
+        let calls = machine.mock("hip").mock("opencl").calls(arguments);
         calls
             .iter()
             .filter_map(|call| call.strip_prefix("load-"))
@@ -98,10 +98,8 @@ fn only_the_probes_that_the_keys_need_are_started() {
             .collect::<Vec<_>>()
             .join(" ")
     };
-    let (nvidia, amd) = (
-        Machine::nvidia(1).env("STANDIN_LIAR", "hip").env("STANDIN_CLAIMED", "0"),
-        Machine::new("mi210").standin("nvml"),
-    );
+    let (nvidia, amd) =
+        (Machine::nvidia(1).env("MOCK_LIAR", "hip").env("MOCK_CLAIMED", "0"), Machine::new("mi210").mock("nvml"));
     for (machine, arguments, expected) in [
         (&amd, "-q arch,memory.free,compute.units", ""),
         (&amd, "arch", ""),
@@ -127,12 +125,7 @@ fn the_runtimes_are_asked_when_the_kernel_may_not_know_all() {
     let before_first_use = Machine::nvidia(2);
     ["dev/nvidiactl", "dev/nvidia0", "dev/nvidia1"].iter().for_each(|node| before_first_use.remove(node));
     before_first_use.run("-c").exits(0).prints("2\n");
-    Machine::new("")
-        .standin("cuda")
-        .standin("nvml")
-        .run("-q name,pci.address")
-        .exits(0)
-        .prints("NVIDIA H200|0000:13:00.0\n");
+    Machine::new("").mock("cuda").mock("nvml").run("-q name,pci.address").exits(0).prints("NVIDIA H200|0000:13:00.0\n");
 }
 
 #[test]
@@ -155,7 +148,7 @@ fn keys_are_forgiving() {
 
 #[test]
 fn rows_are_chosen_without_changing_their_index() {
-    let machine = Machine::nvidia(3).env("STANDIN_REVERSED", "1");
+    let machine = Machine::nvidia(3).env("MOCK_REVERSED", "1");
     for (options, expected) in [
         ("-d 2,0", "0\n2\n"),
         ("-d cuda:0", "2\n"),
@@ -206,7 +199,7 @@ fn the_overview_of_eight_cards_fits_a_screen() {
 #[test]
 fn a_hostile_name_stays_text_in_every_format() {
     let name = "=cmd|\"a\\b\"\n\t\x1b[2J\u{9b}\u{202e}x\u{200f}\u{61c}";
-    let machine = Machine::new("").standin("cuda").standin("nvml").env("STANDIN_NAME", name).env("STANDIN_CARDS", "2");
+    let machine = Machine::new("").mock("cuda").mock("nvml").env("MOCK_NAME", name).env("MOCK_CARDS", "2");
     let snapshot = machine.run("--json").exits(0);
     assert_eq!(snapshot.json()["gpus"][0]["name"], name);
     // The same text in every other place that a snapshot has for it.
@@ -215,7 +208,7 @@ fn a_hostile_name_stays_text_in_every_format() {
         .iter()
         .fold(snapshot.out, |text, value| text.replace(&format!("\"{value}\""), &quoted));
     machine.write("edited.json", edited.replace("\"warpSize\"", &quoted));
-    machine.write("plain.json", machine.unset("STANDIN_NAME").run("--json").out);
+    machine.write("plain.json", machine.unset("MOCK_NAME").run("--json").out);
     for arguments in [
         "",
         "-l",

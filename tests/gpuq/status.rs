@@ -15,9 +15,8 @@ fn busy_h200s(cards: usize) -> Machine {
         })
         .collect();
     let each = |value: &str| vec![value; cards].join(",");
-    let load =
-        format!("STANDIN_BUSY={} STANDIN_MILLIWATTS={} STANDIN_EVENTS={}", each("100"), each("687400"), each("4"));
-    machine.under(&load).env("STANDIN_RUNNING", running.join("+"))
+    let load = format!("MOCK_BUSY={} MOCK_MILLIWATTS={} MOCK_EVENTS={}", each("100"), each("687400"), each("4"));
+    machine.under(&load).env("MOCK_RUNNING", running.join("+"))
 }
 
 #[test]
@@ -51,7 +50,7 @@ fn eight_busy_cards_fit_one_screen_whatever_their_name() {
 
 #[test]
 fn colour_changes_no_column() {
-    let machine = busy_h200s(2).under("STANDIN_UNCORRECTED=0,1");
+    let machine = busy_h200s(2).under("MOCK_UNCORRECTED=0,1");
     let coloured = machine.env("CLICOLOR_FORCE", "1").run("status").shows(&["\x1b[32mok", "\x1b[31mfault"]);
     let without_codes: String = coloured
         .out
@@ -63,8 +62,8 @@ fn colour_changes_no_column() {
 
 #[test]
 fn it_starts_no_compute_runtime_on_nvidia_or_amd() {
-    let machine = Machine::new(&format!("h200 {BUSY_MI210}")).standin("nvml").standin("cuda").standin("hip");
-    let machine = machine.standin("level_zero").standin("opencl");
+    let machine = Machine::new(&format!("h200 {BUSY_MI210}")).mock("nvml").mock("cuda").mock("hip");
+    let machine = machine.mock("level_zero").mock("opencl");
     for options in ["", "--json", "-s", "-d 1", "-w utilization>50", "-w name~mi", "-w pci.width=16", "-w health=ok"] {
         let loads: Vec<_> =
             machine.calls(&format!("status {options}")).into_iter().filter(|call| call.starts_with("load-")).collect();
@@ -82,11 +81,11 @@ fn it_starts_no_compute_runtime_on_nvidia_or_amd() {
 #[test]
 fn a_sleeping_card_is_not_woken() {
     let machine = Machine::new(&format!("h200,power=suspended b580,power=suspended {BUSY_MI210},power=suspended"));
-    let machine = machine.standin("nvml").standin("cuda").standin("level_zero");
+    let machine = machine.mock("nvml").mock("cuda").mock("level_zero");
     assert_eq!(machine.calls("status"), [""; 0]);
     machine.run("status").exits(0).shows(&["GPU 0-2: asleep, and was not woken"]).lacks(&["95%", "°C", " ok"]);
 
-    let one_awake = Machine::new("h200 h200,power=suspended").standin("nvml");
+    let one_awake = Machine::new("h200 h200,power=suspended").mock("nvml");
     one_awake.run("status").exits(0).shows(&["GPU 0: its vendor's library was not asked", "GPU 1: asleep"]);
 }
 
@@ -106,22 +105,21 @@ fn a_line_says_why_a_card_is_hidden_out_of_reach_or_ill() {
 
 #[test]
 fn an_index_hides_a_card_only_where_cudas_order_is_known() {
-    let unlike =
-        Machine::new("h200 h200,device=0x2330").standin("nvml").under("STANDIN_CARDS=2 CUDA_VISIBLE_DEVICES=1");
+    let unlike = Machine::new("h200 h200,device=0x2330").mock("nvml").under("MOCK_CARDS=2 CUDA_VISIBLE_DEVICES=1");
     unlike.run("status").exits(0).shows(&["CUDA_VISIBLE_DEVICES=1 hides some NVIDIA GPUs"]).lacks(&["hidden by"]);
     unlike.env("CUDA_DEVICE_ORDER", "PCI_BUS_ID").run("status").shows(&["GPU 0: hidden by CUDA_VISIBLE_DEVICES=1\n"]);
 }
 
 #[test]
 fn a_library_that_fails_costs_only_its_own_figures() {
-    let machine = Machine::new(&format!("h200 {BUSY_MI210}")).standin("nvml").faults("nvmlDeviceGetPowerUsage=crash");
+    let machine = Machine::new(&format!("h200 {BUSY_MI210}")).mock("nvml").faults("nvmlDeviceGetPowerUsage=crash");
     let run = machine.run("status").exits(3).says(&["nvmlDeviceGetPowerUsage"]);
     run.shows(&["1.0 / 140.4 GiB 0% 31 °C - / 700 W unknown", "288 / 300 W ok"]);
 }
 
 #[test]
 fn saved_machines_give_the_same_screen_and_a_fleet_names_its_hosts() {
-    let machine = busy_h200s(2).under("STANDIN_REMAP_PENDING=0,1");
+    let machine = busy_h200s(2).under("MOCK_REMAP_PENDING=0,1");
     let live = machine.run("status").out;
     for (file, arguments) in [("a.json", "--json"), ("b.json", "status --json")] {
         machine.write(file, machine.run(arguments).exits(0).out);
@@ -149,7 +147,7 @@ fn a_snapshot_from_before_these_keys_says_so() {
 
 #[test]
 fn the_keys_work_in_every_format_and_by_nvidia_smis_names() {
-    let machine = busy_h200s(1).under("STANDIN_CORRECTED=12 STANDIN_REPLAYS=5");
+    let machine = busy_h200s(1).under("MOCK_CORRECTED=12 MOCK_REPLAYS=5");
     machine
         .run("-q utilization.gpu,temperature.gpu,power.draw,compute.clock_now,throttled_by,process_count")
         .prints("100|31|687.4|345|power_cap|1\n");
@@ -178,11 +176,9 @@ fn the_keys_work_in_every_format_and_by_nvidia_smis_names() {
 fn diff_ignores_what_moves_by_itself_and_tells_of_a_fault() {
     let machine = Machine::nvidia(1);
     machine.write("idle.json", machine.run("--json").out);
-    machine.write(
-        "busy.json",
-        busy_h200s(1).under("STANDIN_EVENTS=0x20 STANDIN_CORRECTED=3 STANDIN_CELSIUS=88").run("--json").out,
-    );
-    machine.write("ill.json", machine.under("STANDIN_UNCORRECTED=1").run("--json").out);
+    machine
+        .write("busy.json", busy_h200s(1).under("MOCK_EVENTS=0x20 MOCK_CORRECTED=3 MOCK_CELSIUS=88").run("--json").out);
+    machine.write("ill.json", machine.under("MOCK_UNCORRECTED=1").run("--json").out);
     machine.run("diff idle.json busy.json").exits(0);
     machine.run("diff idle.json ill.json").exits(1).shows(&["GPU 0 health ok fault"]);
 }

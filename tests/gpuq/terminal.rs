@@ -6,7 +6,7 @@ use crate::support::{Machine, Run, fetched};
 
 #[test]
 fn cards_of_one_model_share_a_block_and_the_overview_comes_last() {
-    let machine = Machine::new("h200 h200 mi210 h200").standin("nvml").under("STANDIN_CARDS=2");
+    let machine = Machine::new("h200 h200 mi210 h200").mock("nvml").under("MOCK_CARDS=2");
     let run =
         machine.on_terminal(100, "").shows(&["GPU 0-1,3: NVIDIA H200\n", "GPU 2: ", "\n0-1,3 Kernel driver nvidia"]);
     let run = run.shows(&["\n0 PCI address 0000:13:00.0", "\n3 PCI address 0000:43:00.0", "\n0-1 Architecture sm_90"]);
@@ -36,7 +36,7 @@ fn the_keys_fit_the_terminal() {
 fn fleet() -> Machine {
     let machine = Machine::nvidia(1);
     let good = machine.run("--json").out;
-    let ill = machine.under("STANDIN_UNCORRECTED=1").run("--json").out.replace("\"width\":16", "\"width\":8");
+    let ill = machine.under("MOCK_UNCORRECTED=1").run("--json").out.replace("\"width\":16", "\"width\":8");
     let node = |number: u32| {
         if (100..130).contains(&number) { &ill } else { &good }.replace("node1", &format!("node{number}"))
     };

@@ -47,10 +47,9 @@ fn pcie_distances_and_a_legend_of_only_what_is_shown() {
 
 #[test]
 fn nvlink_direct_and_through_switches_with_access_in_each_direction() {
-    let machine = Machine::nvidia(4).env("STANDIN_NVLINK", "pairs");
+    let machine = Machine::nvidia(4).env("MOCK_NVLINK", "pairs");
     assert_eq!(links(&machine, "")[..2], ["X NV4+ NODE+ NODE+ 0 0-1", "NV4+ X NODE+ NODE+ 0 0-1"]);
-    let one_way =
-        machine.under("STANDIN_NVLINK=switch STANDIN_ONE_WAY=1 STANDIN_REVERSED=1 CUDA_VISIBLE_DEVICES=1,2,3");
+    let one_way = machine.under("MOCK_NVLINK=switch MOCK_ONE_WAY=1 MOCK_REVERSED=1 CUDA_VISIBLE_DEVICES=1,2,3");
     assert_eq!(links(&one_way, "")[1], "NV18- X NV18+ NV18~ 0 0-1");
 }
 
@@ -68,7 +67,7 @@ fn cards_in_no_hive_are_not_linked() {
 
 #[test]
 fn xe_link() {
-    let machine = Machine::new("b580 b580 b580").standin("level_zero").env("STANDIN_CARDS", "3");
+    let machine = Machine::new("b580 b580 b580").mock("level_zero").env("MOCK_CARDS", "3");
     assert_eq!(links(&machine, "")[0], "X XELINK+ NODE+ 0 0-1");
     assert!(!machine.calls("").contains(&"zeDeviceCanAccessPeer".into()));
 }

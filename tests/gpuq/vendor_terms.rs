@@ -32,7 +32,7 @@ fn grep_finds_nvidias_terms() {
         ("stack", "needs --active"),
     ];
     assert_grep_finds(&with_snapshot("nvidia"), "--from saved.json", &terms);
-    let without_nvml = Machine::new("h200").standin("cuda");
+    let without_nvml = Machine::new("h200").mock("cuda");
     assert_grep_finds(&without_nvml, "", &[("compute capability", "9.0 compute_cap"), ("vram", "GiB")]);
 }
 
@@ -75,9 +75,9 @@ fn labels_and_fields(report: &str) -> Vec<(&str, Option<&str>)> {
 #[test]
 fn a_query_accepts_every_field_name_of_the_report() {
     let live = [
-        Machine::nvidia(1).standin("opencl").standin("vulkan"),
-        Machine::new("mi210").standin("hip"),
-        Machine::new("b580").standin("level_zero"),
+        Machine::nvidia(1).mock("opencl").mock("vulkan"),
+        Machine::new("mi210").mock("hip"),
+        Machine::new("b580").mock("level_zero"),
     ];
     for machine in &live {
         machine.write("saved.json", machine.run("--json --active -b all").out);
@@ -96,7 +96,7 @@ fn a_query_accepts_every_field_name_of_the_report() {
 
 #[test]
 fn a_field_name_gives_each_gpu_its_own_runtimes_value() {
-    let machine = Machine::new("h200 mi210").standin("cuda").standin("hip").env("STANDIN_FIRST_hip", "1");
+    let machine = Machine::new("h200 mi210").mock("cuda").mock("hip").env("MOCK_FIRST_hip", "1");
     machine.run("-q busId,GCNARCHNAME").exits(0).prints("0000:13:00.0|\n0000:23:00.0|gfx90a:sramecc+:xnack-\n");
     machine.run("-c -w gcnArchName~gfx90a").prints("1\n");
     with_snapshot("amd").run("--from saved.json -d 0 -q hasDoubles").prints("1\n");

@@ -10,13 +10,13 @@ fn loads_it(machine: &Machine, arguments: &str) -> bool {
 
 #[test]
 fn it_is_loaded_only_when_named_for_its_keys_or_for_a_gpu_that_nothing_else_opens() {
-    let (working, bare) = (Machine::nvidia(1).standin("vulkan"), Machine::new("h200").standin("vulkan"));
+    let (working, bare) = (Machine::nvidia(1).mock("vulkan"), Machine::new("h200").mock("vulkan"));
     for arguments in ["", "--json", "doctor", "-l", "status", "-q name,usable"] {
         assert!(!loads_it(&working, arguments), "{arguments}");
         assert_eq!(loads_it(&bare, arguments), ["", "--json", "doctor"].contains(&arguments), "{arguments}");
     }
     assert!(!loads_it(&working.under("CUDA_VISIBLE_DEVICES="), "doctor"));
-    assert!(!loads_it(&Machine::new("h200,driver=vfio-pci").standin("vulkan"), "doctor"));
+    assert!(!loads_it(&Machine::new("h200,driver=vfio-pci").mock("vulkan"), "doctor"));
     for arguments in ["-b vulkan", "-q vulkan.deviceName"] {
         assert!(loads_it(&working, arguments) && !working.calls(arguments).contains(&"cuInit".into()), "{arguments}");
     }
@@ -24,7 +24,7 @@ fn it_is_loaded_only_when_named_for_its_keys_or_for_a_gpu_that_nothing_else_open
 
 #[test]
 fn it_makes_an_nvidia_gpu_usable_only_when_it_is_named() {
-    let machine = Machine::new("h200").standin("vulkan");
+    let machine = Machine::new("h200").mock("vulkan");
     machine.run("-q vulkan.deviceName,usable,seen_by").prints("Vulkan card|false|\n");
     machine
         .run("-b vulkan -q name,type,usable,seen_by")
@@ -36,33 +36,32 @@ fn it_makes_an_nvidia_gpu_usable_only_when_it_is_named() {
     machine.run("-b all doctor").exits(1).shows(&["fault [library-missing] GPU 0"]).lacks(&["NPU"]);
     Machine::new("h200").run("-b vulkan doctor").exits(1).shows(&["Vulkan is not installed"]);
     Machine::new("h200").run("-q vulkan.index").exits(1).says(&["Vulkan does not list it (GPUQ_VULKAN_LIBRARY"]);
-    examine(&Machine::new("h200,driver=nouveau").standin("vulkan"), &["wrong-driver", "vulkan-only"], 1);
+    examine(&Machine::new("h200,driver=nouveau").mock("vulkan"), &["wrong-driver", "vulkan-only"], 1);
 }
 
 #[test]
 fn a_device_joins_its_card_by_address_or_as_the_only_one_of_its_kind() {
     Machine::nvidia(2)
-        .standin("vulkan")
+        .mock("vulkan")
         .run("-b all -w type=gpu -q seen_by")
         .prints("cuda:0,nvml:0,vulkan:0\ncuda:1,nvml:1,vulkan:1\n");
-    let with_no_address =
-        |cards| Machine::nvidia(cards).standin("vulkan").under("STANDIN_BARE=1").run("-q vulkan.index");
+    let with_no_address = |cards| Machine::nvidia(cards).mock("vulkan").under("MOCK_BARE=1").run("-q vulkan.index");
     with_no_address(1).prints("0\n");
     with_no_address(2).prints("\n\n");
-    let two_drivers = Machine::new("h200").standin("vulkan").under("STANDIN_CARDS=2 STANDIN_ONE_CARD=1");
+    let two_drivers = Machine::new("h200").mock("vulkan").under("MOCK_CARDS=2 MOCK_ONE_CARD=1");
     two_drivers.run("-b vulkan -s -w type=gpu -q seen_by").prints("vulkan:0,vulkan:1\n");
     two_drivers.run("-q vulkan.index").prints("0\n");
 }
 
 #[test]
 fn what_a_driver_lacks_is_unknown_and_a_crash_loses_nothing() {
-    let machine = Machine::nvidia(1).standin("vulkan");
+    let machine = Machine::nvidia(1).mock("vulkan");
     machine
         .run("-q vulkan.cooperativeMatrix,vulkan.cooperativeMatrixProperties")
         .prints("true|32x16x8 f16*s8+f32=s32\n");
     machine.run("-q vulkan.maxBufferSize").exits(1).says(&["VK_KHR_maintenance4"]);
     machine.faults("vkCreateInstance=-9").run("-b vulkan").exits(1).says(&["no GPU can be opened"]);
-    machine.under("STANDIN_LIAR=vulkan STANDIN_CLAIMED=99999").run("-b vulkan").exits(3).says(&["beyond belief"]);
+    machine.under("MOCK_LIAR=vulkan MOCK_CLAIMED=99999").run("-b vulkan").exits(3).says(&["beyond belief"]);
     let run = machine.faults("vkGetPhysicalDeviceFeatures2=crash").run("-q name,vulkan.deviceName");
     run.exits(3).prints("NVIDIA H200|Vulkan card\n").says(&["SIGSEGV"]);
 }

@@ -50,7 +50,7 @@ fn can_run_reads_a_dll() {
 }
 
 #[test]
-fn a_users_folder_is_redacted() {
+fn a_users_directory_is_redacted() {
     let machine = Machine::new("");
     let backends =
         json!([{"name": "hip", "status": "ok", "library": r"C:\Users\Alice Smith\sdk\amdhip64.dll", "drivers": []}]);

@@ -5,15 +5,15 @@ use std::path::PathBuf;
 use std::sync::LazyLock;
 
 use crate::support::code::*;
-use crate::support::{Machine, Run, cross_compile, fetched, package, project, standin_for};
+use crate::support::{Machine, Run, cross_compile, fetched, mock_for, package, project};
 
 const TARGET: &str = "x86_64-windows-gnu";
 const LIBRARIES: [&str; 6] = ["cuda", "nvml", "hip", "level_zero", "opencl", "vulkan"];
 
 static PROGRAM: LazyLock<PathBuf> = LazyLock::new(|| {
-    let (zip, folder) = (package("windows.zip"), project("target/tmp"));
-    Machine::new("").shell(&format!("python3 -m zipfile --extract {} {}", zip.display(), folder.display())).exits(0);
-    folder.join(zip.file_stem().unwrap()).join("gpuq.exe")
+    let (zip, directory) = (package("windows.zip"), project("target/tmp"));
+    Machine::new("").shell(&format!("python3 -m zipfile --extract {} {}", zip.display(), directory.display())).exits(0);
+    directory.join(zip.file_stem().unwrap()).join("gpuq.exe")
 });
 
 fn variable(library: &str) -> String {
@@ -22,9 +22,7 @@ fn variable(library: &str) -> String {
 
 fn with_dlls(libraries: &[&str]) -> Machine {
     let machine = Machine::new("").env("WINEPREFIX", project("target/wine"));
-    libraries
-        .iter()
-        .fold(machine, |machine, library| machine.env(&variable(library), standin_for(Some(TARGET), library)))
+    libraries.iter().fold(machine, |machine, library| machine.env(&variable(library), mock_for(Some(TARGET), library)))
 }
 
 fn wine(machine: &Machine, words: &str) -> Run {
@@ -38,12 +36,9 @@ fn gpuq(machine: &Machine, arguments: &str) -> Run {
 #[test]
 #[ignore = "needs tests/run --platforms"]
 fn the_report_and_the_answers_for_scripts_are_as_on_linux_with_platforms() {
-    let settings =
-        "STANDIN_CARDS=2 STANDIN_NVLINK=pairs STANDIN_FIRST_hip=2 STANDIN_FIRST_level_zero=4 STANDIN_FIRST_opencl=6";
-    let (windows, linux) = (
-        with_dlls(&["cuda", "nvml"]).under(settings),
-        Machine::new("").standin("cuda").standin("nvml").under(settings),
-    );
+    let settings = "MOCK_CARDS=2 MOCK_NVLINK=pairs MOCK_FIRST_hip=2 MOCK_FIRST_level_zero=4 MOCK_FIRST_opencl=6";
+    let (windows, linux) =
+        (with_dlls(&["cuda", "nvml"]).under(settings), Machine::new("").mock("cuda").mock("nvml").under(settings));
     let host = gpuq(&windows, "-d 0 -q host.name").exits(0).out;
     linux.write("proc/sys/kernel/hostname", &host);
     for arguments in [
@@ -81,11 +76,8 @@ fn the_report_and_the_answers_for_scripts_are_as_on_linux_with_platforms() {
 
     // Each of the vendors' own keys has a value of its own here.
     let windows = with_dlls(&LIBRARIES).under(settings).distinct(0);
-    let linux = LIBRARIES
-        .iter()
-        .fold(Machine::new(""), |machine, library| machine.standin(library))
-        .under(settings)
-        .distinct(0);
+    let linux =
+        LIBRARIES.iter().fold(Machine::new(""), |machine, library| machine.mock(library)).under(settings).distinct(0);
     let all = "--active -b all -s -f flat -q cuda.*,nvml.*,hip.*,ze.*,opencl.*,vulkan.*";
     gpuq(&windows, all).prints(&linux.run(all).out.replace('\t', "|")).shows(&[
         "hip.warpSize",
@@ -97,8 +89,8 @@ fn the_report_and_the_answers_for_scripts_are_as_on_linux_with_platforms() {
 #[test]
 #[ignore = "needs tests/run --platforms"]
 fn a_crash_or_a_hang_loses_nothing_and_leaves_no_process_with_platforms() {
-    let sleeper = cross_compile(TARGET, "sleeper.exe", "tests/standin/sleeper.c", &[]);
-    let machine = with_dlls(&["cuda", "nvml"]).env("STANDIN_SLEEPER", format!("Z:{}", sleeper.display()));
+    let sleeper = cross_compile(TARGET, "sleeper.exe", "tests/mock/sleeper.c", &[]);
+    let machine = with_dlls(&["cuda", "nvml"]).env("MOCK_SLEEPER", format!("Z:{}", sleeper.display()));
     for (fault, told) in [
         ("cuInit=crash", "died of an access violation (0xc0000005) in cuInit"),
         ("cuInit=abort", "in cuInit"),
@@ -137,9 +129,9 @@ fn a_crash_or_a_hang_loses_nothing_and_leaves_no_process_with_platforms() {
 
 #[test]
 #[ignore = "needs tests/run --platforms"]
-fn a_dll_comes_from_the_vendors_folders_and_never_from_the_working_directory_with_platforms() {
+fn a_dll_comes_from_the_vendors_directories_and_never_from_the_working_directory_with_platforms() {
     let machine = with_dlls(&[]).unset("GPUQ_HIP_LIBRARY").unset("GPUQ_CUDA_LIBRARY").unset("GPUQ_NVML_LIBRARY");
-    let dll = |library| fs::read(standin_for(Some(TARGET), library)).unwrap();
+    let dll = |library| fs::read(mock_for(Some(TARGET), library)).unwrap();
     machine.write("nvcuda.dll", dll("cuda"));
     machine.write("amdhip64_7.dll", dll("hip"));
     gpuq(&machine.env("WINEPATH", "."), "-l")
@@ -220,14 +212,14 @@ fn the_other_commands_work_with_platforms() {
     gpuq(&machine, "pick -- cmd /c echo %CUDA_VISIBLE_DEVICES%& exit 7").exits(7).shows(&["0\r\n"]);
     machine.write("bin/tool.cmd", "@exit 5");
     gpuq(&machine.env("WINEPATH", format!("Z:{}", machine.path("bin").display())), "pick -- tool").exits(5);
-    let amd = with_dlls(&["hip"]).under("STANDIN_CARDS=2");
+    let amd = with_dlls(&["hip"]).under("MOCK_CARDS=2");
     gpuq(&amd, "pick -d 1").prints("HIP_VISIBLE_DEVICES=1\n");
     gpuq(&amd.under("HIP_VISIBLE_DEVICES=3,,01 ROCR_VISIBLE_DEVICES=0"), "pick -d 1").prints("HIP_VISIBLE_DEVICES=3\n");
     gpuq(&amd.faults("hipMemGetInfo=crash"), "").exits(0);
     gpuq(&amd, "-d 0 -q hip.memInfo.total").exits(0);
     gpuq(&machine, "pick -- no-such-program").exits(127);
     gpuq(&machine, "generate powershell").exits(0).shows(&["Register-ArgumentCompleter", " memory.free "]);
-    let snapshot = gpuq(&machine.env("STANDIN_NAME", "é"), "--json");
+    let snapshot = gpuq(&machine.env("MOCK_NAME", "é"), "--json");
     assert!(snapshot.out.is_ascii() && snapshot.json()["host"]["os"] == "windows", "{snapshot}");
 
     machine.write("kernels", fatbin("sm_80"));
@@ -260,7 +252,7 @@ fn real_opencl_and_vulkan_drivers_are_read_with_platforms() {
         .prints("cpu|llvmpipe|1024\n");
 
     // A driver that the registry names is loaded by itself.
-    let (key, driver) = (r"HKLM\SOFTWARE\Khronos\OpenCL\Vendors", standin_for(Some(TARGET), "opencl"));
+    let (key, driver) = (r"HKLM\SOFTWARE\Khronos\OpenCL\Vendors", mock_for(Some(TARGET), "opencl"));
     wine(&machine, &format!("reg add {key} /v Z:{} /t REG_DWORD /d 0 /f", driver.display())).exits(0);
     let run = gpuq(&machine, "-b opencl --json");
     wine(&machine, &format!("reg delete {key} /f")).exits(0);

@@ -21,15 +21,17 @@ pub fn split(file: &CodeFile) -> (&str, &str) {
 }
 
 pub fn set_of(file: &CodeFile) -> Set {
-    let (folder, name) = split(file);
+    let (directory, name) = split(file);
     let without_chips = |text: &str| without_numbers(text, &CHIPS, |c| c.is_ascii_hexdigit());
-    let is_a_chips = |folder: &&str| CHIPS.iter().any(|word| without_chips(folder) == format!("{word}*"));
-    let folders = folder.split(['/', std::path::MAIN_SEPARATOR]);
-    if file.contents.is_loose && (without_chips(name) != name || folders.clone().any(|folder| is_a_chips(&folder))) {
-        return Set::Chips(folders.filter(|folder| !is_a_chips(folder)).collect::<Vec<_>>().join("/"));
+    let is_a_chips = |directory: &&str| CHIPS.iter().any(|word| without_chips(directory) == format!("{word}*"));
+    let directories = directory.split(['/', std::path::MAIN_SEPARATOR]);
+    if file.contents.is_loose
+        && (without_chips(name) != name || directories.clone().any(|directory| is_a_chips(&directory)))
+    {
+        return Set::Chips(directories.filter(|directory| !is_a_chips(directory)).collect::<Vec<_>>().join("/"));
     }
     // CuPy's builds are cuda11x and cuda12x.
-    Set::Toolkits(format!("{folder}{}", without_numbers(name, &TOOLKITS, |c| c.is_ascii_digit() || c == 'x')))
+    Set::Toolkits(format!("{directory}{}", without_numbers(name, &TOOLKITS, |c| c.is_ascii_digit() || c == 'x')))
 }
 
 /// With `*` for each number that follows one of the words.

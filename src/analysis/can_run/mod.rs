@@ -4,10 +4,10 @@ mod alternatives;
 
 use std::collections::{HashMap, HashSet};
 
+use crate::backend::{cuda, hip, nvml};
 use crate::code::{CodeFile, GpuCode};
 use crate::model::{DeviceReport, KeyInfo, Snapshot, Vendor, keys};
-use crate::source::{cuda, hip, nvml};
-use crate::vendor::{self, Judgement, Verdict};
+use crate::vendor_spec::{self, Judgement, Verdict};
 
 /// What [`can_run`] found for one GPU.
 #[derive(Clone, Debug)]
@@ -82,7 +82,7 @@ fn judge(snapshot: &Snapshot, gpu: &DeviceReport, file: &CodeFile) -> Option<Jud
     if let Some(damage) = &contents.damage {
         return Some(Judgement::new(Verdict::Unknown, damage));
     }
-    let knowledge = vendor::of(own).filter(|_| contents.targets.iter().any(|target| target.vendor() == own));
+    let knowledge = vendor_spec::of(own).filter(|_| contents.targets.iter().any(|target| target.vendor() == own));
     let of_known = knowledge.map(|knowledge| knowledge.judge(&snapshot.host, gpu, file));
     let unread = contents.unread.iter().find(|(vendor, _)| vendor.is_none_or(|vendor| vendor == own));
     match (of_known, unread) {

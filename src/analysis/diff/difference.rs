@@ -3,9 +3,9 @@
 use std::collections::{BTreeSet, HashMap};
 
 use super::profile::{Profile, Slot, Subject, limit};
+use crate::backend::{cuda, hip};
 use crate::catalogue;
 use crate::model::{Facts, Health, KeyInfo, Nature, Value, keys};
-use crate::source::{cuda, hip};
 
 /// One thing in which two snapshots differ.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -24,11 +24,11 @@ pub struct Difference {
 }
 
 /// What is compared: a subject of the host, or of the device in a slot.
-pub type Place = (Option<Slot>, Subject);
+pub type ComparedItem = (Option<Slot>, Subject);
 
 /// A difference at one place.
 pub struct Change {
-    pub place: Place,
+    pub place: ComparedItem,
     pub gpu: Option<String>,
     pub expected: Option<Value>,
     pub found: Option<Value>,
@@ -36,7 +36,7 @@ pub struct Change {
 }
 
 impl Change {
-    pub fn at((slot, subject): Place, expected: &Profile, found: &Profile) -> Change {
+    pub fn at((slot, subject): ComparedItem, expected: &Profile, found: &Profile) -> Change {
         let device = slot.and_then(|slot| found.devices.get(&slot).or(expected.devices.get(&slot)));
         let [expected, found] = [expected, found].map(|profile| profile.value(slot, &subject));
         Change {
@@ -67,7 +67,7 @@ pub fn differences(changes: Vec<Change>) -> Vec<Difference> {
 /// On one host, what identifies a card counts too, since a change there is a swapped card.
 /// With `named` keys, only they and the presence of each GPU are compared.
 pub fn changes(expected: &Profile, found: &Profile, is_one_host: bool, named: &[KeyInfo]) -> Vec<Change> {
-    let mut places: Vec<Place> = Vec::new();
+    let mut places: Vec<ComparedItem> = Vec::new();
     for subject in expected.host.keys().chain(found.host.keys()).collect::<BTreeSet<_>>() {
         if named.is_empty() && expected.host.get(subject) != found.host.get(subject) {
             places.push((None, subject.clone()));
@@ -110,7 +110,7 @@ fn differing_limits(ours: &Facts, theirs: &Facts) -> Vec<&'static KeyInfo> {
     }
     let differs =
         |key: &&KeyInfo| limit(ours, key).zip(limit(theirs, key)).is_some_and(|(ours, theirs)| ours != theirs);
-    cuda::SOURCE.keys().filter(differs).collect()
+    cuda::SPEC.keys().filter(differs).collect()
 }
 
 /// A vendor key counts only where both sides know it, and no differing common key already tells of it.
@@ -149,7 +149,7 @@ fn differing_keys<'a>(
         keys.retain(|&key| is_the_news(key) || (ours.has(key) && theirs.has(key)));
     }
     // The other derived keys, such as SYCL's, only repeat their sources.
-    let is_a_repeat = |key: &KeyInfo| !key.is_common() && !key.is_later() && key.backend().is_none();
+    let is_a_repeat = |key: &KeyInfo| !key.is_common() && !key.is_unrecognized() && key.backend().is_none();
     keys.retain(|key| !told.contains(key) && !is_a_repeat(key));
     keys
 }

@@ -9,20 +9,20 @@ use super::tally::{Tally, commonest};
 use crate::catalogue::NamedFacts;
 use crate::model::{Facts, KeyInfo, Nature, Value};
 
-pub struct Usual {
+pub struct Majority {
     host: BTreeMap<Subject, Value>,
-    devices: BTreeMap<Slot, UsualDevice>,
+    devices: BTreeMap<Slot, MajorityDevice>,
 }
 
-struct UsualDevice {
+struct MajorityDevice {
     label: String,
     description: String,
     facts: Facts,
 }
 
-impl Usual {
+impl Majority {
     /// The `named` keys get a usual value even if they change by themselves.
-    pub fn of(profiles: &[Profile], named: &[KeyInfo]) -> Usual {
+    pub fn of(profiles: &[Profile], named: &[KeyInfo]) -> Majority {
         let subjects: BTreeSet<&Subject> = profiles.iter().flat_map(|profile| profile.host.keys()).collect();
         let usual_value = |subject: &Subject| {
             let value = commonest(profiles.iter().map(|profile| profile.host.get(subject)))??;
@@ -33,21 +33,21 @@ impl Usual {
             by_slot.entry(slot).or_default().push(device);
         }
         by_slot.retain(|_, devices| devices.len() * 2 >= profiles.len());
-        Usual {
+        Majority {
             host: subjects.into_iter().filter_map(usual_value).collect(),
             devices: by_slot.into_iter().map(|(slot, devices)| (slot, usual_device(&devices, named))).collect(),
         }
     }
 
     pub fn profile(&self) -> Profile<'_> {
-        let devices = self.devices.iter().map(|(&slot, UsualDevice { label, description, facts })| {
+        let devices = self.devices.iter().map(|(&slot, MajorityDevice { label, description, facts })| {
             (slot, Device { label: label.clone(), description: description.clone(), facts })
         });
         Profile { host: self.host.clone(), devices: devices.collect() }
     }
 }
 
-fn usual_device(devices: &[&Device], named: &[KeyInfo]) -> UsualDevice {
+fn usual_device(devices: &[&Device], named: &[KeyInfo]) -> MajorityDevice {
     let mut tallies: HashMap<&KeyInfo, Tally<&Value>> = HashMap::default();
     for (key, value) in devices.iter().flat_map(|device| device.facts.values()) {
         if key.nature() == Nature::Static || named.contains(key) {
@@ -65,7 +65,7 @@ fn usual_device(devices: &[&Device], named: &[KeyInfo]) -> UsualDevice {
             facts.push(key.name(), Err(reason.clone()));
         }
     }
-    UsualDevice {
+    MajorityDevice {
         label: commonest(devices.iter().map(|device| &device.label)).cloned().unwrap_or_default(),
         description: commonest(devices.iter().map(|device| &device.description)).cloned().unwrap_or_default(),
         facts: facts.into_facts(),

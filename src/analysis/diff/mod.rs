@@ -10,7 +10,7 @@ use std::collections::HashMap;
 
 pub use difference::Difference;
 use difference::{changes, differences};
-use majority::Usual;
+use majority::Majority;
 pub use profile::Subject;
 use profile::{Layout, Profile};
 
@@ -81,7 +81,7 @@ impl Comparison {
         let commonest = tally::commonest(snapshots.iter().map(Layout::of)).unwrap_or_default();
         let layout = snapshots.iter().map(Layout::of).fold(commonest, Layout::or_fuller);
         let profiles: Vec<_> = snapshots.iter().map(|snapshot| layout.profile(snapshot)).collect();
-        let usual = Usual::of(&profiles, &self.keys);
+        let usual = Majority::of(&profiles, &self.keys);
         let usual = usual.profile();
         let mut changes: Vec<_> = profiles.iter().map(|profile| changes(&usual, profile, false, &self.keys)).collect();
         ties::settle(&usual, &profiles, &mut changes);

@@ -3,9 +3,9 @@
 use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
 use std::fmt;
 
+use crate::backend::cuda;
 use crate::catalogue;
 use crate::model::{DeviceReport, Facts, KeyInfo, Nature, PciAddress, Snapshot, Status, Unit, Value};
-use crate::source::cuda;
 
 /// What a [`Difference`](crate::Difference) is in. It is shown as `gpuq diff` names it.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -41,7 +41,7 @@ const MISLEADING: [&KeyInfo; 9] = [
 ];
 
 /// HIP's key of the same name as CUDA's, if both are limits of a kernel that mean the same.
-pub fn hips_twin(of_cuda: &KeyInfo) -> Option<&'static KeyInfo> {
+pub fn hip_equivalent(of_cuda: &KeyInfo) -> Option<&'static KeyInfo> {
     let misleads = MISLEADING.contains(&of_cuda);
     let is_a_limit =
         of_cuda.section() != cuda::NAME.section() && of_cuda.nature() == Nature::Static && !of_cuda.is_active();
@@ -92,7 +92,7 @@ impl Profile<'_> {
 /// Its value under CUDA's name or HIP's. A limit of 0 is one that HIP does not fill in.
 pub fn limit<'a>(facts: &'a Facts, of_cuda: &KeyInfo) -> Option<&'a Value> {
     let is_filled_in = |value: &&Value| of_cuda.unit() == Unit::Flag || **value != Value::Int(0);
-    facts.value(of_cuda).or_else(|| facts.value(hips_twin(of_cuda)?).filter(is_filled_in))
+    facts.value(of_cuda).or_else(|| facts.value(hip_equivalent(of_cuda)?).filter(is_filled_in))
 }
 
 impl<'a> Profile<'a> {

@@ -2,16 +2,16 @@
 
 use foldhash::HashMap;
 
-use super::difference::{Change, Place};
+use super::difference::{Change, ComparedItem};
 use super::profile::{Profile, Subject};
 
 /// `changes` has each profile's changes against `usual`, which holds the commonest values.
 pub fn settle(usual: &Profile, profiles: &[Profile], changes: &mut [Vec<Change>]) {
-    let mut dissenters: HashMap<Place, usize> = HashMap::default();
+    let mut dissenters: HashMap<ComparedItem, usize> = HashMap::default();
     for change in changes.iter().flatten() {
         *dissenters.entry(change.place.clone()).or_default() += 1;
     }
-    let mut tied: HashMap<Place, Vec<usize>> = HashMap::default();
+    let mut tied: HashMap<ComparedItem, Vec<usize>> = HashMap::default();
     for (place, against) in dissenters {
         let agreeing = (0..profiles.len()).filter(|&host| agrees(usual, &profiles[host], &place));
         let agreeing: Vec<usize> = agreeing.take(against + 1).collect();
@@ -36,7 +36,7 @@ pub fn settle(usual: &Profile, profiles: &[Profile], changes: &mut [Vec<Change>]
     }
 }
 
-fn agrees(usual: &Profile, profile: &Profile, (slot, subject): &Place) -> bool {
+fn agrees(usual: &Profile, profile: &Profile, (slot, subject): &ComparedItem) -> bool {
     let has_device = |profile: &Profile| slot.is_some_and(|slot| profile.devices.contains_key(&slot));
     match subject {
         Subject::Card => has_device(usual) == has_device(profile),

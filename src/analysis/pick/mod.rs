@@ -12,11 +12,11 @@ use sets::best_connected;
 
 pub use vulkan::VARIABLE as VULKAN_VARIABLE;
 
+use crate::backend::{self, kernel, level_zero, nvml};
 use crate::diagnosis::{self, Standing};
 use crate::model::{Backend, DeviceReport, Health, KeyInfo, Role, Snapshot, Variable, Vendor, is_plain_word, keys};
 use crate::query::Selection;
-use crate::source::{self, kernel, level_zero, nvml};
-use crate::vendor::{self, Knowledge};
+use crate::vendor_spec::{self, Knowledge};
 
 /// The GPUs that [`pick`] chose.
 #[derive(Clone, Debug)]
@@ -123,11 +123,12 @@ impl<'a> Pick<'a> {
         let is_visible = |row: &&DeviceReport| {
             row.is_gpu() && row.is_reachable() && !row.is_hidden() && !diagnosis::is_integrated(snapshot, row)
         };
-        let is_supported =
-            |row: &&DeviceReport| vendor::of(row.vendor()).is_some_and(|own| own.unsupported_family(row).is_none());
+        let is_supported = |row: &&DeviceReport| {
+            vendor_spec::of(row.vendor()).is_some_and(|own| own.unsupported_family(row).is_none())
+        };
         let rows = selection.eligible(snapshot).into_iter().filter(is_visible).filter(is_supported);
         let vendors: BTreeSet<Vendor> = rows.filter(|row| !is_ruled_out(row)).map(DeviceReport::vendor).collect();
-        vendors.into_iter().filter_map(source::native_runtime).collect()
+        vendors.into_iter().filter_map(backend::native_runtime).collect()
     }
 
     /// The visible GPUs that match the selection and are skipped all the same, each with the reason.
@@ -158,15 +159,16 @@ fn why_unfit(snapshot: &Snapshot, selection: &Selection, row: &DeviceReport) -> 
     } else if !vulkan::allows(snapshot, row) {
         Some(format!("{} excludes it", snapshot.host.assignment(VULKAN_VARIABLE.0)))
     } else {
-        let opens_anyway = vendor::of(row.vendor()).is_some_and(|vendor| vendor.opens_without_runtime(snapshot, row));
+        let opens_anyway =
+            vendor_spec::of(row.vendor()).is_some_and(|vendor| vendor.opens_without_runtime(snapshot, row));
         row.facts.get(keys::REASON).filter(|_| !opens_anyway)
     }
 }
 
 fn choose<'a>(snapshot: &'a Snapshot, rows: &[&'a DeviceReport], wanted: usize) -> Result<Pick<'a>, PickError> {
     let (mut choices, mut most) = (Vec::new(), 0);
-    for runtime in source::with_role(Role::Native).map(|source| source.backend) {
-        let Some(vendor) = runtime.vendor().and_then(vendor::of) else { continue };
+    for runtime in backend::with_role(Role::Native).map(|spec| spec.backend) {
+        let Some(vendor) = runtime.vendor().and_then(vendor_spec::of) else { continue };
         let rows = candidates(snapshot, rows, vendor, runtime, wanted);
         let mut ranked: Vec<_> = rows.into_iter().map(|row| (Rank::of(snapshot, row, runtime), row)).collect();
         ranked.sort_by_key(|&(rank, _)| rank);
@@ -182,7 +184,7 @@ fn choose<'a>(snapshot: &'a Snapshot, rows: &[&'a DeviceReport], wanted: usize) 
     let best = choices.into_iter().min_by_key(|&(worst, ..)| worst);
     let (_, vendor, gpus) = best.ok_or(PickError::TooFew { wanted, found: most })?;
 
-    let mut assignments = vendor.mask_for(snapshot, &gpus).ok_or(PickError::Unnamed)?;
+    let mut assignments = vendor.assignments_for(snapshot, &gpus).ok_or(PickError::Unnamed)?;
     // The first variable names the GPUs. Another may be empty, to hide all of its own.
     if assignments.first().is_none_or(|(_, value)| value.is_empty()) {
         return Err(PickError::Unnamed);

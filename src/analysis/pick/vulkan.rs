@@ -2,13 +2,13 @@
 //!
 //! Its numbers are positions in Vulkan's own list, which may include processors, and one GPU under several drivers.
 
+use crate::backend::vulkan;
 use crate::model::{DeviceReport, Snapshot, Variable};
-use crate::source::vulkan;
 
 pub const VARIABLE: Variable = Variable("GGML_VK_VISIBLE_DEVICES");
 
 fn index(snapshot: &Snapshot, row: &DeviceReport) -> Option<u32> {
-    row.facts.get(vulkan::INDEX).or_else(|| snapshot.card_of(row).facts.get(vulkan::INDEX))
+    row.facts.get(vulkan::INDEX).or_else(|| snapshot.parent_gpu(row).facts.get(vulkan::INDEX))
 }
 
 /// Returns the indices that the variable lists now. A value such as `-1` lists none, and only turns Vulkan off.

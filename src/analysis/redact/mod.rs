@@ -42,8 +42,8 @@ enum Role {
 
 impl Redactor {
     /// Tells it of a home folder. It knows those under `/home` and the like by itself.
-    pub fn add_home(&mut self, folder: &str) {
-        self.names.add_home(folder);
+    pub fn add_home(&mut self, directory: &str) {
+        self.names.add_home(directory);
     }
 
     /// Tells it of a path, so that a directory name with a space in it is recognised inside a message.
@@ -120,7 +120,7 @@ impl Redactor {
 }
 
 fn role_of_key(name: &str) -> Option<Role> {
-    match catalogue::find(name).map_or_else(|| KeyInfo::later(name).privacy(), KeyInfo::privacy) {
+    match catalogue::find(name).map_or_else(|| KeyInfo::unrecognized(name).privacy(), KeyInfo::privacy) {
         Privacy::Id => Some(Role::Id),
         Privacy::Serial => Some(Role::Name(Kind::Serial)),
         Privacy::Message => Some(Role::FreeText),

@@ -49,11 +49,11 @@ impl Names {
         format!("{}-{}", format!("{kind:?}").to_lowercase(), numbers.entry(name.into()).or_insert(next))
     }
 
-    pub fn add_home(&mut self, folder: &str) {
-        let folder = folder.trim_end_matches(SEPARATORS);
-        self.add_path(folder);
-        let folder = self.with_whole_names(folder);
-        self.homes.extend(folder.contains(SEPARATORS).then_some(folder));
+    pub fn add_home(&mut self, directory: &str) {
+        let directory = directory.trim_end_matches(SEPARATORS);
+        self.add_path(directory);
+        let directory = self.with_whole_names(directory);
+        self.homes.extend(directory.contains(SEPARATORS).then_some(directory));
     }
 
     /// Learns a path, or a list of them, so that a directory such as `Example Org` is recognised inside a message.

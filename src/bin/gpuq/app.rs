@@ -7,12 +7,12 @@ use std::thread;
 use anyhow::{Context as _, Result};
 use gpuq::{Check, GpuCode, Selection, Survey};
 
+use crate::args::{Cli, Command, Format, Options};
+use crate::blocking::BlockingStream;
 use crate::choice::{Chosen, Scope};
-use crate::cli::{Cli, Command, Format, Options};
 use crate::command::{self, Answer, Context, Task};
 use crate::exit::Exit;
 use crate::input::{self, Input};
-use crate::patient::Patient;
 use crate::progress::{self, Watcher};
 use crate::render::{Output, width_of, wrap};
 use crate::{launch, notes, redaction};
@@ -52,7 +52,7 @@ pub fn run(cli: Cli) -> Result<Exit> {
     let output = Output { is_from_files: !files.is_empty(), unread: unreadable.len(), ..output };
     for line in unreadable.iter().chain(&passed_over) {
         // Such a line can name a host that gave no snapshot, and so is unknown to the redactor.
-        notes::tell(if cli.options.redact {
+        notes::print(if cli.options.redact {
             "an input was not read; run without --redact to see which, and why"
         } else {
             line
@@ -63,7 +63,7 @@ pub fn run(cli: Cli) -> Result<Exit> {
     selection.npus = matches!(task, Task::List | Task::Report(Format::Json))
         || matches!(task, Task::Status if output.format == Format::Json);
     if cli.options.redact && task.scope() == Scope::Verdict {
-        redaction::check_that_verdict_stands(&selection, task.checks())?;
+        redaction::check_filters_survive_redaction(&selection, task.checks())?;
     }
     let survey = survey(&cli.options, &selection, &task);
     let mut watcher = Watcher::new(cli.options.verbose, cli.options.redact);
@@ -74,7 +74,7 @@ pub fn run(cli: Cli) -> Result<Exit> {
         files.is_empty().then(|| survey.run_watching(|progress| watcher.see(progress))).transpose()
     });
     snapshots.extend(surveyed?);
-    input::give_titles(&mut snapshots);
+    input::assign_titles(&mut snapshots);
     redaction::learn(&snapshots);
     watcher.log();
 
@@ -90,7 +90,7 @@ pub fn run(cli: Cli) -> Result<Exit> {
     let context = Context { snapshots: snapshots.leak(), selection: &selection, chosen: &chosen, output };
     let mut answer = task.answer(context, &code)?;
     answer.stdout = output.with_safe_symbols(answer.stdout);
-    if task.is_for_people(output.format) {
+    if task.is_human_readable(output.format) {
         answer.stdout = wrap::fit(answer.stdout, output.width);
     }
     answer.gaps.has_unreadable_input = !unreadable.is_empty() || !code.problems.is_empty();
@@ -122,16 +122,16 @@ fn survey(options: &Options, selection: &Selection, task: &Task) -> Survey {
 
 /// Prints the answer, and runs its program if it has one.
 fn finish(answer: Answer) -> Result<Exit> {
-    let mut stdout = Patient(io::stdout().lock());
+    let mut stdout = BlockingStream(io::stdout().lock());
     match stdout.write_all(answer.stdout.as_bytes()).and_then(|()| stdout.flush()) {
         Err(error) if error.kind() == ErrorKind::BrokenPipe => {}
         written => written.context("cannot write the answer")?,
     }
     for note in &answer.notes {
-        note.tell();
+        note.print();
     }
     match answer.program {
-        Some(program) => launch::hand_over(program),
+        Some(program) => launch::exec(program),
         None => Ok(Exit::of(answer.reply, answer.gaps)),
     }
 }

@@ -8,14 +8,14 @@ use std::path::{Path, PathBuf};
 use gpuq::Snapshot;
 use tempfile::SpooledTempFile;
 
-use crate::patient::Patient;
+use crate::blocking::BlockingStream;
 
 /// About 20,000 eight-card nodes. A folder has no limit, but for this on each file.
-const LARGEST_INPUT: u64 = 1 << 30;
+const MAX_INPUT_BYTES: u64 = 1 << 30;
 /// How much of an input is read before it can be refused as no JSON at all.
 const FIRST_LOOK: usize = 16 << 20;
 /// A longer pipe waits in a file with no name, so that an endless one does not fill the memory.
-const LARGEST_PIPE_IN_MEMORY: usize = 64 << 20;
+const MAX_PIPE_IN_MEMORY_BYTES: usize = 64 << 20;
 
 type Outcomes = Vec<Result<Snapshot, gpuq::Error>>;
 
@@ -35,7 +35,7 @@ impl Input {
         for path in paths {
             if is_stdin(path) || !path.is_dir() {
                 input.add_file(path);
-            } else if let Err(error) = input.add_folder(path, paths) {
+            } else if let Err(error) = input.add_directory(path, paths) {
                 input.problems.push(format!("{}: {error}", path.display()));
             }
         }
@@ -43,19 +43,20 @@ impl Input {
     }
 
     /// A folder stands for the files in it. A folder within may hold older snapshots, so it is read only if `given` too.
-    fn add_folder(&mut self, folder: &Path, given: &[PathBuf]) -> io::Result<()> {
-        let mut entries = fs::read_dir(folder)?.map(|entry| Ok(entry?.path())).collect::<io::Result<Vec<_>>>()?;
+    fn add_directory(&mut self, directory: &Path, given: &[PathBuf]) -> io::Result<()> {
+        let mut entries = fs::read_dir(directory)?.map(|entry| Ok(entry?.path())).collect::<io::Result<Vec<_>>>()?;
         entries.sort();
         let is_hidden =
             |entry: &PathBuf| entry.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
         let is_given = |entry: &PathBuf| given.iter().any(|path| path.canonicalize().ok() == entry.canonicalize().ok());
-        let is_an_empty_folder = |entry: &PathBuf| fs::read_dir(entry).is_ok_and(|mut within| within.next().is_none());
+        let is_an_empty_directory =
+            |entry: &PathBuf| fs::read_dir(entry).is_ok_and(|mut within| within.next().is_none());
         for entry in &entries {
             let name = entry.display();
             // A dangling link is read, to be named as unreadable.
             if !is_hidden(entry) && (entry.is_file() || !entry.exists()) {
                 self.add_file(entry);
-            } else if is_given(entry) || is_an_empty_folder(entry) {
+            } else if is_given(entry) || is_an_empty_directory(entry) {
                 continue;
             } else if is_hidden(entry) {
                 self.notes.push(format!("{name} is hidden, and so was not read"));
@@ -87,7 +88,7 @@ impl Input {
 }
 
 /// Titles each snapshot with its host's name, unless another has that name too.
-pub fn give_titles(snapshots: &mut [Snapshot]) {
+pub fn assign_titles(snapshots: &mut [Snapshot]) {
     let mut uses: HashMap<String, usize> = HashMap::new();
     for name in snapshots.iter().filter_map(|snapshot| snapshot.host.name.clone()) {
         *uses.entry(name).or_default() += 1;
@@ -105,17 +106,17 @@ fn is_stdin(path: &Path) -> bool {
 }
 
 fn too_large() -> io::Error {
-    io::Error::other(format!("it is larger than the limit of {} GiB", LARGEST_INPUT >> 30))
+    io::Error::other(format!("it is larger than the limit of {} GiB", MAX_INPUT_BYTES >> 30))
 }
 
 fn read(path: &Path) -> io::Result<Outcomes> {
     if is_stdin(path) {
-        return read_pipe(Patient(io::stdin().lock()));
+        return read_pipe(BlockingStream(io::stdin().lock()));
     }
     let file = File::open(path)?;
     match file.metadata()? {
         metadata if !metadata.is_file() => read_pipe(file),
-        metadata if metadata.len() > LARGEST_INPUT => Err(too_large()),
+        metadata if metadata.len() > MAX_INPUT_BYTES => Err(too_large()),
         _ => first_look(&file).map(|_| Snapshot::read_file(&file)),
     }
 }
@@ -135,10 +136,10 @@ fn read_pipe(mut pipe: impl Read) -> io::Result<Outcomes> {
     if start.len() < FIRST_LOOK {
         return Ok(Snapshot::read_all(start));
     }
-    let mut kept = SpooledTempFile::new(LARGEST_PIPE_IN_MEMORY);
+    let mut kept = SpooledTempFile::new(MAX_PIPE_IN_MEMORY_BYTES);
     let size =
-        io::copy(&mut io::Cursor::new(start).chain(pipe).take(LARGEST_INPUT + 1), &mut kept).map_err(|error| {
+        io::copy(&mut io::Cursor::new(start).chain(pipe).take(MAX_INPUT_BYTES + 1), &mut kept).map_err(|error| {
             io::Error::other(format!("it cannot be copied to a temporary file ({error}); set TMPDIR, or give a file"))
         })?;
-    if size > LARGEST_INPUT { Err(too_large()) } else { Ok(Snapshot::read_file(kept)) }
+    if size > MAX_INPUT_BYTES { Err(too_large()) } else { Ok(Snapshot::read_file(kept)) }
 }

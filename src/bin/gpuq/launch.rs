@@ -20,9 +20,9 @@ pub fn command(name: &OsStr) -> Command {
 }
 
 /// Ends with the program's own exit code.
-pub fn hand_over(mut program: Command) -> ! {
+pub fn exec(mut program: Command) -> ! {
     let code = run(&mut program).unwrap_or_else(|error| {
-        notes::tell(&format!("cannot run {}: {error}", program.get_program().display()));
+        notes::print(&format!("cannot run {}: {error}", program.get_program().display()));
         if error.kind() == ErrorKind::NotFound { NOT_FOUND } else { CANNOT_RUN }
     });
     std::process::exit(code)

@@ -4,7 +4,7 @@ use std::io::{self, IsTerminal, Write};
 
 use gpuq::{Backend, BackendReport, DeviceReport, Selection, Snapshot, Status, Vendor, keys};
 
-use crate::patient::Patient;
+use crate::blocking::BlockingStream;
 use crate::redaction;
 use crate::render::{Output, hosts, printable, width_of, wrap};
 
@@ -45,8 +45,8 @@ impl Note {
         }
     }
 
-    pub fn tell(&self) {
-        tell(&self.line);
+    pub fn print(&self) {
+        print(&self.line);
         for detail in &self.details {
             write_line("  ", detail);
         }
@@ -66,13 +66,13 @@ pub fn of_hosts(snapshots: &[Snapshot], notes: Vec<Vec<Note>>, output: Output) -
     lines.into_iter().map(Note::from).collect()
 }
 
-pub fn tell(line: &str) {
+pub fn print(line: &str) {
     write_line("gpuq: ", line);
 }
 
 fn write_line(start: &str, line: &str) {
     let text = wrap::fit(format!("{start}{}\n", printable(line)), width_of(io::stderr()));
-    let _ = Patient(io::stderr()).write_all(text.as_bytes());
+    let _ = BlockingStream(io::stderr()).write_all(text.as_bytes());
 }
 
 /// `GPU 1 (0000:2a:00.0)`, to start a line about that GPU.

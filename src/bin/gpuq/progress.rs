@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use gpuq::{BackendReport, GpuCode, Progress};
 
-use crate::notes::tell;
+use crate::notes::print;
 use crate::redaction;
 use crate::render::{grid, printable};
 
@@ -49,7 +49,7 @@ impl Watcher {
     }
 
     pub fn log(&mut self) {
-        self.lines.drain(..).for_each(|line| tell(&redaction::text(&line)));
+        self.lines.drain(..).for_each(|line| print(&redaction::text(&line)));
     }
 
     fn show(&mut self, line: String) {

@@ -10,7 +10,7 @@ static REDACTOR: OnceLock<Mutex<Redactor>> = OnceLock::new();
 pub fn turn_on() {
     let mut redactor = Redactor::default();
     let variables = |names: &'static [&str]| names.iter().filter_map(|name| std::env::var(name).ok());
-    variables(&["HOME", "USERPROFILE"]).for_each(|folder| redactor.add_home(&folder));
+    variables(&["HOME", "USERPROFILE"]).for_each(|directory| redactor.add_home(&directory));
     variables(&["USER", "LOGNAME", "SUDO_USER", "USERNAME"]).for_each(|name| redactor.add_user(&name));
     // A library that was named and not found appears only inside a message.
     let libraries = Backend::all().filter_map(|backend| std::env::var(backend.library_variable()?).ok());
@@ -23,7 +23,7 @@ fn redactor() -> Option<MutexGuard<'static, Redactor>> {
 }
 
 /// A verdict is reached on the redacted snapshot, in which a real name or UUID would match nothing.
-pub fn check_that_verdict_stands(selection: &Selection, checks: &[Check]) -> Result<()> {
+pub fn check_filters_survive_redaction(selection: &Selection, checks: &[Check]) -> Result<()> {
     let conditions = selection.conditions.iter().chain(checks.iter().map(Check::condition));
     let is_replaced =
         |field: &&Field| field.name() == Field::host_name().name() || field.keys().iter().any(|key| key.is_redacted());

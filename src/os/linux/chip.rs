@@ -6,7 +6,7 @@ use super::nodes::nodes_in;
 use crate::model::Missing;
 use crate::model::vendor::{APPLE, ARM, BROADCOM, IMAGINATION, NVIDIA, QUALCOMM};
 use crate::os::card::{Card, Location};
-use crate::os::place::{Place, property};
+use crate::os::sys_path::{SysPath, property};
 
 /// The drivers that bind to the GPU itself, each with its maker's ID. Vivante has none.
 const GPU_DRIVERS: [(&str, Option<u32>); 14] = [
@@ -35,7 +35,7 @@ const JETSON_NODES: [&str; 2] = ["/dev/nvgpu/igpu0/ctrl", "/dev/nvhost-ctrl-gpu"
 /// All of a Jetson's GPU memory comes through this node.
 const JETSON_MEMORY: &str = "/dev/nvmap";
 
-pub fn gpus(root: &Place) -> Vec<Card> {
+pub fn gpus(root: &SysPath) -> Vec<Card> {
     let mut gpus = bound_to(root, &GPU_DRIVERS);
     for display in bound_to(root, &DISPLAY_DRIVERS).into_iter().filter(|display| display.nodes.is_ok()) {
         match gpus.iter_mut().find(|gpu| gpu.vendor_id == display.vendor_id) {
@@ -52,7 +52,7 @@ pub fn gpus(root: &Place) -> Vec<Card> {
     gpus
 }
 
-fn bound_to(root: &Place, drivers: &[(&str, Option<u32>)]) -> Vec<Card> {
+fn bound_to(root: &SysPath, drivers: &[(&str, Option<u32>)]) -> Vec<Card> {
     // A machine can have hundreds of platform devices, and most machines have none of these drivers.
     let registered = root.join("sys/bus/platform/drivers");
     if !drivers.iter().any(|(name, _)| registered.join(name).exists()) {
@@ -60,18 +60,18 @@ fn bound_to(root: &Place, drivers: &[(&str, Option<u32>)]) -> Vec<Card> {
     }
     let devices = root.join("sys/bus/platform/devices");
     let gpu = |name: String| {
-        let folder = devices.join(&name);
-        let driver = folder.join("driver").link_name()?;
+        let directory = devices.join(&name);
+        let driver = directory.join("driver").link_name()?;
         let &(_, vendor) = drivers.iter().find(|(known, _)| *known == driver)?;
-        Some(card(name, driver, vendor, Some(&folder)))
+        Some(card(name, driver, vendor, Some(&directory)))
     };
     devices.names().into_iter().filter_map(gpu).collect()
 }
 
-fn card(device: String, driver: String, vendor: Option<u32>, folder: Option<&Place>) -> Card {
-    let uevent = folder.and_then(|folder| folder.join("uevent").text().ok()).unwrap_or_default();
+fn card(device: String, driver: String, vendor: Option<u32>, directory: Option<&SysPath>) -> Card {
+    let uevent = directory.and_then(|directory| directory.join("uevent").text().ok()).unwrap_or_default();
     let compatible = property(&uevent, "OF_COMPATIBLE_0", '=').map(Into::into).ok_or_else(Missing::not_applicable);
-    let nodes = Some(folder.map(nodes_in).unwrap_or_default()).filter(|nodes| !nodes.is_empty());
+    let nodes = Some(directory.map(nodes_in).unwrap_or_default()).filter(|nodes| !nodes.is_empty());
     Card {
         location: Location::Chip { device, compatible },
         vendor_id: vendor.ok_or_else(Missing::not_applicable),
@@ -79,7 +79,7 @@ fn card(device: String, driver: String, vendor: Option<u32>, folder: Option<&Pla
         driver: Some(driver),
         nodes: nodes.ok_or_else(|| Missing::other("the driver made no render node for it")),
         shared_node: None,
-        folder: None,
+        directory: None,
         virtual_functions: Vec::new(),
         nvidia_information: None,
         is_withheld: false,
@@ -90,7 +90,7 @@ fn card(device: String, driver: String, vendor: Option<u32>, folder: Option<&Pla
 }
 
 /// The nodes alone show the GPU in a sandbox that hides sysfs.
-fn add_jetson_nodes(root: &Place, gpus: &mut Vec<Card>) {
+fn add_jetson_nodes(root: &SysPath, gpus: &mut Vec<Card>) {
     let is_jetson = |gpu: &Card| gpu.driver.as_deref() == Some(JETSON_DRIVER);
     let mut nodes: Vec<String> = JETSON_NODES.map(String::from).into();
     nodes.retain(|path| root.join(path.trim_start_matches('/')).exists());

@@ -4,7 +4,7 @@ use super::sysroot;
 use crate::model::vendor::{AMD, INTEL, NVIDIA};
 use crate::model::{Missing, Reading};
 use crate::os::card::Module;
-use crate::os::place::Place;
+use crate::os::sys_path::SysPath;
 
 /// The compute drivers, each with its vendor's PCI ID.
 const MODULES: [(u32, &str); 4] = [(NVIDIA, "nvidia"), (AMD, "amdgpu"), (INTEL, "xe"), (INTEL, "i915")];
@@ -25,14 +25,14 @@ pub fn module_parameter(module: &str, name: &str) -> Reading<i64> {
 }
 
 /// For a container that has the driver's procfs and not its sysfs.
-fn nvidia_version(root: &Place) -> Option<String> {
+fn nvidia_version(root: &SysPath) -> Option<String> {
     let text = root.join(NVIDIA_VERSION).text().ok()?;
     let is_version = |word: &&str| word.contains('.') && word.split('.').all(|part| part.parse::<u32>().is_ok());
     text.lines().next()?.split_whitespace().find(is_version).map(Into::into)
 }
 
 /// A driver that comes with the kernel has no version but the kernel's. The taint `O` marks one from elsewhere.
-fn in_tree_version(root: &Place, module: &Place) -> Option<String> {
+fn in_tree_version(root: &SysPath, module: &SysPath) -> Option<String> {
     const OUT_OF_TREE_TAINT: u64 = 1 << 12;
     // A built-in driver may have no directory, and a sandbox may hide them all. The kernel's own taint then decides.
     let is_in_tree = match module.exists() {

@@ -7,7 +7,7 @@ use rustix::process::{Resource, getegid, geteuid, getgroups, getrlimit};
 use super::nodes::inspect_node;
 use super::sysroot;
 use crate::model::{DeviceNode, Host, Os};
-use crate::os::place::{Place, property};
+use crate::os::sys_path::{SysPath, property};
 
 /// What Docker, Podman, Apptainer, Kubernetes, nspawn and LXD leave in a container.
 const CONTAINER_MARKS: [&str; 6] = [
@@ -53,7 +53,7 @@ pub fn is_container() -> bool {
 }
 
 /// Why the PCI devices cannot be listed. A board with no PCI bus has none to list.
-fn bus_error(root: &Place) -> Option<String> {
+fn bus_error(root: &SysPath) -> Option<String> {
     let devices = root.join("sys/bus/pci/devices");
     let error = std::fs::read_dir(&devices.path).err()?;
     let has_no_bus = error.kind() == io::ErrorKind::NotFound && root.join("sys/bus/platform/devices").exists();
@@ -72,7 +72,7 @@ pub fn system_memory(field: &str) -> Option<u64> {
 }
 
 /// See os-release(5).
-fn distribution(root: &Place) -> Option<String> {
+fn distribution(root: &SysPath) -> Option<String> {
     let text = ["etc/os-release", "usr/lib/os-release"].iter().find_map(|path| root.join(path).text().ok())?;
     let name = property(&text, "PRETTY_NAME", '=').or_else(|| property(&text, "NAME", '='))?;
     Some(name.trim_matches(['"', '\'']).into())

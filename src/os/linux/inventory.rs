@@ -10,7 +10,7 @@ use super::{chip, sysroot};
 use crate::model::vendor::{AMD, INTEL, NVIDIA};
 use crate::model::{Access, DeviceNode, Missing, PciAddress, Reading};
 use crate::os::card::{Card, KfdNode, Location, Properties};
-use crate::os::place::Place;
+use crate::os::sys_path::SysPath;
 
 const NVIDIA_GPUS: &str = "proc/driver/nvidia/gpus";
 const KFD_TOPOLOGIES: [&str; 2] = ["sys/class/kfd/kfd/topology/nodes", "sys/devices/virtual/kfd/kfd/topology/nodes"];
@@ -40,7 +40,7 @@ pub fn find_cards(announce: impl Fn(&str)) -> Vec<Card> {
     announce("a read of /sys/class/kfd");
     let (kfd_nodes, denied_kfd_nodes) = kfd_topology(&root);
     for node in kfd_nodes {
-        if let Some(address) = card_of(&node, &entries) {
+        if let Some(address) = parent_gpu(&node, &entries) {
             entries.entry(address).or_default().kfd_nodes.push(node);
         }
     }
@@ -62,7 +62,7 @@ pub fn find_cards(announce: impl Fn(&str)) -> Vec<Card> {
                 _ => None,
             },
             driver,
-            folder: entry.pci.map(|pci| pci.folder),
+            directory: entry.pci.map(|pci| pci.directory),
             virtual_functions: entry.virtual_functions.iter().map(|(address, _)| *address).collect(),
             nvidia_information: is_nvidia.then(|| nvidia_gpus.join(&format!("{address}/information"))),
             is_withheld: is_nvidia && !of_nvidia.is_empty() && !of_nvidia.contains(&address),
@@ -96,7 +96,7 @@ fn gather_virtual_functions(entries: &mut BTreeMap<PciAddress, Entry>) {
 fn drop_second_functions(entries: &mut BTreeMap<PciAddress, Entry>) {
     let is_second = |address: &PciAddress| {
         let (own, first) = (entries[address].pci.as_ref()?, entries.get(&address.first_function())?.pci.as_ref()?);
-        let [class, first_class] = [own, first].map(|device| device.folder.join("class").number::<u32>().ok());
+        let [class, first_class] = [own, first].map(|device| device.directory.join("class").number::<u32>().ok());
         let is_integrated = own.vendor_id == Ok(INTEL) && (address.bus, address.slot) == (0, 2);
         Some(
             own.driver.is_none()
@@ -110,16 +110,17 @@ fn drop_second_functions(entries: &mut BTreeMap<PciAddress, Entry>) {
 }
 
 /// KFD's nodes for GPUs, and how many nodes could not be read for want of permission.
-fn kfd_topology(root: &Place) -> (Vec<KfdNode>, usize) {
-    let folders = KFD_TOPOLOGIES.iter().map(|path| root.join(path).numbered()).find(|folders| !folders.is_empty());
+fn kfd_topology(root: &SysPath) -> (Vec<KfdNode>, usize) {
+    let directories =
+        KFD_TOPOLOGIES.iter().map(|path| root.join(path).numbered()).find(|directories| !directories.is_empty());
     let is_gpu = |properties: &Properties| {
         ["simd_count", "drm_render_minor"].iter().any(|name| properties.get::<u64>(name).is_ok_and(|value| value > 0))
     };
     let (mut nodes, mut denied, mut open_nodes) = (Vec::new(), 0, 0..);
-    for (number, folder) in folders.unwrap_or_default() {
-        match Properties::read(&folder) {
+    for (number, directory) in directories.unwrap_or_default() {
+        match Properties::read(&directory) {
             Ok(properties) if is_gpu(&properties) => {
-                let mut node = KfdNode { number, folder, properties, gpu_index: None };
+                let mut node = KfdNode { number, directory, properties, gpu_index: None };
                 if node.render_node().is_some_and(|path| inspect_node(&path).access == Access::Ok) {
                     node.gpu_index = open_nodes.next();
                 }
@@ -133,7 +134,7 @@ fn kfd_topology(root: &Place) -> (Vec<KfdNode>, usize) {
 }
 
 /// By the node's address, else by its render node.
-fn card_of(node: &KfdNode, entries: &BTreeMap<PciAddress, Entry>) -> Option<PciAddress> {
+fn parent_gpu(node: &KfdNode, entries: &BTreeMap<PciAddress, Entry>) -> Option<PciAddress> {
     if let Some(address) = node.address() {
         return Some(if entries.contains_key(&address) { address } else { address.first_function() });
     }
@@ -146,7 +147,7 @@ impl Entry {
     /// The vendor's ID, the device's ID and the driver.
     fn identity(&self) -> (Reading<u32>, Reading<u32>, Option<String>) {
         match (&self.pci, self.kfd_nodes.first()) {
-            (Some(pci), _) => (pci.vendor_id.clone(), pci.folder.join("device").number(), pci.driver.clone()),
+            (Some(pci), _) => (pci.vendor_id.clone(), pci.directory.join("device").number(), pci.driver.clone()),
             (None, Some(node)) => (Ok(AMD), node.properties.get("device_id"), Some("amdgpu".into())),
             (None, None) => (Ok(NVIDIA), Err(Missing::not_applicable()), Some("nvidia".into())),
         }

@@ -8,13 +8,13 @@ use rustix::time::{ClockId, clock_gettime};
 
 use super::sysroot;
 use crate::model::{Missing, Reading};
-use crate::os::place::Place;
 use crate::os::process::Logged;
+use crate::os::sys_path::SysPath;
 
 /// The device gives one record in each read, and refuses a buffer that cannot hold it.
-const LONGEST_RECORD: usize = 16 << 10;
+const MAX_RECORD_LENGTH: usize = 16 << 10;
 /// A driver that floods the log must not keep the reader for ever.
-const MOST_BYTES: u64 = 256 << 20;
+const MAX_BYTES: u64 = 256 << 20;
 
 /// The lines that hold `mark`, the oldest first.
 pub fn kernel_log(mark: &str) -> Reading<Vec<Logged>> {
@@ -27,7 +27,7 @@ pub fn kernel_log(mark: &str) -> Reading<Vec<Logged>> {
         return Err(absent());
     }
     let opened = (file.open)(&file.path).map_err(|_| Missing::denied("the kernel log"))?;
-    let mut reader = BufReader::with_capacity(LONGEST_RECORD, opened.take(MOST_BYTES));
+    let mut reader = BufReader::with_capacity(MAX_RECORD_LENGTH, opened.take(MAX_BYTES));
     let (now, mut lines, mut record) = (now(&root), Vec::new(), Vec::new());
     loop {
         record.clear();
@@ -50,7 +50,7 @@ fn parse(record: &str, mark: &str, now: Option<Duration>) -> Option<Logged> {
 }
 
 /// The log's clock stops while the machine sleeps, and that of `/proc/uptime` does not.
-fn now(root: &Place) -> Option<Duration> {
+fn now(root: &SysPath) -> Option<Duration> {
     if sysroot::is_the_real_one(root) {
         return clock_gettime(ClockId::Monotonic).try_into().ok();
     }

@@ -29,9 +29,9 @@ pub use nics::find_nics;
 pub use nodes::{inspect_node, is_wedged, nvidia_node};
 pub use pci::upstream;
 pub use pci_ids::{amd_marketing_name, pci_name};
-pub use processes::{find_holders, has_own_pids, identify, is_seen_to_use_a_gpu, kfd_processes, user_name};
+pub use processes::{find_holders, has_gpu_open, has_own_pids, identify, kfd_processes, user_name};
 pub use search::{
-    ICD_FOLDER, is_known_to_programs, library_candidates, library_exists, library_names, registered_opencl_drivers,
+    ICD_DIRECTORY, is_in_linker_path, library_candidates, library_exists, library_names, registered_opencl_drivers,
     variable_behind,
 };
-pub use worker::{Worker, wait_for_news};
+pub use worker::{Worker, wait_for_activity};

@@ -10,19 +10,19 @@ use std::{fs, io};
 
 use super::sysroot;
 use crate::model::{Access, DeviceNode, Missing, Reading};
-use crate::os::place::Place;
+use crate::os::sys_path::SysPath;
 
 pub fn nvidia_node(minor: u32) -> String {
     format!("/dev/nvidia{minor}")
 }
 
 /// The render or accelerator nodes of the device in this folder. Arm's own driver for Mali makes a misc device.
-pub fn nodes_in(folder: &Place) -> Vec<String> {
+pub fn nodes_in(directory: &SysPath) -> Vec<String> {
     let mut nodes = Vec::new();
     for (class, start, place) in
         [("drm", "renderD", "/dev/dri"), ("accel", "accel", "/dev/accel"), ("misc", "mali", "/dev")]
     {
-        let names = folder.join(class).names().into_iter().filter(|name| name.starts_with(start));
+        let names = directory.join(class).names().into_iter().filter(|name| name.starts_with(start));
         nodes.extend(names.map(|name| format!("{place}/{name}")));
     }
     nodes
@@ -78,7 +78,7 @@ pub fn is_wedged(render_node: &str) -> Reading<bool> {
 }
 
 /// From the file alone, since the C library's lookup may go to the network.
-fn group_name(root: &Place, gid: u32) -> Option<String> {
+fn group_name(root: &SysPath, gid: u32) -> Option<String> {
     let groups = fs::read_to_string(root.join("etc/group").path).or_else(|_| fs::read_to_string("/etc/group")).ok()?;
     name_with_id(&groups, gid)
 }

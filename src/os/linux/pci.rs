@@ -6,7 +6,7 @@ use super::nodes::nodes_in;
 use crate::model::vendor::{AMD, INTEL, NVIDIA};
 use crate::model::{Missing, PciAddress, Reading};
 use crate::os::card::AMD_CONSOLES;
-use crate::os::place::Place;
+use crate::os::sys_path::SysPath;
 
 const DISPLAY_CLASS: u32 = 0x03;
 const ACCELERATOR_CLASS: u32 = 0x12;
@@ -14,34 +14,34 @@ const ACCELERATOR_CLASS: u32 = 0x12;
 const VIRTUAL_DRIVERS: [&str; 3] = ["virtio-pci", "vmwgfx", "hyperv_drm"];
 
 pub struct PciDevice {
-    pub folder: Place,
+    pub directory: SysPath,
     pub vendor_id: Reading<u32>,
     pub driver: Option<String>,
 }
 
-pub fn gpus(root: &Place) -> impl Iterator<Item = (PciAddress, PciDevice)> {
+pub fn gpus(root: &SysPath) -> impl Iterator<Item = (PciAddress, PciDevice)> {
     let devices = root.join("sys/bus/pci/devices");
     devices.names().into_iter().filter_map(move |name| Some((PciAddress::parse(&name)?, gpu_at(devices.join(&name))?)))
 }
 
-fn gpu_at(folder: Place) -> Option<PciDevice> {
-    let class = folder.join("class").number::<u32>().ok().map(|class| class >> 16);
+fn gpu_at(directory: SysPath) -> Option<PciDevice> {
+    let class = directory.join("class").number::<u32>().ok().map(|class| class >> 16);
     if class.is_some_and(|class| class != DISPLAY_CLASS && class != ACCELERATOR_CLASS) {
         return None;
     }
-    let driver = folder.join("driver").link_name();
+    let driver = directory.join("driver").link_name();
     let vendor_of_driver = match driver.as_deref() {
         Some("amdgpu") => Some(AMD),
         Some("nvidia") => Some(NVIDIA),
         Some("i915" | "xe" | "intel_vpu") => Some(INTEL),
         _ => None,
     };
-    let vendor_id = folder.join("vendor").number().or_else(|reason| vendor_of_driver.ok_or(reason));
-    let device = PciDevice { folder, vendor_id, driver };
+    let vendor_id = directory.join("vendor").number().or_else(|reason| vendor_of_driver.ok_or(reason));
+    let device = PciDevice { directory, vendor_id, driver };
     let is_gpu = match (class, &device.vendor_id) {
         _ if vendor_of_driver.is_some() => true,
         (None, _) => false,
-        (_, Ok(AMD)) => !device.folder.join("device").number().is_ok_and(|id| AMD_CONSOLES.contains(&id)),
+        (_, Ok(AMD)) => !device.directory.join("device").number().is_ok_and(|id| AMD_CONSOLES.contains(&id)),
         (_, Ok(NVIDIA)) | (Some(DISPLAY_CLASS), Ok(INTEL)) => true,
         // A server's management VGA has no render node.
         (Some(DISPLAY_CLASS), _) => {
@@ -53,13 +53,14 @@ fn gpu_at(folder: Place) -> Option<PciDevice> {
 }
 
 /// The root complex and each bridge on the way to the device in this folder, with their names.
-pub fn upstream(device: &Place) -> Reading<Vec<(String, Place)>> {
+pub fn upstream(device: &SysPath) -> Reading<Vec<(String, SysPath)>> {
     let real = fs::canonicalize(&device.path).map_err(|error| Missing::other(format!("{}: {error}", device.shown)))?;
     let mut upstream = Vec::new();
-    for folder in real.ancestors().skip(1) {
-        let name = folder.file_name().unwrap_or_default().to_string_lossy().into_owned();
+    for directory in real.ancestors().skip(1) {
+        let name = directory.file_name().unwrap_or_default().to_string_lossy().into_owned();
         let is_root = name.starts_with("pci") && name.contains(':');
-        let place = Place { path: folder.into(), shown: format!("/sys/bus/pci/devices/{name}"), open: device.open };
+        let place =
+            SysPath { path: directory.into(), shown: format!("/sys/bus/pci/devices/{name}"), open: device.open };
         upstream.insert(0, (name, place));
         if is_root {
             return Ok(upstream);
@@ -70,11 +71,11 @@ pub fn upstream(device: &Place) -> Reading<Vec<(String, Place)>> {
 
 impl PciDevice {
     pub fn nodes(&self) -> Vec<String> {
-        nodes_in(&self.folder)
+        nodes_in(&self.directory)
     }
 
     /// The card of an SR-IOV function. A guest is not shown it.
     pub fn physical_function(&self) -> Option<PciAddress> {
-        PciAddress::parse(&self.folder.join("physfn").link_name()?)
+        PciAddress::parse(&self.directory.join("physfn").link_name()?)
     }
 }

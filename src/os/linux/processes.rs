@@ -8,30 +8,30 @@ use rustix::io::Errno;
 
 use super::{host, nodes, sysroot};
 use crate::model::{Missing, Reading};
-use crate::os::place::{Place, property};
 use crate::os::process::{Holder, Holders, Identity, OpenNode};
+use crate::os::sys_path::{SysPath, property};
 
 /// The kernel gives the first PID namespace this fixed number.
 const FIRST_NAMESPACE: &str = "pid:[4026531836]";
-const MOST_THREADS: usize = 8;
+const MAX_THREADS: usize = 8;
 /// Fewer processes than this are not worth a thread.
-const LEAST_SHARE: usize = 250;
+const MIN_SHARE: usize = 250;
 
 /// Whether this process has a PID namespace of its own, in which the host's IDs mean nothing. `None` is unknown.
 pub fn has_own_pids() -> Option<bool> {
     Some(sysroot::root().join("proc/self/ns/pid").link_name()? != FIRST_NAMESPACE)
 }
 
-fn folder_of(pid: u32) -> Place {
+fn directory_of(pid: u32) -> SysPath {
     sysroot::root().join(&format!("proc/{pid}"))
 }
 
 pub fn identify(pid: u32) -> Identity {
-    let folder = folder_of(pid);
-    let status = folder.join("status").read().unwrap_or_default();
+    let directory = directory_of(pid);
+    let status = directory.join("status").read().unwrap_or_default();
     let first_number = |name| property(&status, name, ':')?.split_whitespace().next()?.parse().ok();
     Identity {
-        name: folder.join("comm").text().ok(),
+        name: directory.join("comm").text().ok(),
         uid: first_number("Uid"),
         parent: first_number("PPid"),
         ..Identity::default()
@@ -39,10 +39,10 @@ pub fn identify(pid: u32) -> Identity {
 }
 
 /// Whether an ID that a driver gave means the same process here. In a container it may be the host's.
-pub fn is_seen_to_use_a_gpu(pid: u32) -> bool {
+pub fn has_gpu_open(pid: u32) -> bool {
     let mut holds_a_node = false;
-    let outcome = open_folder(CWD, &folder_of(pid).join("fd").path).and_then(|folder| {
-        each_open_file(&folder, |_, path| {
+    let outcome = open_directory(CWD, &directory_of(pid).join("fd").path).and_then(|directory| {
+        each_open_file(&directory, |_, path| {
             holds_a_node |= ["/dev/nvidia", "/dev/kfd", "/dev/dri/", "/dev/dxg"].iter().any(|node| path.contains(node));
         })
     });
@@ -60,8 +60,8 @@ pub fn find_holders() -> Reading<Holders> {
     // A /proc that is mounted with hidepid leaves out other users' processes, of which the first is one.
     let may_be_more = has_own_pids().is_some_and(|has_own| has_own || pids.first() != Some(&1));
     // The kernel takes some 50 µs over each process, so a crowded machine's are shared out.
-    let threads = std::thread::available_parallelism().map_or(1, usize::from).min(MOST_THREADS);
-    let mut shares = pids.chunks(pids.len().div_ceil(threads).max(LEAST_SHARE));
+    let threads = std::thread::available_parallelism().map_or(1, usize::from).min(MAX_THREADS);
+    let mut shares = pids.chunks(pids.len().div_ceil(threads).max(MIN_SHARE));
     let search = |share: &[u32]| holders_among(share, &proc);
     let found =
         std::thread::scope(|scope| {
@@ -84,13 +84,13 @@ pub fn find_holders() -> Reading<Holders> {
     Ok(holders)
 }
 
-fn holders_among(pids: &[u32], proc: &Place) -> Reading<Holders> {
-    let opened = open_folder(CWD, &proc.path).map_err(|error| Missing::other(format!("{}: {error}", proc.shown)))?;
+fn holders_among(pids: &[u32], proc: &SysPath) -> Reading<Holders> {
+    let opened = open_directory(CWD, &proc.path).map_err(|error| Missing::other(format!("{}: {error}", proc.shown)))?;
     let mut holders = Holders { seen: Vec::new(), may_be_more: false };
     for &pid in pids {
         let mut holder = Holder { pid, has_kfd: false, files: Vec::new() };
-        let outcome = open_folder(&opened, format!("{pid}/fd")).and_then(|folder| {
-            each_open_file(&folder, |descriptor, path| {
+        let outcome = open_directory(&opened, format!("{pid}/fd")).and_then(|directory| {
+            each_open_file(&directory, |descriptor, path| {
                 holder.has_kfd |= path.ends_with("/dev/kfd");
                 if let Some((_, node)) = path.rsplit_once("/dev/dri/") {
                     let fdinfo = proc.join(&format!("{pid}/fdinfo/{descriptor}"));
@@ -110,19 +110,19 @@ fn is_denial(error: Errno) -> bool {
     error.kind() == ErrorKind::PermissionDenied
 }
 
-fn open_folder(parent: impl AsFd, path: impl rustix::path::Arg) -> Result<OwnedFd, Errno> {
+fn open_directory(parent: impl AsFd, path: impl rustix::path::Arg) -> Result<OwnedFd, Errno> {
     openat(parent, path, OFlags::DIRECTORY | OFlags::CLOEXEC, Mode::empty())
 }
 
 /// Gives each descriptor's number and its file's path. A machine can have 100,000, so none costs an allocation.
-fn each_open_file(folder: &OwnedFd, mut take: impl FnMut(&str, &str)) -> Result<(), Errno> {
+fn each_open_file(directory: &OwnedFd, mut take: impl FnMut(&str, &str)) -> Result<(), Errno> {
     let mut buffer = [std::mem::MaybeUninit::uninit(); 8192];
-    let mut entries = RawDir::new(folder, &mut buffer);
+    let mut entries = RawDir::new(directory, &mut buffer);
     let mut path = [0; 512];
     while let Some(entry) = entries.next() {
         let entry = entry?;
         let Some(number) = entry.file_name().to_str().ok().filter(|name| !name.starts_with('.')) else { continue };
-        match readlinkat_raw(folder, entry.file_name(), &mut path) {
+        match readlinkat_raw(directory, entry.file_name(), &mut path) {
             Ok(length) => take(number, &String::from_utf8_lossy(&path[..length])),
             Err(error) if is_denial(error) => return Err(error),
             Err(_) => {}
@@ -141,7 +141,8 @@ pub fn user_name(uid: u32) -> Option<String> {
 }
 
 /// The folder in which KFD, AMD's compute driver, has one for each of its processes, under the host's ID.
-pub fn kfd_processes() -> Option<Place> {
-    let folders = ["sys/class/kfd/kfd/proc", "sys/devices/virtual/kfd/kfd/proc"].map(|path| sysroot::root().join(path));
-    folders.into_iter().find(Place::exists)
+pub fn kfd_processes() -> Option<SysPath> {
+    let directories =
+        ["sys/class/kfd/kfd/proc", "sys/devices/virtual/kfd/kfd/proc"].map(|path| sysroot::root().join(path));
+    directories.into_iter().find(SysPath::exists)
 }

@@ -13,10 +13,10 @@ pub const LIBRARY_PATH: &str = "LD_LIBRARY_PATH";
 /// glibc splits that variable at both.
 const SEPARATORS: &[u8] = b":;";
 /// Where each installed OpenCL driver has a file that names its library.
-pub const ICD_FOLDER: Option<&str> = Some("/etc/OpenCL/vendors");
+pub const ICD_DIRECTORY: Option<&str> = Some("/etc/OpenCL/vendors");
 
 /// Where drivers live that the linker may not know of, or may have passed over for a broken copy.
-const SYSTEM_FOLDERS: [&str; 10] = [
+const SYSTEM_DIRECTORIES: [&str; 10] = [
     "/usr/lib/wsl/lib",
     "/usr/local/nvidia/lib64",
     "/run/opengl-driver/lib",
@@ -43,7 +43,7 @@ pub fn library_names(library: &LibraryNames) -> &'static [&'static str] {
 /// each the newest comes first: a distribution's old HIP must not hide the ROCm that was installed beside it.
 pub fn library_candidates(library: &LibraryNames) -> impl Iterator<Item = PathBuf> {
     let variables = library.installation.iter().flat_map(|sdk| sdk.variables);
-    let (library_path, named) = (library_path(), lib_folders(variables.filter_map(|variable| path_in(variable))));
+    let (library_path, named) = (library_path(), lib_directories(variables.filter_map(|variable| path_in(variable))));
 
     // The bare name comes before the files, so that the linker chooses as it would for any other program.
     let mut candidates = Vec::new();
@@ -70,30 +70,30 @@ fn files_of_system(library: &LibraryNames, name: &str) -> Vec<PathBuf> {
         .iter()
         .flat_map(|sdk| sdk.on_linux)
         .flat_map(|name| installations(Path::new("/opt"), name));
-    files_in(&[lib_folders(installed), system_folders()].concat(), name)
+    files_in(&[lib_directories(installed), system_directories()].concat(), name)
 }
 
-fn lib_folders(roots: impl Iterator<Item = PathBuf>) -> Vec<PathBuf> {
+fn lib_directories(roots: impl Iterator<Item = PathBuf>) -> Vec<PathBuf> {
     roots.flat_map(|root| [root.join("lib"), root.join("lib64")]).collect()
 }
 
-fn files_in(folders: &[PathBuf], name: &str) -> Vec<PathBuf> {
-    folders.iter().map(|folder| folder.join(name)).filter(|file| file.symlink_metadata().is_ok()).collect()
+fn files_in(directories: &[PathBuf], name: &str) -> Vec<PathBuf> {
+    directories.iter().map(|directory| directory.join(name)).filter(|file| file.symlink_metadata().is_ok()).collect()
 }
 
 /// Whether there is such a file at that path, or with that name where the linker would look.
 pub fn library_exists(file: &Path) -> bool {
     // Joining a folder leaves an absolute path as it is.
-    library_path().into_iter().chain(system_folders()).any(|folder| folder.join(file).exists())
+    library_path().into_iter().chain(system_directories()).any(|directory| directory.join(file).exists())
 }
 
-fn system_folders() -> Vec<PathBuf> {
-    [configured_folders(), SYSTEM_FOLDERS.map(PathBuf::from).into()].concat()
+fn system_directories() -> Vec<PathBuf> {
+    [configured_directories(), SYSTEM_DIRECTORIES.map(PathBuf::from).into()].concat()
 }
 
 /// Whether programs find a library that gpuq's own linker did not. They may have another linker, which searches the
 /// standard directories, and on NixOS they have the driver's directory in their `RUNPATH`.
-pub fn is_known_to_programs(library: &Path) -> bool {
+pub fn is_in_linker_path(library: &Path) -> bool {
     let usual =
         ["/run/opengl-driver/lib", "/usr/lib/x86_64-linux-gnu", "/usr/lib/aarch64-linux-gnu", "/usr/lib64", "/usr/lib"];
     usual.iter().any(|directory| library.file_name().is_some_and(|name| Path::new(directory).join(name).exists()))
@@ -101,7 +101,7 @@ pub fn is_known_to_programs(library: &Path) -> bool {
 
 /// The system's variable that led to this file, if one did.
 pub fn variable_behind(file: &Path) -> Option<&'static str> {
-    library_path().iter().any(|folder| Some(folder.as_path()) == file.parent()).then_some(LIBRARY_PATH)
+    library_path().iter().any(|directory| Some(directory.as_path()) == file.parent()).then_some(LIBRARY_PATH)
 }
 
 /// `LD_LIBRARY_PATH` for a process that runs elsewhere: absolute, and without the entries for the working directory.
@@ -113,20 +113,23 @@ fn library_path() -> Vec<PathBuf> {
     let path = env::var_os(LIBRARY_PATH).unwrap_or_default();
     let entries =
         path.as_bytes().split(|byte| SEPARATORS.contains(byte)).map(|entry| Path::new(OsStr::from_bytes(entry)));
-    entries.filter(|folder| !folder.as_os_str().is_empty() && *folder != Path::new(".")).filter_map(absolute).collect()
+    entries
+        .filter(|directory| !directory.as_os_str().is_empty() && *directory != Path::new("."))
+        .filter_map(absolute)
+        .collect()
 }
 
-fn absolute(folder: &Path) -> Option<PathBuf> {
+fn absolute(directory: &Path) -> Option<PathBuf> {
     // The linker expands $ORIGIN itself.
-    if folder.as_os_str().as_bytes().starts_with(b"$") {
-        return Some(folder.into());
+    if directory.as_os_str().as_bytes().starts_with(b"$") {
+        return Some(directory.into());
     }
-    let whole = std::path::absolute(folder).ok()?;
+    let whole = std::path::absolute(directory).ok()?;
     if !whole.as_os_str().as_bytes().iter().any(|byte| SEPARATORS.contains(byte)) {
         return Some(whole);
     }
     // The linker would split the working directory's name, so it gets the kernel's link to that folder.
-    Some(fs::canonicalize("/proc/self").ok()?.join("cwd").join(folder))
+    Some(fs::canonicalize("/proc/self").ok()?.join("cwd").join(directory))
 }
 
 /// The default one, then the others from the newest.
@@ -137,7 +140,7 @@ fn installations(opt: &Path, usual: &str) -> Vec<PathBuf> {
     names.iter().map(|name| opt.join(name)).collect()
 }
 
-fn configured_folders() -> Vec<PathBuf> {
+fn configured_directories() -> Vec<PathBuf> {
     let mut files: Vec<_> =
         fs::read_dir("/etc/ld.so.conf.d").into_iter().flatten().flatten().map(|e| e.path()).collect();
     files.sort();
@@ -158,8 +161,8 @@ mod tests {
         for name in ["rocm-6.4.1", "rocm", "rocm-6.10.0", "cuda", "rocm-5.7.1"] {
             std::fs::create_dir(opt.path().join(name)).unwrap();
         }
-        let folders = super::installations(opt.path(), "rocm");
-        let found = folders.iter().filter_map(|folder| folder.strip_prefix(opt.path()).ok()?.to_str());
+        let directories = super::installations(opt.path(), "rocm");
+        let found = directories.iter().filter_map(|directory| directory.strip_prefix(opt.path()).ok()?.to_str());
         assert_eq!(found.collect::<Vec<_>>(), ["rocm", "rocm-6.10.0", "rocm-6.4.1", "rocm-5.7.1"]);
     }
 }

@@ -1,4 +1,4 @@
-//! A running worker, seen from its parent. Only `wait_for_news` blocks.
+//! A running worker, seen from its parent. Only `wait_for_activity` blocks.
 
 use std::fs::File;
 use std::io::{self, Read};
@@ -114,7 +114,7 @@ fn name_the_limit(error: io::Error) -> io::Error {
 }
 
 /// Returns when one of the workers has written or exited, or after `longest`.
-pub fn wait_for_news(workers: &[&Worker], longest: Duration) {
+pub fn wait_for_activity(workers: &[&Worker], longest: Duration) {
     let is_unannounced = workers.iter().any(|worker| worker.may_exit_unannounced());
     let pause = if is_unannounced { longest.min(EXIT_CHECK) } else { longest };
     let descriptors = workers.iter().flat_map(|worker| worker.descriptors());
@@ -124,9 +124,9 @@ pub fn wait_for_news(workers: &[&Worker], longest: Duration) {
 
 /// Reads a full pipe's worth at most, so that a flood cannot keep the caller from its deadline.
 fn read_available(pipe: &mut Option<File>, mut take: impl FnMut(&[u8])) {
-    const LARGEST_PIPE: usize = 1 << 20;
+    const MAX_PIPE_BYTES: usize = 1 << 20;
     let mut buffer = [0; 4096];
-    for _ in 0..LARGEST_PIPE / buffer.len() {
+    for _ in 0..MAX_PIPE_BYTES / buffer.len() {
         match pipe.as_mut().map(|pipe| pipe.read(&mut buffer)) {
             Some(Ok(0)) => *pipe = None,
             Some(Ok(length)) => take(&buffer[..length]),

@@ -10,7 +10,7 @@ use windows_sys::core::GUID;
 use super::text::{narrow, wide};
 
 /// Room for any property that gpuq reads, in UTF-16 units.
-const LONGEST_TEXT: usize = 2048;
+const MAX_TEXT_LENGTH: usize = 2048;
 
 pub struct DeviceList(HDEVINFO);
 
@@ -58,7 +58,7 @@ impl Drop for DeviceList {
 
 /// `call` gets a buffer and its size in bytes, and says whether it filled it.
 fn filled(call: impl FnOnce(*mut u8, u32) -> bool) -> Option<Vec<u16>> {
-    let mut units = vec![0; LONGEST_TEXT];
+    let mut units = vec![0; MAX_TEXT_LENGTH];
     call(units.as_mut_ptr().cast(), size_of_val(&units[..]) as u32).then_some(units)
 }
 

@@ -32,7 +32,7 @@ pub fn describe_host() -> io::Result<Host> {
 }
 
 /// As `C:\Windows\System32`.
-pub fn system_folder() -> PathBuf {
+pub fn system_directory() -> PathBuf {
     let mut path = [0; 512];
     // SAFETY: it writes as many units as it is told at most.
     unsafe { GetSystemDirectoryW(path.as_mut_ptr(), path.len() as u32) };

@@ -58,7 +58,7 @@ fn card(device: &Device) -> Option<Card> {
         driver: service,
         nodes: Err(Missing::not_applicable()),
         shared_node: None,
-        folder: None,
+        directory: None,
         virtual_functions: Vec::new(),
         nvidia_information: None,
         is_withheld: false,

@@ -11,7 +11,7 @@ use windows_sys::Win32::System::LibraryLoader::{
     LOAD_LIBRARY_SEARCH_USER_DIRS, SetDefaultDllDirectories, SetDllDirectoryW,
 };
 
-use super::host::system_folder;
+use super::host::system_directory;
 use super::text::wide;
 use crate::os::library::{LibraryNames, LoadError, numbers_in, path_in};
 
@@ -21,30 +21,32 @@ pub fn library_names(library: &LibraryNames) -> &'static [&'static str] {
 
 /// The display driver's own copy comes first, as it does for any program. An SDK's can be older than the card.
 pub fn library_candidates(library: &LibraryNames) -> impl Iterator<Item = PathBuf> {
-    let mut folders = vec![system_folder()];
+    let mut directories = vec![system_directory()];
     if let Some(sdk) = &library.installation {
-        folders.extend(sdk.variables.iter().filter_map(|name| Some(path_in(name)?.join("bin"))));
-        folders.extend(path_in("ProgramFiles").into_iter().flat_map(|root| with_versions(root.join(sdk.on_windows))));
+        directories.extend(sdk.variables.iter().filter_map(|name| Some(path_in(name)?.join("bin"))));
+        directories
+            .extend(path_in("ProgramFiles").into_iter().flat_map(|root| with_versions(root.join(sdk.on_windows))));
     }
-    let files = folders.into_iter().flat_map(|folder| library.windows.iter().map(move |name| folder.join(name)));
+    let files =
+        directories.into_iter().flat_map(|directory| library.windows.iter().map(move |name| directory.join(name)));
     files.filter(|file| file.is_absolute() && file.exists())
 }
 
 /// The folder, and then the `bin` of each version in it, from the newest.
-fn with_versions(folder: PathBuf) -> Vec<PathBuf> {
-    let mut versions: Vec<_> = fs::read_dir(&folder).into_iter().flatten().flatten().collect();
+fn with_versions(directory: PathBuf) -> Vec<PathBuf> {
+    let mut versions: Vec<_> = fs::read_dir(&directory).into_iter().flatten().flatten().collect();
     versions.sort_by_key(|entry| Reverse(numbers_in(&entry.file_name().to_string_lossy())));
-    [folder].into_iter().chain(versions.iter().map(|entry| entry.path().join("bin"))).collect()
+    [directory].into_iter().chain(versions.iter().map(|entry| entry.path().join("bin"))).collect()
 }
 
 /// Whether there is such a file at that path, or with that name in the system's folder.
 pub fn library_exists(file: &Path) -> bool {
-    system_folder().join(file).exists()
+    system_directory().join(file).exists()
 }
 
 /// The library, and its whole path. None is ever closed.
 pub fn open_library(file: &Path) -> Result<(libloading::Library, PathBuf), LoadError> {
-    let path = std::path::absolute(system_folder().join(file)).unwrap_or_else(|_| file.into());
+    let path = std::path::absolute(system_directory().join(file)).unwrap_or_else(|_| file.into());
     // SAFETY: they read one string and take a number. What the library loads later by name is then looked for beside it
     // and in the system's folder, and nowhere else.
     unsafe {

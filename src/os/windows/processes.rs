@@ -14,7 +14,7 @@ use super::worker::{is_a_worker, owned};
 use crate::os::process::Identity;
 
 /// Windows has one set of IDs for the whole machine.
-pub fn is_seen_to_use_a_gpu(_pid: u32) -> bool {
+pub fn has_gpu_open(_pid: u32) -> bool {
     true
 }
 

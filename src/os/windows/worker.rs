@@ -1,4 +1,4 @@
-//! A worker, from both sides. Only `wait_for_news` and the worker's own waits block.
+//! A worker, from both sides. Only `wait_for_activity` and the worker's own waits block.
 //!
 //! It lives in a job that ends it, and all that it starts, however gpuq ends. Its events go to the pipe that it gets as
 //! stdin, since every C runtime in a process keeps its own copy of stdout's handle. Its parent signals it through a
@@ -25,14 +25,14 @@ use windows_sys::Win32::System::JobObjects::*;
 use windows_sys::Win32::System::Pipes::PeekNamedPipe;
 use windows_sys::Win32::System::Threading::*;
 
-use super::host::system_folder;
+use super::host::system_directory;
 use super::text::wide;
 use crate::os::worker::Launch;
 
 /// Windows cannot wait for a plain pipe and a process at once.
 const PAUSE: Duration = Duration::from_millis(1);
 /// A worker that is not put in a job by then has lost its parent.
-const LONGEST_START_MS: u32 = 10_000;
+const MAX_START_MS: u32 = 10_000;
 
 static OWN_SIGNAL: OnceLock<OwnedHandle> = OnceLock::new();
 
@@ -110,7 +110,7 @@ impl Worker {
     pub fn start(launch: &Launch) -> io::Result<Worker> {
         let mut command = Command::new(std::env::current_exe()?);
         let (events, to_events) = io::pipe()?;
-        command.args(launch.arguments).creation_flags(DETACHED_PROCESS).current_dir(system_folder());
+        command.args(launch.arguments).creation_flags(DETACHED_PROCESS).current_dir(system_directory());
         command.stdin(to_events).stdout(Stdio::null()).stderr(Stdio::null());
         let mut output = None;
         if launch.capture_output {
@@ -168,7 +168,7 @@ impl Worker {
     }
 }
 
-pub fn wait_for_news(_workers: &[&Worker], longest: Duration) {
+pub fn wait_for_activity(_workers: &[&Worker], longest: Duration) {
     std::thread::sleep(longest.min(PAUSE));
 }
 
@@ -200,7 +200,7 @@ pub fn become_worker(_name: &str, _parent: u32) -> io::Result<File> {
     unsafe {
         SetErrorMode(SEM_FAILCRITICALERRORS | SEM_NOGPFAULTERRORBOX | SEM_NOOPENFILEERRORBOX);
         SetUnhandledExceptionFilter(Some(die_quietly));
-        if WaitForSingleObject(signal.as_raw_handle(), LONGEST_START_MS) != WAIT_OBJECT_0 {
+        if WaitForSingleObject(signal.as_raw_handle(), MAX_START_MS) != WAIT_OBJECT_0 {
             return Err(io::Error::other("the program that asked is gone"));
         }
         let channel = owned(GetStdHandle(STD_INPUT_HANDLE))?;

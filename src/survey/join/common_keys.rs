@@ -1,12 +1,12 @@
 //! Giving a card and its subdevices their common keys.
 
-use super::place::{Card, Part};
+use super::placement::{Card, Part};
+use crate::backend::protocol::DeviceId;
 use crate::model::{
     Backend, DeviceReport, Fact, Facts, Host, KeyInfo, Missing, Reading, Role, RuntimeIndex, Split, Value, keys,
 };
-use crate::source::protocol::DeviceId;
-use crate::vendor::Knowledge;
-use crate::{catalogue, vendor};
+use crate::vendor_spec::Knowledge;
+use crate::{catalogue, vendor_spec};
 
 /// The common keys that rules derive.
 fn derived() -> impl Iterator<Item = (&'static KeyInfo, Split)> {
@@ -34,7 +34,7 @@ pub fn complete(card: Card, host: &Host) -> DeviceReport {
         card.facts.set(keys::PCI_ADDRESS, address);
     }
 
-    let vendor = card.with_subdevices().find_map(|device| vendor::of(device.vendor()));
+    let vendor = card.with_subdevices().find_map(|device| vendor_spec::of(device.vendor()));
     if !card.subdevices.is_empty() {
         let add_up = match vendor {
             _ if has_functions => Err(Missing::other("SR-IOV functions need not cover the card")),
@@ -76,7 +76,7 @@ fn device(part: Part, mut seen_by: Vec<(Backend, DeviceId)>, host: &Host) -> Dev
         facts.insert(key, fact);
     }
 
-    seen_by.sort_by_key(|&(backend, id)| (backend.0.place, id));
+    seen_by.sort_by_key(|&(backend, id)| (backend.0.report_position, id));
     let index = |(backend, DeviceId(index, subindex)): (Backend, _)| RuntimeIndex {
         backend: backend.name().into(),
         index,

@@ -1,7 +1,7 @@
 //! Which variable hides a GPU. A GPU is called hidden only if its runtime does not list it and the mask explains why.
 
 use crate::model::{DeviceReport, Role, Snapshot, Variable, keys};
-use crate::{source, vendor};
+use crate::{backend, vendor_spec};
 
 pub fn mark(snapshot: &mut Snapshot) {
     let of_card = |card: &DeviceReport| card.leaves().iter().map(|leaf| hidden_by(snapshot, card, leaf)).collect();
@@ -15,7 +15,7 @@ pub fn mark(snapshot: &mut Snapshot) {
             }
         }
         // A runtime can list a card beside the SR-IOV functions that are its parts.
-        let is_listed = source::native_runtime(card.vendor()).is_some_and(|native| card.is_seen_by(native));
+        let is_listed = backend::native_runtime(card.vendor()).is_some_and(|native| card.is_seen_by(native));
         if is_all_hidden
             && !is_listed
             && let Some(Variable(name)) = variables.into_iter().flatten().next()
@@ -26,11 +26,11 @@ pub fn mark(snapshot: &mut Snapshot) {
 }
 
 fn hidden_by(snapshot: &Snapshot, card: &DeviceReport, leaf: &DeviceReport) -> Option<Variable> {
-    let native = source::native_runtime(card.vendor())?;
+    let native = backend::native_runtime(card.vendor())?;
     // A fallback that lists the device answers in place of a runtime that was not asked.
-    let is_in_a_fallback = || source::with_role(Role::Fallback).any(|source| leaf.is_seen_by(source.backend));
+    let is_in_a_fallback = || backend::with_role(Role::Fallback).any(|spec| leaf.is_seen_by(spec.backend));
     if leaf.is_seen_by(native) || (!snapshot.was_asked(native) && is_in_a_fallback()) {
         return None;
     }
-    vendor::of(card.vendor())?.hidden_by(snapshot, card, leaf)
+    vendor_spec::of(card.vendor())?.hidden_by(snapshot, card, leaf)
 }

@@ -1,8 +1,8 @@
 //! Discarding a common key's value that the device cannot have. Counters wrap, and drivers report placeholders.
 
+use crate::backend::nvml;
 use crate::model::{Facts, KeyInfo, Missing, Value, keys};
-use crate::source::nvml;
-use crate::vendor::health::{PLAUSIBLE_TEMPERATURES, is_plausible_count};
+use crate::vendor_spec::health::{PLAUSIBLE_TEMPERATURES, is_plausible_count};
 
 /// This is more than the widest virtual address space.
 const MAX_BYTES: u64 = 1 << 57;

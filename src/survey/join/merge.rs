@@ -1,7 +1,7 @@
 //! Tidying the probes' reports before their devices are placed.
 
+use crate::backend::{self, protocol::DeviceId, vulkan};
 use crate::model::{Facts, Key, Missing, Role, Status};
-use crate::source::{self, protocol::DeviceId, vulkan};
 use crate::survey::job::{ProbeReport, Purpose};
 
 /// Folds each active probe into its passive one, and numbers a fallback's devices across its drivers.
@@ -9,7 +9,7 @@ use crate::survey::job::{ProbeReport, Purpose};
 /// The cheap sources come first, since they know the partitions and slices that the others' devices may be.
 pub fn one_for_each_library(probes: &[&ProbeReport]) -> Vec<ProbeReport> {
     let (active, mut passive): (Vec<&ProbeReport>, Vec<_>) = probes.iter().partition(|probe| probe.job.request.active);
-    passive.sort_by_key(|probe| source::rank(probe.backend()));
+    passive.sort_by_key(|probe| backend::rank(probe.backend()));
     let mut reports: Vec<ProbeReport> = Vec::new();
     for probe in passive {
         let earlier = || reports.iter().filter(|report| report.backend() == probe.backend());
@@ -22,7 +22,7 @@ pub fn one_for_each_library(probes: &[&ProbeReport]) -> Vec<ProbeReport> {
         if let Some(active) = active {
             absorb(&mut report, active);
         }
-        if let Some(fallback) = &probe.job.source.fallback {
+        if let Some(fallback) = &probe.job.spec.fallback {
             let first = earlier().map(|report| report.outcome.device_count() as u32).sum();
             renumber(&mut report, fallback.index, first);
             let all: Vec<Facts> = report.devices.values().cloned().collect();
@@ -65,15 +65,15 @@ fn renumber(report: &mut ProbeReport, index_key: Key<u32>, first: u32) {
 
 /// Gives a reason to each key that the probe was not asked for, or did not live to read.
 fn explain_gaps(report: &mut ProbeReport, had_active_probe: bool) {
-    let (outcome, source) = (&report.outcome, report.job.source);
+    let (outcome, spec) = (&report.outcome, report.job.spec);
     let was_cut_short = matches!(outcome.status, Status::Crashed | Status::TimedOut) && !had_active_probe;
     let reason = match &outcome.message {
         Some(_) if was_cut_short || had_active_probe => outcome.as_reason(),
         Some(_) | None => Missing::needs_active(),
     };
     // Most of the inventory's keys apply to only some cards, so an absent one may be no gap.
-    let lacks_passive_keys = was_cut_short && source.backend.role() != Role::Inventory;
-    let gaps: Vec<_> = source
+    let lacks_passive_keys = was_cut_short && spec.backend.role() != Role::Inventory;
+    let gaps: Vec<_> = spec
         .keys()
         .filter(|key| key.is_active() || (lacks_passive_keys && !key.row.is_numbering && !key.row.is_slow))
         .collect();

@@ -5,7 +5,7 @@ mod hidden;
 mod impossible;
 mod merge;
 mod peers;
-mod place;
+mod placement;
 mod single_subdevice;
 mod status;
 #[cfg(test)]
@@ -14,7 +14,7 @@ mod tests;
 use super::job::ProbeReport;
 use crate::diagnosis::Assessment;
 use crate::model::{BackendReport, DeviceReport, Host, Key, KeyType, Missing, Reading, Role, Snapshot, keys};
-use crate::{analysis, diagnosis, source, vendor};
+use crate::{analysis, backend, diagnosis, vendor_spec};
 
 pub fn join(mut host: Host, probes: &[&ProbeReport]) -> Snapshot {
     let reports = merge::one_for_each_library(probes);
@@ -22,9 +22,9 @@ pub fn join(mut host: Host, probes: &[&ProbeReport]) -> Snapshot {
     host.nics = reports.iter().flat_map(|report| report.nics.clone()).collect();
     let backends = backends(&reports);
     let mut cards: Vec<DeviceReport> =
-        place::cards(&reports, &host).into_iter().map(|card| common_keys::complete(card, &host)).collect();
+        placement::cards(&reports, &host).into_iter().map(|card| common_keys::complete(card, &host)).collect();
     for card in &mut cards {
-        mark_reach(card, &host);
+        mark_access(card, &host);
     }
     // Accessible GPUs come first, in PCI order, and those with no address after the others. NPUs follow all GPUs.
     cards.sort_by_cached_key(|card| (!card.is_gpu(), !card.is_reachable(), card.address().is_none(), card.address()));
@@ -41,20 +41,20 @@ pub fn join(mut host: Host, probes: &[&ProbeReport]) -> Snapshot {
         title: String::new(),
         time: None,
         scope: None,
-        later: Default::default(),
+        unrecognized: Default::default(),
     };
     hidden::mark(&mut snapshot);
     status::settle(&mut snapshot, &reports);
     mark_each(&mut snapshot, keys::USABLE, |snapshot, device| Some(is_usable(snapshot, device)));
     peers::mark(&mut snapshot.gpus);
-    for vendor in vendor::ALL {
+    for vendor in vendor_spec::ALL {
         vendor.complete(&mut snapshot);
     }
     let is_container = snapshot.host.container || snapshot.host.wsl;
     for card in snapshot.cards_mut() {
         card.update_all(|device| {
             impossible::discard(&mut device.facts, is_container);
-            vendor::architectures::describe(&mut device.facts);
+            vendor_spec::architectures::describe(&mut device.facts);
         });
         single_subdevice::describe(card);
     }
@@ -72,13 +72,13 @@ pub fn join(mut host: Host, probes: &[&ProbeReport]) -> Snapshot {
 
 /// Every backend, asked or not, with the inventory first.
 fn backends(reports: &[ProbeReport]) -> Vec<BackendReport> {
-    let mut sources = source::ALL.to_vec();
-    sources.sort_by_key(|source| source.backend.role() != Role::Inventory);
+    let mut specs = backend::ALL.to_vec();
+    specs.sort_by_key(|spec| spec.backend.role() != Role::Inventory);
     let mut backends = Vec::new();
-    for source in sources {
-        let mut asked = reports.iter().filter(|report| report.backend() == source.backend).peekable();
+    for spec in specs {
+        let mut asked = reports.iter().filter(|report| report.backend() == spec.backend).peekable();
         if asked.peek().is_none() {
-            backends.push(BackendReport::skipped(source.backend.name()));
+            backends.push(BackendReport::skipped(spec.backend.name()));
         }
         backends.extend(asked.map(|report| report.outcome.clone()));
     }
@@ -87,9 +87,9 @@ fn backends(reports: &[ProbeReport]) -> Vec<BackendReport> {
 
 /// A library that lists a device outranks the kernel's evidence against it. A management library, however, goes on
 /// listing a GPU that has fallen off the bus.
-fn mark_reach(card: &mut DeviceReport, host: &Host) {
+fn mark_access(card: &mut DeviceReport, host: &Host) {
     let is_listed = |device: &DeviceReport| match diagnosis::is_off_the_bus(device) {
-        true => !source::runtimes_of(device).is_empty(),
+        true => !backend::runtimes_of(device).is_empty(),
         false => !device.seen_by().is_empty(),
     };
     let is_open = |device: &DeviceReport| is_listed(device) || diagnosis::obstacle(host, device).is_none();
@@ -116,11 +116,11 @@ fn mark_each<T: KeyType>(
 
 fn is_usable(snapshot: &Snapshot, device: &DeviceReport) -> Reading<bool> {
     let runtime = diagnosis::runtime_for(device);
-    let vendor = vendor::of(device.vendor());
+    let vendor = vendor_spec::of(device.vendor());
     let needs_own_runtime =
         vendor.is_some_and(|vendor| vendor.runtime_is_part_of_driver()) && snapshot.was_asked(runtime);
     let is_listed =
-        if needs_own_runtime { device.is_seen_by(runtime) } else { !source::runtimes_of(device).is_empty() };
+        if needs_own_runtime { device.is_seen_by(runtime) } else { !backend::runtimes_of(device).is_empty() };
     if !device.is_reachable() || device.is_hidden() || diagnosis::refusal(snapshot, device).is_some() {
         Ok(false)
     } else if is_listed || vendor.is_some_and(|vendor| vendor.opens_when_named(snapshot, device)) {

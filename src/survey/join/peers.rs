@@ -1,7 +1,7 @@
 //! The common key `peers`: from each runtime's own indices to those of the rows.
 
+use crate::backend;
 use crate::model::{DeviceReport, Missing, Reading, Role, RuntimeIndex, keys};
-use crate::source;
 
 pub fn mark(cards: &mut [DeviceReport]) {
     let members: Vec<(u32, Vec<RuntimeIndex>)> = cards.iter().map(|card| (card.index(), card.seen_by())).collect();
@@ -19,7 +19,7 @@ pub fn mark(cards: &mut [DeviceReport]) {
 }
 
 fn is_runtimes_subdevice(seen: &RuntimeIndex) -> bool {
-    seen.subindex.is_some() && source::named(&seen.backend).is_some_and(|source| source.backend.computes())
+    seen.subindex.is_some() && backend::named(&seen.backend).is_some_and(|spec| spec.backend.computes())
 }
 
 /// The other cards whose every device can be accessed by each of `devices` that the runtime lists.
@@ -31,7 +31,7 @@ fn peers_of<'a>(
     members: &[(u32, Vec<RuntimeIndex>)],
 ) -> Reading<Vec<u32>> {
     let unlisted = || Missing::other("no runtime that answered lists it");
-    let runtime = source::of_vendor(row.vendor(), Role::Native).ok_or_else(unlisted)?;
+    let runtime = backend::of_vendor(row.vendor(), Role::Native).ok_or_else(unlisted)?;
     let key = runtime.peers.ok_or_else(unlisted)?;
     let accessible: Vec<Vec<u32>> =
         devices.into_iter().filter_map(|device| device.facts.reading(key)).collect::<Reading<_>>()?;

@@ -1,7 +1,7 @@
 //! A process that was given one MIG slice, partition or tile can use only that subdevice's memory and compute units.
 
+use crate::backend::{self, kernel};
 use crate::model::{DeviceReport, keys};
-use crate::source::{self, kernel};
 
 /// Makes the GPU's memory and compute keys describe its subdevice, if the process was given only one.
 pub fn describe(card: &mut DeviceReport) {
@@ -10,7 +10,7 @@ pub fn describe(card: &mut DeviceReport) {
     // A runtime can list a GPU beside its SR-IOV functions, and then the process has both.
     if card.facts.has(&kernel::VIRTUAL_FUNCTIONS)
         && card.seen_by() != subdevice.seen_by()
-        && !source::runtimes_of(card).is_empty()
+        && !backend::runtimes_of(card).is_empty()
     {
         return;
     }

@@ -1,10 +1,10 @@
 //! Whether a runtime's silence is a failure, which depends on what GPUs the machine has.
 
+use crate::backend::protocol::FailureKind;
 use crate::diagnosis::Standing;
 use crate::model::{DeviceReport, Role, Snapshot, Status};
-use crate::source::protocol::FailureKind;
 use crate::survey::job::ProbeReport;
-use crate::vendor;
+use crate::vendor_spec;
 
 pub fn settle(snapshot: &mut Snapshot, reports: &[ProbeReport]) {
     for report in reports.iter().filter(|report| matches!(report.outcome.status, Status::Ok | Status::Failed)) {
@@ -45,7 +45,7 @@ fn unlisted_cards(snapshot: &Snapshot, report: &ProbeReport) -> Vec<String> {
     };
     let has_good_reason = |card: &DeviceReport| {
         backend.role() == Role::Native
-            && vendor::of(vendor).is_some_and(|vendor| {
+            && vendor_spec::of(vendor).is_some_and(|vendor| {
                 vendor.unsupported_family(card).is_some() || vendor.may_be_unlisted(snapshot, card, &report.outcome)
             })
     };

@@ -1,9 +1,9 @@
 use serde_json::{Value as Json, json};
 
 use super::*;
+use crate::backend::protocol::FailureKind;
+use crate::backend::{cuda, hip, kernel, level_zero, nvml, opencl};
 use crate::model::Status;
-use crate::source::protocol::FailureKind;
-use crate::source::{cuda, hip, kernel, level_zero, nvml, opencl};
 use crate::survey::job::Purpose;
 use crate::survey::testing::{address, answered, card, failing, inventory, with};
 use crate::testing::{host, show};
@@ -40,14 +40,14 @@ fn partitioned(gpu_indices: &[u32], more: Json) -> ProbeReport {
     let part =
         |index: &u32| json!({"kernel.kfd.gpu_index": index, "kernel.kfd.simd_count": 40, "kernel.kfd.simd_per_cu": 4});
     let parts: Json = gpu_indices.iter().map(part).collect();
-    answered(&kernel::SOURCE, [with(with(card("amdgpu", 1), more), json!({"parts": parts}))])
+    answered(&kernel::SPEC, [with(with(card("amdgpu", 1), more), json!({"parts": parts}))])
 }
 
 #[test]
 fn devices_join_by_address_and_rows_are_in_pci_order() {
     let no_driver = with(card("amdgpu", 1), json!({"kernel.driver": "?none"}));
-    let kernel = answered(&kernel::SOURCE, [no_driver, card("nvidia", 3), card("nvidia", 4)]);
-    let cuda = answered(&cuda::SOURCE, [json!({"cuda.index": 0}), in_cuda(4), in_cuda(2), in_cuda(3)]);
+    let kernel = answered(&kernel::SPEC, [no_driver, card("nvidia", 3), card("nvidia", 4)]);
+    let cuda = answered(&cuda::SPEC, [json!({"cuda.index": 0}), in_cuda(4), in_cuda(2), in_cuda(3)]);
     let snapshot = joined("", &[cuda, kernel]);
     assert_eq!(
         rows(&snapshot, "kernel.address seen_by reachable"),
@@ -67,7 +67,7 @@ fn a_uuid_joins_only_where_it_is_not_ambiguous() {
     let known = |bus, uuid| with(card("nvidia", bus), json!({"kernel.nvidia.uuid": uuid}));
     let by_uuid = |uuid: &str| json!({"cuda.index": 0, "cuda.uuid": uuid});
     let seen = |cards: Vec<Json>, devices: Vec<Json>| {
-        rows(&joined("", &[answered(&kernel::SOURCE, cards), answered(&cuda::SOURCE, devices)]), "seen_by")
+        rows(&joined("", &[answered(&kernel::SPEC, cards), answered(&cuda::SPEC, devices)]), "seen_by")
     };
     assert_eq!(seen(vec![known(1, "GPU-A1"), known(2, "GPU-A2")], vec![by_uuid("a-2")]), ["0 ", "1 cuda:0"]);
     assert_eq!(seen(vec![known(1, "GPU-a1"), known(2, "GPU-a1")], vec![by_uuid("a1")]), ["0 ", "1 ", "2 cuda:0"]);
@@ -78,7 +78,7 @@ fn a_uuid_joins_only_where_it_is_not_ambiguous() {
 #[test]
 fn partitions_join_by_function_or_by_the_order_that_the_masks_leave() {
     let seen = |variables, bus_ids: &[&str]| {
-        let hip = answered(&hip::SOURCE, (0..).zip(bus_ids).map(|(index, id)| in_hip(index, id)));
+        let hip = answered(&hip::SPEC, (0..).zip(bus_ids).map(|(index, id)| in_hip(index, id)));
         rows(&joined(variables, &[partitioned(&[0, 1, 2], json!({})), hip]), "seen_by hidden_by")
     };
     let expected = ["0 hip:0,hip:1|-", "0.0 hip:1|-", "0.1 |ROCR_VISIBLE_DEVICES", "0.2 hip:0|-"];
@@ -99,7 +99,7 @@ fn a_card_is_the_sum_of_its_parts_only_if_they_are_all_there() {
     );
     let parts = json!({"parts": [{"kernel.kfd.size_in_bytes": 5}, {"kernel.kfd.size_in_bytes": "?unreadable"}]});
     let memory =
-        |own| rows(&joined("", &[answered(&kernel::SOURCE, [with(own, parts.clone())])]), "memory.total").remove(0);
+        |own| rows(&joined("", &[answered(&kernel::SPEC, [with(own, parts.clone())])]), "memory.total").remove(0);
     assert_eq!(memory(card("amdgpu", 1)), "0 ?it is not known for every subdevice");
     assert_eq!(memory(with(card("amdgpu", 1), json!({"kernel.mem_info_vram_total": "?asleep"}))), "0 ?asleep");
 }
@@ -112,7 +112,7 @@ fn a_card_takes_from_its_parts_only_what_they_agree_on() {
             "kernel.kfd.mem_clk_max": "?unreadable",
         })
     };
-    let kernel = answered(&kernel::SOURCE, [with(card("amdgpu", 1), json!({"parts": [part(1), part(2)]}))]);
+    let kernel = answered(&kernel::SPEC, [with(card("amdgpu", 1), json!({"parts": [part(1), part(2)]}))]);
     assert_eq!(
         rows(&joined("", &[kernel]), "arch compute.clock memory.bus_width memory.clock kernel.kfd.width memory.cache")
             [..2],
@@ -125,7 +125,7 @@ fn a_card_takes_from_its_parts_only_what_they_agree_on() {
 
 #[test]
 fn tiles_that_are_listed_as_devices_make_up_their_card() {
-    let tiles = answered(&level_zero::SOURCE, [in_level_zero(0, 2), in_level_zero(0, 1), in_level_zero(1, 1)]);
+    let tiles = answered(&level_zero::SPEC, [in_level_zero(0, 2), in_level_zero(0, 1), in_level_zero(1, 1)]);
     let snapshot = joined("ZE_AFFINITY_MASK=0,1,2", &[tiles]);
     assert_eq!(
         rows(&snapshot, "seen_by memory.total"),
@@ -139,7 +139,7 @@ fn tiles_that_are_listed_as_devices_make_up_their_card() {
     );
     assert_eq!(rows(&snapshot, "uuid")[0], "0 8680d50b-0700-0000-0000-000000000000");
     // No card has so many tiles, so that byte means something else.
-    assert_eq!(rows(&joined("", &[answered(&level_zero::SOURCE, [in_level_zero(0, 5)])]), "memory.total"), ["0 64"]);
+    assert_eq!(rows(&joined("", &[answered(&level_zero::SPEC, [in_level_zero(0, 5)])]), "memory.total"), ["0 64"]);
 }
 
 #[test]
@@ -150,8 +150,8 @@ fn cudas_device_on_a_sliced_card_is_never_the_card() {
         "parts": [slice("MIG-a0"), slice("MIG-a1")],
     });
     let seen = |uuid: &str| {
-        let cuda = answered(&cuda::SOURCE, [with(in_cuda(1), json!({"cuda.uuid": uuid}))]);
-        rows(&joined("", &[answered(&nvml::SOURCE, [sliced.clone()]), cuda]), "name seen_by")
+        let cuda = answered(&cuda::SPEC, [with(in_cuda(1), json!({"cuda.uuid": uuid}))]);
+        rows(&joined("", &[answered(&nvml::SPEC, [sliced.clone()]), cuda]), "name seen_by")
     };
     assert_eq!(seen("a1"), ["0 card|cuda:0,nvml:0", "0.0 slice|nvml:0.0", "0.1 slice|cuda:0,nvml:0.1"]);
     assert_eq!(seen("c0")[3], "0.2 card|cuda:0");
@@ -161,8 +161,7 @@ fn cudas_device_on_a_sliced_card_is_never_the_card() {
 fn a_mask_is_blamed_only_for_what_it_explains() {
     let hidden = |mask: &str, listed: &[u32]| {
         let cards = [1, 2].map(|bus| with(card("nvidia", bus), json!({"kernel.nvidia.uuid": format!("GPU-a{bus}")})));
-        let probes =
-            [answered(&kernel::SOURCE, cards), answered(&cuda::SOURCE, listed.iter().map(|&bus| in_cuda(bus)))];
+        let probes = [answered(&kernel::SPEC, cards), answered(&cuda::SPEC, listed.iter().map(|&bus| in_cuda(bus)))];
         let snapshot = joined(&format!("CUDA_VISIBLE_DEVICES={mask}"), &probes);
         (snapshot.gpus.iter().map(DeviceReport::is_hidden).collect::<Vec<_>>(), snapshot.status(cuda::BACKEND).clone())
     };
@@ -176,7 +175,7 @@ fn a_mask_is_blamed_only_for_what_it_explains() {
 #[test]
 fn level_zeros_mask_hides_all_only_if_it_names_no_card() {
     for (mask, expected) in [("1", "0 ZE_AFFINITY_MASK"), ("1,0.0", "0 -"), ("", "0 -")] {
-        let probes = [inventory(&["xe"]), answered(&level_zero::SOURCE, [])];
+        let probes = [inventory(&["xe"]), answered(&level_zero::SPEC, [])];
         assert_eq!(rows(&joined(&format!("ZE_AFFINITY_MASK={mask}"), &probes), "hidden_by"), [expected], "{mask}");
     }
 }
@@ -185,12 +184,12 @@ fn level_zeros_mask_hides_all_only_if_it_names_no_card() {
 fn usable_is_unknown_where_the_runtime_could_not_tell() {
     let usable = |probes: &[ProbeReport]| rows(&joined("", probes), "usable reason").remove(0);
     assert_eq!(usable(&[inventory(&["nvidia"])]), "0 ?CUDA was not asked|-");
-    assert_eq!(usable(&[inventory(&["nvidia"]), answered(&cuda::SOURCE, [in_cuda(1)])]), "0 true|-");
+    assert_eq!(usable(&[inventory(&["nvidia"]), answered(&cuda::SPEC, [in_cuda(1)])]), "0 true|-");
     assert_eq!(
-        usable(&[inventory(&["nvidia"]), answered(&cuda::SOURCE, [])]),
+        usable(&[inventory(&["nvidia"]), answered(&cuda::SPEC, [])]),
         "0 false|CUDA starts, but does not list it"
     );
-    let without_address = answered(&cuda::SOURCE, [json!({"cuda.index": 0})]);
+    let without_address = answered(&cuda::SPEC, [json!({"cuda.index": 0})]);
     assert_eq!(usable(&[inventory(&["nvidia"]), without_address]), "0 ?CUDA gives no PCI address to tell by|-");
 }
 
@@ -200,7 +199,7 @@ fn a_runtimes_silence_is_a_failure_only_beside_a_card_of_its_own() {
         let backend = report.backend();
         joined("", &[inventory(drivers), report]).report(backend).unwrap().summary().replace(" (lib.so)", "")
     };
-    let (none, one) = (|| answered(&cuda::SOURCE, []), || answered(&cuda::SOURCE, [in_cuda(1)]));
+    let (none, one) = (|| answered(&cuda::SPEC, []), || answered(&cuda::SPEC, [in_cuda(1)]));
     assert_eq!(summary(&["amdgpu"], failing(none(), 100)), "cuda: no devices: init returned 100");
     assert_eq!(summary(&["nvidia"], failing(none(), 100)), "cuda: failed: init returned 100");
     assert_eq!(summary(&["nvidia"], failing(one(), 1)), "cuda: failed: init returned 1");
@@ -209,7 +208,7 @@ fn a_runtimes_silence_is_a_failure_only_beside_a_card_of_its_own() {
         summary(&["nvidia", "nvidia"], failing(one(), 1)),
         "cuda: failed: init returned 1; it does not list 0000:02:00.0"
     );
-    assert_eq!(summary(&["intel_vpu"], answered(&level_zero::SOURCE, [])), "level-zero: no devices");
+    assert_eq!(summary(&["intel_vpu"], answered(&level_zero::SPEC, [])), "level-zero: no devices");
     let implausible = ProbeReport { failure: Some(FailureKind::Implausible), ..failing(none(), 1) };
     assert_eq!(summary(&[], implausible), "cuda: failed: init returned 1");
 }
@@ -223,7 +222,7 @@ fn peers_are_the_cards_whose_every_device_is_accessible() {
         device(2, "01:00.0", &[0, 1]),
         device(3, "01:00.1", &[0]),
     ];
-    let snapshot = joined("", &[inventory(&["amdgpu", "amdgpu", "amdgpu", "nvidia"]), answered(&hip::SOURCE, devices)]);
+    let snapshot = joined("", &[inventory(&["amdgpu", "amdgpu", "amdgpu", "nvidia"]), answered(&hip::SPEC, devices)]);
     assert_eq!(
         rows(&snapshot, "peers"),
         ["0 2", "0.0 1,2", "0.1 2", "1 ", "2 0,1", "3 ?no runtime that answered lists it"]
@@ -233,7 +232,7 @@ fn peers_are_the_cards_whose_every_device_is_accessible() {
 #[test]
 fn a_fallbacks_devices_are_numbered_across_its_drivers() {
     let driver = |library: &str, devices: Vec<Json>| {
-        let mut report = answered(&opencl::SOURCE, devices);
+        let mut report = answered(&opencl::SPEC, devices);
         report.job.purpose = Purpose::RowsButCpus;
         ProbeReport { real_library: Some(library.into()), ..report }
     };
@@ -246,7 +245,7 @@ fn a_fallbacks_devices_are_numbered_across_its_drivers() {
 #[test]
 fn a_fallback_that_is_loaded_for_its_keys_changes_nothing_else() {
     let on_the_card = with(in_opencl("gpu", "own"), json!({"opencl.CL_DEVICE_PCI_BUS_INFO_KHR": address(1)}));
-    let mut report = answered(&opencl::SOURCE, [on_the_card, in_opencl("gpu", "other")]);
+    let mut report = answered(&opencl::SPEC, [on_the_card, in_opencl("gpu", "other")]);
     report.job.purpose = Purpose::KeysOnly;
     let snapshot = joined("", &[inventory(&["nvidia"]), report]);
     assert_eq!(rows(&snapshot, "opencl.CL_DEVICE_NAME name seen_by"), ["0 own|?no backend reports it|"]);
@@ -254,13 +253,13 @@ fn a_fallback_that_is_loaded_for_its_keys_changes_nothing_else() {
 
 #[test]
 fn each_key_that_a_probe_did_not_come_to_says_why() {
-    let passive = || answered(&cuda::SOURCE, [in_cuda(1)]);
+    let passive = || answered(&cuda::SPEC, [in_cuda(1)]);
     let crashed = |mut report: ProbeReport| {
         report.outcome.status = Status::Crashed;
         report.outcome.message = Some("died".into());
         report
     };
-    let mut active = answered(&cuda::SOURCE, [json!({"cuda.limit.stackSize": 1024})]);
+    let mut active = answered(&cuda::SPEC, [json!({"cuda.limit.stackSize": 1024})]);
     active.job.request.active = true;
     let gaps = |probes: &[ProbeReport]| rows(&joined("", probes), "cuda.name cuda.limit.stackSize cuda.memInfo.free");
     assert_eq!(gaps(&[passive()]), ["0 -|?needs --active|?needs --active"]);

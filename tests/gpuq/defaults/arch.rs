@@ -37,11 +37,6 @@ fn a_gpu_of_unknown_architecture_makes_the_list_partial() {
 #[test]
 fn torch_gets_the_names_of_intels_chips() {
     for (model, name) in [("b580", "bmg-g21\n"), ("a770", "dg2-g10\n"), ("max1550", "pvc\n")] {
-        Machine::new("")
-            .standin("level_zero")
-            .env("STANDIN_MODEL", model)
-            .run("arch --for torch")
-            .exits(0)
-            .prints(name);
+        Machine::new("").mock("level_zero").env("MOCK_MODEL", model).run("arch --for torch").exits(0).prints(name);
     }
 }

@@ -7,7 +7,7 @@ const POWER_CAP: &str = "0x4";
 const POWER_CAP_AND_THERMAL: &str = "0x24";
 
 fn check(events: &str, condition: &str) -> Run {
-    Machine::nvidia(1).env("STANDIN_EVENTS", events).shell(&format!("gpuq check '{condition}'"))
+    Machine::nvidia(1).env("MOCK_EVENTS", events).shell(&format!("gpuq check '{condition}'"))
 }
 
 #[test]

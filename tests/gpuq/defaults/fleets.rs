@@ -6,7 +6,7 @@ use proptest::prelude::*;
 use serde_json::json;
 
 use super::with_library_path;
-use crate::support::{Machine, Run, seeded, standin};
+use crate::support::{Machine, Run, mock, seeded};
 
 /// Checks a stream in which each `@` is another host's snapshot.
 fn check_stream(machine: &Machine, layout: &str) -> Run {
@@ -77,7 +77,7 @@ fn redaction_keeps_only_system_directories() {
     {
         let machine = Machine::nvidia(1).under("USER=trainer HOME=/home/trainer");
         machine.write("proc/sys/kernel/hostname", "gpu07.exampleorg.com");
-        let library = machine.write(&format!("{directory}/libcuda.so.1"), fs::read(standin("cuda")).unwrap());
+        let library = machine.write(&format!("{directory}/libcuda.so.1"), fs::read(mock("cuda")).unwrap());
         let run = machine.env("GPUQ_CUDA_LIBRARY", library).run("--json --redact").exits(0);
         let absent = machine.env("GPUQ_HIP_LIBRARY", format!("/my dir/{directory}/libamdhip64.so"));
         absent.run("--json --redact").lacks(&["exampleorg", "Org", "gpu07"]);
@@ -104,15 +104,15 @@ fn fleet(machines: &[Machine]) -> Machine {
 
 #[test]
 fn different_faults_are_not_folded_together() {
-    let faults = ["UNCORRECTED=2", "REMAP_FAILED=1", "LOST=15", "RECOVERY=1", "FABRIC=3 STANDIN_FABRIC_STATUS=999"];
-    let machines = faults.map(|fault| Machine::nvidia(1).under(&format!("STANDIN_{fault}")));
+    let faults = ["UNCORRECTED=2", "REMAP_FAILED=1", "LOST=15", "RECOVERY=1", "FABRIC=3 MOCK_FABRIC_STATUS=999"];
+    let machines = faults.map(|fault| Machine::nvidia(1).under(&format!("MOCK_{fault}")));
     let run = fleet(&machines).on_terminal(200, "check --from fleet health!=fault").exits(1);
     run.shows(&["node1: ", "node2: ", "node3: ", "node4: ", "node5: "]).lacks(&["own way"]);
 }
 
 #[test]
 fn hosts_with_no_match_are_counted_in_one_line() {
-    let machines = ["0", "0", "0", "2"].map(|errors| Machine::nvidia(1).env("STANDIN_UNCORRECTED", errors));
+    let machines = ["0", "0", "0", "2"].map(|errors| Machine::nvidia(1).env("MOCK_UNCORRECTED", errors));
     let run = fleet(&machines).run("status --from fleet -w health!=ok").exits(0).shows(&["node4"]).lacks(&["node1"]);
     assert_eq!(run.err.lines().count(), 1, "{run}");
     fleet(&machines).run("doctor --from fleet -w health!=ok").exits(1).shows(&["node4"]).lacks(&["node1", "no-gpu"]);

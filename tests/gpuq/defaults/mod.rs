@@ -11,24 +11,24 @@ mod standing;
 
 use std::fs;
 
-use crate::support::{Machine, standin};
+use crate::support::{Machine, mock};
 
 /// One working H200, which comes first on the bus, beside these other devices.
 fn h200_beside(others: &str) -> Machine {
-    Machine::new(&format!("h200 {others}")).standin("cuda").standin("nvml")
+    Machine::new(&format!("h200 {others}")).mock("cuda").mock("nvml")
 }
 
 /// A Slurm job that was given the first of two GPUs. A device cgroup blocks the second.
 fn slurm_job() -> Machine {
-    let machine = h200_beside("h200").env("LD_PRELOAD", standin("device_cgroup"));
-    machine.under("STANDIN_BLOCKED=/dev/nvidia1 CUDA_VISIBLE_DEVICES=0 SLURM_JOB_ID=7")
+    let machine = h200_beside("h200").env("LD_PRELOAD", mock("device_cgroup"));
+    machine.under("MOCK_BLOCKED=/dev/nvidia1 CUDA_VISIBLE_DEVICES=0 SLURM_JOB_ID=7")
 }
 
 /// An H200 with CUDA's driver library in `driver/` and a link-time stub in `stubs/`, searched in this order.
 fn with_library_path(directories: [&str; 2]) -> Machine {
     let machine = Machine::nvidia(1).unset("GPUQ_CUDA_LIBRARY");
-    machine.write("driver/libcuda.so.1", fs::read(standin("cuda")).unwrap());
-    machine.write("stubs/libcuda.so.1", fs::read(standin("cuda:STUB")).unwrap());
+    machine.write("driver/libcuda.so.1", fs::read(mock("cuda")).unwrap());
+    machine.write("stubs/libcuda.so.1", fs::read(mock("cuda:STUB")).unwrap());
     machine.env("LD_LIBRARY_PATH", std::env::join_paths(directories.map(|name| machine.path(name))).unwrap())
 }
 

@@ -4,12 +4,12 @@ use super::{assert_does_not_run, assert_runs, h200_beside};
 use crate::support::Machine;
 
 fn two_arcs() -> Machine {
-    Machine::new("b580 b580").standin("level_zero").under("STANDIN_MODEL=b580 STANDIN_CARDS=2")
+    Machine::new("b580 b580").mock("level_zero").under("MOCK_MODEL=b580 MOCK_CARDS=2")
 }
 
 #[test]
 fn intel_gpus_are_counted_across_their_drivers() {
-    let machine = two_arcs().env("STANDIN_FAMILIES", "1");
+    let machine = two_arcs().env("MOCK_FAMILIES", "1");
     machine.run("pick -d 1").exits(0).prints("ZE_AFFINITY_MASK=1\n");
     machine.run("pick -n 2").exits(0).prints("ZE_AFFINITY_MASK=0,1\n");
 }
@@ -36,7 +36,7 @@ fn the_real_intel_driver_opens_the_selectors_gpu_with_bookworm() {
 /// DeepSpeed's launcher converts each entry to an integer.
 #[test]
 fn nvidia_gpus_are_named_by_their_index_in_pci_order() {
-    for machine in [Machine::nvidia(2), Machine::nvidia(2).env("STANDIN_REVERSED", "1")] {
+    for machine in [Machine::nvidia(2), Machine::nvidia(2).env("MOCK_REVERSED", "1")] {
         let variables =
             machine.run("pick").exits(0).prints("CUDA_VISIBLE_DEVICES=1 CUDA_DEVICE_ORDER=PCI_BUS_ID\n").out;
         machine.under(&variables).run("-w usable=true -q index").prints("1\n");
@@ -47,10 +47,10 @@ fn nvidia_gpus_are_named_by_their_index_in_pci_order() {
 fn uuids_are_used_where_an_index_would_be_uncertain() {
     let machine = Machine::nvidia(2);
     let uuids = "GPU-11111111-2222-3333-4444-000000000001,GPU-11111111-2222-3333-4444-000000000002";
-    for other in [machine.env("CUDA_VISIBLE_DEVICES", uuids), machine.env("STANDIN_MPS", "1")] {
+    for other in [machine.env("CUDA_VISIBLE_DEVICES", uuids), machine.env("MOCK_MPS", "1")] {
         other.run("pick").exits(0).prints("CUDA_VISIBLE_DEVICES=GPU-11111111-2222-3333-4444-000000000002\n");
     }
-    Machine::nvidia(1).env("STANDIN_MIG", "2").run("pick").exits(0).shows(&["CUDA_VISIBLE_DEVICES=MIG-"]);
+    Machine::nvidia(1).env("MOCK_MIG", "2").run("pick").exits(0).shows(&["CUDA_VISIBLE_DEVICES=MIG-"]);
 }
 
 /// Ray refuses to start when only `ROCR_VISIBLE_DEVICES` is set.
@@ -70,16 +70,16 @@ fn cudas_variable_equals_hips_unless_that_would_reveal_an_nvidia_gpu() {
 #[test]
 fn vulkan_programs_get_the_same_gpu() {
     Machine::nvidia(2)
-        .standin("vulkan")
+        .mock("vulkan")
         .run("pick")
         .exits(0)
         .shows(&["CUDA_VISIBLE_DEVICES=1 ", "GGML_VK_VISIBLE_DEVICES=1\n"]);
-    Machine::nvidia(1).standin("vulkan").run("pick").exits(0).lacks(&["GGML"]);
+    Machine::nvidia(1).mock("vulkan").run("pick").exits(0).lacks(&["GGML"]);
 }
 
 #[test]
 fn several_vendors_need_a_choice() {
-    let machine = h200_beside("rx7900xtx").env("STANDIN_UNCORRECTED", "2");
+    let machine = h200_beside("rx7900xtx").env("MOCK_UNCORRECTED", "2");
     // A CUDA program would still get the faulty H200.
     assert_does_not_run(&machine, "", 2).says(&["-b hip", "-b cuda"]);
     assert_does_not_run(&machine, "-w health!=fault", 2);
@@ -103,11 +103,11 @@ fn an_integrated_gpu_does_not_replace_a_broken_one() {
 
 #[test]
 fn a_full_gpu_is_skipped() {
-    let full = Machine::nvidia(1).env("STANDIN_FREE_MIB", "100");
+    let full = Machine::nvidia(1).env("MOCK_FREE_MIB", "100");
     assert_does_not_run(&full, "", 1).says(&["only 100 MiB"]);
     assert_runs(&full, "-w memory.free>=50MiB");
-    assert_runs(&Machine::nvidia(1).env("STANDIN_FREE_MIB", "6144"), "");
-    assert_runs(&Machine::nvidia(1).under("STANDIN_TOTAL_MIB=1024 STANDIN_FREE_MIB=950"), "");
+    assert_runs(&Machine::nvidia(1).env("MOCK_FREE_MIB", "6144"), "");
+    assert_runs(&Machine::nvidia(1).under("MOCK_TOTAL_MIB=1024 MOCK_FREE_MIB=950"), "");
 }
 
 #[test]
@@ -120,7 +120,7 @@ fn a_condition_is_judged_on_the_partitions_that_a_program_sees() {
 
 #[test]
 fn a_gpu_that_is_held_in_the_exclusive_mode_is_skipped_and_is_not_a_fault() {
-    let machine = Machine::nvidia(2).under("STANDIN_MODE=3 STANDIN_PROCESSES=1");
+    let machine = Machine::nvidia(2).under("MOCK_MODE=3 MOCK_PROCESSES=1");
     machine.run("doctor").exits(0);
     assert_runs(&machine, "");
     assert_does_not_run(&machine, "-n 2", 1);

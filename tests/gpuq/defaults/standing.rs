@@ -19,7 +19,7 @@ fn a_gpu_with_no_driver_or_the_wrong_one_fails_every_check() {
 
 #[test]
 fn a_gpu_that_has_fallen_off_the_bus_is_not_counted() {
-    let machine = Machine::nvidia(2).env("STANDIN_LOST", "15");
+    let machine = Machine::nvidia(2).env("MOCK_LOST", "15");
     machine.run("check count=2").exits(1);
     machine.write("sys/bus/pci/devices/0000:23:00.0/config", [0xff; 64]);
     machine.run("check count=2").exits(1);
@@ -29,7 +29,7 @@ fn a_gpu_that_has_fallen_off_the_bus_is_not_counted() {
     let radeons = Machine::new("mi210 mi210");
     radeons.write("sys/bus/pci/devices/0000:23:00.0/config", [0xff; 64]);
     radeons.run("check count=2").exits(1);
-    examine(&radeons.standin("hip"), &["off-the-bus"], 1);
+    examine(&radeons.mock("hip"), &["off-the-bus"], 1);
 }
 
 #[test]
@@ -48,7 +48,7 @@ fn a_withheld_gpu_is_ignored() {
 
 #[test]
 fn a_container_may_be_given_only_the_integrated_gpu() {
-    let machine = Machine::new("apu h200").standin("hip");
+    let machine = Machine::new("apu h200").mock("hip");
     machine.write(".dockerenv", "");
     ["dev/nvidia0", "dev/nvidiactl"].iter().for_each(|node| machine.remove(node));
     for command in ["check usable=true", "doctor", "pick"] {
@@ -59,7 +59,7 @@ fn a_container_may_be_given_only_the_integrated_gpu() {
 #[test]
 fn a_job_with_no_gpu_at_all_is_a_fault() {
     slurm_job().run("doctor -d 1").exits(1).shows(&["withheld"]);
-    let machine = slurm_job().under("STANDIN_BLOCKED=/dev/nvidia STANDIN_CARDS=0").unset("CUDA_VISIBLE_DEVICES");
+    let machine = slurm_job().under("MOCK_BLOCKED=/dev/nvidia MOCK_CARDS=0").unset("CUDA_VISIBLE_DEVICES");
     machine.run("doctor").exits(1).shows(&["fault [node-blocked]"]);
     machine.run("check usable=true").exits(1);
 }
@@ -101,19 +101,19 @@ fn an_npu_is_a_row_only_on_request() {
 #[test]
 fn the_only_mig_slice_of_a_container_describes_its_gpu() {
     // NVML denies a container the memory of the whole GPU.
-    let machine = Machine::nvidia(1).under("STANDIN_MIG=1 STANDIN_MEMORY_ERROR=4");
+    let machine = Machine::nvidia(1).under("MOCK_MIG=1 MOCK_MEMORY_ERROR=4");
     machine.write(".dockerenv", "");
     machine.run("status").shows(&["32.0 GiB"]);
     machine.run("-q memory.free:GiB").exits(0).prints("32\n");
 
-    let job = Machine::nvidia(1).under("STANDIN_MIG=2 CUDA_VISIBLE_DEVICES=MIG-55555555-2222-3333-4444-000000000001");
+    let job = Machine::nvidia(1).under("MOCK_MIG=2 CUDA_VISIBLE_DEVICES=MIG-55555555-2222-3333-4444-000000000001");
     job.run("check memory.total>=100GiB").exits(1);
     job.unset("CUDA_VISIBLE_DEVICES").run("check memory.total>=100GiB").exits(0);
 }
 
 #[test]
 fn a_fault_that_stops_every_program_makes_a_gpu_unusable() {
-    for machine in [with_library_path(["stubs", "driver"]), Machine::nvidia(1).env("STANDIN_CONFIDENTIAL", "1")] {
+    for machine in [with_library_path(["stubs", "driver"]), Machine::nvidia(1).env("MOCK_CONFIDENTIAL", "1")] {
         machine.run("check usable=true").exits(1);
         machine.run("doctor").exits(1);
         assert_does_not_run(&machine, "", 1);
@@ -125,24 +125,24 @@ fn a_fault_that_stops_every_program_makes_a_gpu_unusable() {
 
 #[test]
 fn a_full_gpu_is_not_a_fault() {
-    Machine::nvidia(1).env("STANDIN_FREE_MIB", "100").faults("cuDevicePrimaryCtxRetain=2").run("doctor").exits(0);
+    Machine::nvidia(1).env("MOCK_FREE_MIB", "100").faults("cuDevicePrimaryCtxRetain=2").run("doctor").exits(0);
 }
 
 #[test]
 fn vulkan_makes_a_gpu_usable_unless_it_is_nvidias() {
-    let radeon = Machine::new("rx7900xtx").standin("vulkan").under("STANDIN_VENDOR=0x1002 STANDIN_DEVICE=0x744c");
+    let radeon = Machine::new("rx7900xtx").mock("vulkan").under("MOCK_VENDOR=0x1002 MOCK_DEVICE=0x744c");
     radeon.run("check usable=true").exits(0);
     radeon.run("doctor").exits(0).shows(&["usable through Vulkan", "note [vulkan-only]"]);
     radeon.run("-l").exits(0).shows(&["vulkan:0"]);
 
-    let nvidia = Machine::new("h200").standin("nvml").standin("vulkan");
+    let nvidia = Machine::new("h200").mock("nvml").mock("vulkan");
     nvidia.run("check usable=true").exits(1);
     nvidia.run("doctor").exits(1).shows(&["fault [library-missing]"]);
 }
 
 #[test]
 fn a_filter_whose_value_is_unknown_leaves_the_check_incomplete() {
-    let machine = Machine::nvidia(2).under("STANDIN_UNCORRECTED=0,2 STANDIN_MEMORY_ERROR=0,999");
+    let machine = Machine::nvidia(2).under("MOCK_UNCORRECTED=0,2 MOCK_MEMORY_ERROR=0,999");
     machine.run("check -w memory.used<8GiB health!=fault").exits(3).shows(&["GPU 1", "may or may not match -w"]);
     // A key that does not apply to a vendor is not unknown.
     h200_beside("rx7900xtx").run("check -w cuda.major>=8 health!=fault").exits(0).prints("");

@@ -56,7 +56,7 @@ fn an_impossible_figure_is_unknown() {
         machine.run(&format!("-q {key}")).exits(1).says(&["impossible"]);
         machine.run("-q health").exits(1);
     }
-    assert_eq!(memory_of_first_process(&Machine::nvidia(1).env("STANDIN_RUNNING", "0:c:7:99999999")), Json::Null);
+    assert_eq!(memory_of_first_process(&Machine::nvidia(1).env("MOCK_RUNNING", "0:c:7:99999999")), Json::Null);
 }
 
 #[test]
@@ -68,7 +68,7 @@ fn a_count_of_no_processes_needs_evidence() {
     let container = Machine::nvidia(1);
     container.write(".dockerenv", "");
     container.run("-q process_count").exits(1).says(&["outside this container"]);
-    container.under("STANDIN_TOTAL_MIB=1000 STANDIN_FREE_MIB=999").run("-q process_count").prints("0\n");
+    container.under("MOCK_TOTAL_MIB=1000 MOCK_FREE_MIB=999").run("-q process_count").prints("0\n");
 }
 
 #[test]
@@ -82,7 +82,7 @@ fn the_only_numa_node_is_the_gpus() {
 
 #[test]
 fn a_gb10_has_the_systems_memory_without_cuda() {
-    let machine = Machine::new("h200,device=0x2e12").standin("cuda").standin("nvml").env("STANDIN_UNIFIED", "1");
+    let machine = Machine::new("h200,device=0x2e12").mock("cuda").mock("nvml").env("MOCK_UNIFIED", "1");
     machine.write("proc/meminfo", format!("MemTotal: {} kB\nMemAvailable: {} kB\n", 120 << 20, 100 << 20));
     machine.run("status").exits(0).shows(&["20.0 / 120.0 GiB"]).lacks(&["Held by"]);
     assert!(!machine.calls("status").contains(&"cuInit".into()));
@@ -133,10 +133,10 @@ fn the_processes_of_any_drm_driver_are_listed() {
 
 #[test]
 fn nvlinks_errors_are_counters() {
-    let machine = Machine::nvidia(1).under("STANDIN_NVLINK=switch STANDIN_LINK_ERRORS=1");
+    let machine = Machine::nvidia(1).under("MOCK_NVLINK=switch MOCK_LINK_ERRORS=1");
     let sample =
         |count| format!("gpuq_gpu_nvlink_recovery_errors_total{{gpu=\"0\",pci_address=\"0000:13:00.0\"}} {count}\n");
     machine.run("-f prometheus").shows(&[&sample(36)]);
-    machine.env("STANDIN_LINK_TOTALS", "1").run("-f prometheus").shows(&[&sample(59)]);
+    machine.env("MOCK_LINK_TOTALS", "1").run("-f prometheus").shows(&[&sample(59)]);
     machine.run("check health=ok").exits(0);
 }

@@ -2,7 +2,7 @@
 
 use super::{FIRST, SECOND};
 use crate::health::judge;
-use crate::support::{Machine, examine, standin};
+use crate::support::{Machine, examine, mock};
 
 /// The health, and the checks that ran.
 fn verdict(machine: &Machine) -> (String, String) {
@@ -92,7 +92,7 @@ fn each_of_amds_inputs_counts_only_where_it_is_read() {
 
 #[test]
 fn each_of_intels_inputs_counts_only_where_it_is_read() {
-    let machine = Machine::new("b580").standin("level_zero").env("STANDIN_MODEL", "b580");
+    let machine = Machine::new("b580").mock("level_zero").env("MOCK_MODEL", "b580");
     let calls = [
         ("zesDeviceEnumRasErrorSets", "ecc"),
         ("zesDeviceGetState", "recovery"),
@@ -111,7 +111,7 @@ fn a_temperature_or_a_limit_of_zero_is_not_a_reading() {
         [(0, 0, ""), (0, 90, ""), (511, 90, ""), (50, 0, "ok"), (120, 0, "warning"), (120, 255, "warning")]
     {
         let expected = (health.to_owned(), if health.is_empty() { "" } else { "temperature" }.to_owned());
-        assert_eq!(verdict(&nvidia.under(&format!("STANDIN_CELSIUS={now} STANDIN_SLOWDOWN={limit}"))), expected);
+        assert_eq!(verdict(&nvidia.under(&format!("MOCK_CELSIUS={now} MOCK_SLOWDOWN={limit}"))), expected);
         for (machine, sensor) in
             [&amd, &intel].into_iter().flat_map(|machine| HWMON.chunks(2).map(move |pair| (machine, pair)))
         {
@@ -150,7 +150,7 @@ fn doctor_says_what_it_checked_and_what_it_could_not() {
 
 #[test]
 fn only_doctor_takes_the_time_to_validate_the_inforom() {
-    let machine = Machine::nvidia(1).env("STANDIN_INFOROM", "14");
+    let machine = Machine::nvidia(1).env("MOCK_INFOROM", "14");
     machine.run("doctor").exits(0).shows(&["warning [inforom-corrupt]"]);
     for command in ["", "--json", "status", "pick", "check health=ok"] {
         assert!(!machine.calls(command).contains(&"nvmlDeviceValidateInforom".into()), "{command}");
@@ -159,8 +159,8 @@ fn only_doctor_takes_the_time_to_validate_the_inforom() {
 
 fn two_instincts() -> Machine {
     let gpu = "mi210,temp1_input=50000,ras=umc:0:0";
-    let machine = Machine::new(&format!("{gpu} {gpu}")).standin("hip").env("STANDIN_CARDS", "2");
-    machine.env("LD_PRELOAD", standin("kernel_reads"))
+    let machine = Machine::new(&format!("{gpu} {gpu}")).mock("hip").env("MOCK_CARDS", "2");
+    machine.env("LD_PRELOAD", mock("kernel_reads"))
 }
 
 fn write_bad_pages(machine: &Machine, flags: &str) {
@@ -182,7 +182,7 @@ fn every_bad_page_is_read() {
 
 #[test]
 fn a_file_of_proc_is_read_to_its_end() {
-    let machine = Machine::new("b580").env("LD_PRELOAD", standin("kernel_reads"));
+    let machine = Machine::new("b580").env("LD_PRELOAD", mock("kernel_reads"));
     let account = "drm-other:\t0\n".repeat(400) + "drm-client-id:\t5\ndrm-total-vram0:\t600 MiB\n";
     machine.add_process(40, "train", 0, &[("/dev/dri/renderD128", &account)]);
     assert_eq!(machine.run("-q processes --json").json()[0]["processes"][0]["memory"], 600 << 20);

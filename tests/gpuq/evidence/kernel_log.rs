@@ -1,11 +1,11 @@
 //! Xids, judged by NVIDIA's catalogue.
 
 use crate::health::judge;
-use crate::support::{Machine, standin};
+use crate::support::{Machine, mock};
 
 /// Two GPUs whose driver is too old to report a recovery action. The second has logged these Xids.
 fn with_xids(messages: &[&str]) -> Machine {
-    let machine = Machine::nvidia(2).env("LD_PRELOAD", standin("kernel_reads")).env("STANDIN_RECOVERY_CODE", "2,2");
+    let machine = Machine::nvidia(2).env("LD_PRELOAD", mock("kernel_reads")).env("MOCK_RECOVERY_CODE", "2,2");
     let line = |message: &&str| match message.starts_with("NVRM") {
         true => format!("6,1,200000000,-;{message}\n"),
         false => format!("4,1,200000000,-;NVRM: Xid (PCI:0000:23:00): {message}\n"),
@@ -33,7 +33,7 @@ fn an_xid_that_needs_a_reset_is_a_fault() {
 
 #[test]
 fn it_is_a_warning_once_nvml_says_that_nothing_is_needed() {
-    judge(&with_xids(&[FATAL_LINK_EVENT]).unset("STANDIN_RECOVERY_CODE"), &["xid"], "warning", "no recovery is needed");
+    judge(&with_xids(&[FATAL_LINK_EVENT]).unset("MOCK_RECOVERY_CODE"), &["xid"], "warning", "no recovery is needed");
 }
 
 #[test]

@@ -50,7 +50,7 @@ fn a_command_that_needs_more_than_was_saved_is_exit_3() {
 #[test]
 fn a_snapshot_of_one_backend_is_whole_only_if_it_omits_no_gpu() {
     for (others, code) in [("", 0), ("mi210", 3)] {
-        let machine = Machine::new(&format!("h200 {others}")).standin("cuda").standin("nvml");
+        let machine = Machine::new(&format!("h200 {others}")).mock("cuda").mock("nvml");
         machine.write("saved.json", machine.run("--json -b cuda").out);
         machine.run("doctor --from saved.json").exits(code);
         machine.run("doctor -b cuda --from saved.json").exits(0);

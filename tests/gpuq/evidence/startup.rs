@@ -4,7 +4,7 @@ use std::fs;
 
 use serde_json::json;
 
-use crate::support::{Machine, examine, standin};
+use crate::support::{Machine, examine, mock};
 
 #[test]
 fn each_start_up_error_has_its_cause_and_remedy() {
@@ -15,22 +15,18 @@ fn each_start_up_error_has_its_cause_and_remedy() {
         (nvidia.faults("cuInit=304"), "a system call failed", "seccomp"),
         (nvidia.faults("cuInit=100,nvmlInit_v2=8"), "power cables", "attach every power cable"),
         (nvidia.faults("nvmlInit_v2=17"), "blocks access", "device cgroup"),
-        (
-            Machine::new("mi210").standin("hip").faults("hipInit=2,hipGetDeviceCount=2"),
-            "allocate memory",
-            "memory limit",
-        ),
+        (Machine::new("mi210").mock("hip").faults("hipInit=2,hipGetDeviceCount=2"), "allocate memory", "memory limit"),
     ] {
         examine(&machine, &["startup-error"], 1).shows(&[cause, remedy]);
     }
 }
 
 /// Runs `doctor` where this directory has the library and the dynamic linker's cache does not.
-fn doctor_with_library_in(machine: &Machine, directory: &str, file: &str, mock: &str) -> crate::support::Run {
-    machine.write(&format!("{directory}/{file}"), fs::read(standin(mock)).unwrap());
+fn doctor_with_library_in(machine: &Machine, directory: &str, file: &str, backend: &str) -> crate::support::Run {
+    machine.write(&format!("{directory}/{file}"), fs::read(mock(backend)).unwrap());
     let top = directory.split('/').next().unwrap();
     let mount = format!("mount -t overlay -o lowerdir=$PWD/{top}:/{top} overlay /{top}");
-    let machine = machine.unset(&format!("GPUQ_{}_LIBRARY", mock.to_uppercase()));
+    let machine = machine.unset(&format!("GPUQ_{}_LIBRARY", backend.to_uppercase()));
     machine.shell(&format!("unshare --mount sh -c '{mount} && gpuq -q usable && gpuq doctor'"))
 }
 
@@ -49,7 +45,7 @@ fn a_library_that_only_gpuq_finds_is_a_fault_with_root() {
 
 #[test]
 fn a_small_bar_is_named_even_if_level_zero_lists_the_gpu() {
-    let machine = Machine::new("b580,driver=i915,bar_mib=256").standin("level_zero").env("STANDIN_MODEL", "a770");
+    let machine = Machine::new("b580,driver=i915,bar_mib=256").mock("level_zero").env("MOCK_MODEL", "a770");
     examine(&machine, &["small-bar"], 0).shows(&["warning", "BAR is only 256 MiB"]);
     let mut snapshot = machine.run("--json").json();
     snapshot["gpus"][0]["ze"]["memory"]["totalSize"] = json!([243 << 20]);
@@ -59,9 +55,8 @@ fn a_small_bar_is_named_even_if_level_zero_lists_the_gpu() {
 
 #[test]
 fn an_integrated_radeon_that_hip_omits_is_a_note() {
-    let machine = Machine::new("rx7900xtx apu").standin("hip").standin("opencl");
-    let machine = machine
-        .under("STANDIN_CARDS=1 STANDIN_PCI=23:00.0 STANDIN_EXTENSIONS=cl_khr_pci_bus_info STANDIN_VENDOR=0x1002");
+    let machine = Machine::new("rx7900xtx apu").mock("hip").mock("opencl");
+    let machine = machine.under("MOCK_CARDS=1 MOCK_PCI=23:00.0 MOCK_EXTENSIONS=cl_khr_pci_bus_info MOCK_VENDOR=0x1002");
     machine.run("").exits(0);
     machine.run("doctor").exits(0).lacks(&["fault ["]);
 }
@@ -88,19 +83,19 @@ fn wsl() -> Machine {
 
 #[test]
 fn status_lists_the_gpus_of_wsl() {
-    wsl().standin("hip").run("status").exits(0).shows(&["gfx"]);
-    let nvidia = wsl().standin("cuda").standin("nvml");
+    wsl().mock("hip").run("status").exits(0).shows(&["gfx"]);
+    let nvidia = wsl().mock("cuda").mock("nvml");
     nvidia.faults("nvmlInit_v2=crash").run("status").exits(3).shows(&["NVIDIA H200"]);
     assert!(!nvidia.calls("status").contains(&"cuInit".into()));
 }
 
 #[test]
 fn each_mistake_in_setting_up_wsl_has_its_remedy() {
-    let amd = wsl().standin("hip").faults("hipInit=100,hipGetDeviceCount=100");
+    let amd = wsl().mock("hip").faults("hipInit=100,hipGetDeviceCount=100");
     examine(&amd, &["no-gpu", "wsl"], 1).shows(&["librocdxg", "HSA_ENABLE_DXG_DETECTION=1"]);
     examine(&wsl(), &["no-gpu", "wsl"], 1).shows(&["no Linux driver", "librocdxg"]);
 
-    let mut snapshot = wsl().standin("cuda").faults("cuInit=100").run("--json").json();
+    let mut snapshot = wsl().mock("cuda").faults("cuInit=100").run("--json").json();
     let cuda = snapshot["backends"].as_array_mut().unwrap().iter_mut().find(|backend| backend["name"] == "cuda");
     cuda.unwrap()["library"] = "/usr/lib/x86_64-linux-gnu/libcuda.so.1".into();
     amd.write("saved.json", snapshot.to_string());
@@ -113,20 +108,20 @@ fn each_mistake_in_setting_up_wsl_has_its_remedy() {
 
 #[test]
 fn vulkan_is_tried_when_no_gpu_is_known() {
-    let machine = wsl().standin("vulkan").under("STANDIN_VENDOR=0x1002 STANDIN_DEVICE=0x744c STANDIN_BARE=1");
+    let machine = wsl().mock("vulkan").under("MOCK_VENDOR=0x1002 MOCK_DEVICE=0x744c MOCK_BARE=1");
     machine.run("doctor").exits(0).shows(&["usable through Vulkan"]).lacks(&["llvmpipe"]);
 }
 
 #[test]
 fn dozens_view_of_a_gpu_is_not_a_second_gpu() {
-    let machine = Machine::new("").standin("vulkan").under("STANDIN_CARDS=2 STANDIN_DOZEN=1");
+    let machine = Machine::new("").mock("vulkan").under("MOCK_CARDS=2 MOCK_DOZEN=1");
     machine.run("-b vulkan -w type=gpu -q vulkan.index").exits(0).prints("1\n");
 }
 
 #[test]
 fn on_windows_a_radeon_is_picked_beside_an_omitted_integrated_gpu_only_if_that_is_safe() {
     let saved_on_windows = |gpus: &str, listed: &str| {
-        let machine = Machine::new(gpus).standin("hip").env("STANDIN_CARDS", listed);
+        let machine = Machine::new(gpus).mock("hip").env("MOCK_CARDS", listed);
         let mut snapshot = machine.run("--json").json();
         snapshot["host"]["os"] = "windows".into();
         machine.write("saved.json", snapshot.to_string());

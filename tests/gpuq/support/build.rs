@@ -35,15 +35,15 @@ fn compile_with(mut compiler: Command, name: &str, source: &str, flags: &[String
 }
 
 /// `cuda`, or with a macro to define, `cuda:OLD`.
-pub fn standin(variant: &str) -> PathBuf {
-    standin_for(option_env!("GPUQ_TARGET_UNDER_TEST"), variant)
+pub fn mock(variant: &str) -> PathBuf {
+    mock_for(option_env!("GPUQ_TARGET_UNDER_TEST"), variant)
 }
 
 /// For this machine, or for another target.
-pub fn standin_for(target: Option<&str>, variant: &str) -> PathBuf {
+pub fn mock_for(target: Option<&str>, variant: &str) -> PathBuf {
     let (library, define) = variant.split_once(':').unwrap_or((variant, "USUAL"));
     let flags = ["-shared".into(), "-fPIC".into(), format!("-D{define}")];
-    let (name, source) = (format!("{library}-{define}.so"), format!("tests/standin/{library}.c"));
+    let (name, source) = (format!("{library}-{define}.so"), format!("tests/mock/{library}.c"));
     match target {
         Some(target) => cross_compile(target, &name, &source, &flags),
         None => compile(&name, &source, &flags),
@@ -58,8 +58,8 @@ pub fn oracle(source: &str, headers_of: &str, library: &str) -> PathBuf {
     flags.extend(
         library
             .parent()
-            .filter(|folder| folder.ends_with("lib"))
-            .map(|folder| format!("-Wl,-rpath,{}", folder.display())),
+            .filter(|directory| directory.ends_with("lib"))
+            .map(|directory| format!("-Wl,-rpath,{}", directory.display())),
     );
     compile(
         &format!("{source}-{headers_of}-{}", library.file_name().unwrap().display()),
@@ -70,11 +70,11 @@ pub fn oracle(source: &str, headers_of: &str, library: &str) -> PathBuf {
 
 /// The vendor's folders alone, since an unpacked tree has another libc's headers too.
 fn headers(runtime: &str) -> String {
-    let folder = if runtime == "sycl" { "include" } else { "usr/include" };
+    let directory = if runtime == "sycl" { "include" } else { "usr/include" };
     let private = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("include-{runtime}"));
     std::fs::create_dir_all(&private).unwrap();
     for name in ["hip", "level_zero", "sycl", "CL", "std", "ur_api.h", "ur_api_funcs.def", "ur_print.hpp"] {
-        let _ = std::os::unix::fs::symlink(fetched(runtime).join(folder).join(name), private.join(name));
+        let _ = std::os::unix::fs::symlink(fetched(runtime).join(directory).join(name), private.join(name));
     }
     format!("-I{}", private.display())
 }

@@ -2,10 +2,10 @@
 
 use serde_json::{Value as Json, json};
 
-/// Values for `STANDIN_DISTINCT`. Each bit is on in some and off in others, and any two bits differ in one at least.
+/// Values for `MOCK_DISTINCT`. Each bit is on in some and off in others, and any two bits differ in one at least.
 pub const PATTERNS: [u32; 6] = [0xfffff, 0xaaaaa, 0xccccc, 0x0f0f0, 0x0ff00, 0xf0000];
 
-/// Every extension on which an `opencl.` key depends, for `STANDIN_EXTENSIONS`.
+/// Every extension on which an `opencl.` key depends, for `MOCK_EXTENSIONS`.
 pub const OPENCL_EXTENSIONS: [&str; 7] = [
     "cl_khr_fp16",
     "cl_khr_device_uuid",
@@ -32,7 +32,7 @@ pub enum Type {
     Flags(&'static [&'static str]),
 }
 
-/// The numbers of one call or struct of one device, as `distinct()` in `standin.h` computes them.
+/// The numbers of one call or struct of one device, as `distinct()` in `mock.h` computes them.
 #[derive(Clone, Copy)]
 pub struct Distinct {
     pub pattern: u32,

@@ -18,7 +18,7 @@ use std::sync::Arc;
 use proptest::test_runner::{Config, RngSeed, TestRunner};
 use serde_json::Value as Json;
 
-pub use build::{cross_compile, oracle, standin, standin_for};
+pub use build::{cross_compile, mock, mock_for, oracle};
 pub use checklist::Checklist;
 pub use examine::{as_another_user, examine, examine_under, set_access};
 pub use json::{at, bare};
@@ -51,7 +51,7 @@ pub fn package(ending: &str) -> PathBuf {
 /// A synthetic sysroot, with no runtime but those that are added.
 #[derive(Clone)]
 pub struct Machine {
-    folder: Arc<tempfile::TempDir>,
+    directory: Arc<tempfile::TempDir>,
     variables: BTreeMap<String, String>,
     /// The scripts that each run goes through.
     simulators: Vec<String>,
@@ -62,12 +62,14 @@ pub struct Machine {
 impl Machine {
     /// The cards are `make-machine`'s arguments.
     pub fn new(cards: &str) -> Machine {
-        let folder = Arc::new(tempfile::tempdir().unwrap());
-        let made =
-            Command::new(project("tests/sim/make-machine")).arg(folder.path()).args(cards.split_whitespace()).status();
+        let directory = Arc::new(tempfile::tempdir().unwrap());
+        let made = Command::new(project("tests/sim/make-machine"))
+            .arg(directory.path())
+            .args(cards.split_whitespace())
+            .status();
         assert!(made.unwrap().success());
-        let root = folder.path().to_owned();
-        let machine = Machine { folder, variables: BTreeMap::new(), simulators: Vec::new(), loader: Vec::new() };
+        let root = directory.path().to_owned();
+        let machine = Machine { directory, variables: BTreeMap::new(), simulators: Vec::new(), loader: Vec::new() };
         machine.write("proc/sys/kernel/hostname", "node1");
         ["LEVEL_ZERO", "HIP", "CUDA", "NVML", "OPENCL", "VULKAN"]
             .iter()
@@ -79,7 +81,7 @@ impl Machine {
 
     /// H200s, under the stand-ins for CUDA and NVML.
     pub fn nvidia(cards: usize) -> Machine {
-        Machine::new(&"h200 ".repeat(cards)).standin("cuda").standin("nvml").env("STANDIN_CARDS", cards.to_string())
+        Machine::new(&"h200 ".repeat(cards)).mock("cuda").mock("nvml").env("MOCK_CARDS", cards.to_string())
     }
 
     pub fn env(&self, name: &str, value: impl AsRef<Path>) -> Machine {
@@ -101,18 +103,18 @@ impl Machine {
     }
 
     /// `cuda`, or with a macro to define, `cuda:OLD`.
-    pub fn standin(&self, variant: &str) -> Machine {
+    pub fn mock(&self, variant: &str) -> Machine {
         let library = variant.split(':').next().unwrap().to_uppercase();
-        self.env(&format!("GPUQ_{library}_LIBRARY"), standin(variant))
+        self.env(&format!("GPUQ_{library}_LIBRARY"), mock(variant))
     }
 
     pub fn faults(&self, faults: &str) -> Machine {
-        self.env("STANDIN_FAULTS", faults)
+        self.env("MOCK_FAULTS", faults)
     }
 
     /// With stand-ins that give each field a value of its own.
     pub fn distinct(&self, pattern: u32) -> Machine {
-        self.env("STANDIN_DISTINCT", pattern.to_string())
+        self.env("MOCK_DISTINCT", pattern.to_string())
     }
 
     /// AMD's real runtime.
@@ -152,11 +154,11 @@ impl Machine {
 
     /// With these OpenCL drivers installed.
     pub fn opencl(&self, drivers: &[PathBuf]) -> Machine {
-        let folder = tempfile::tempdir_in(self.path("")).unwrap().keep();
+        let directory = tempfile::tempdir_in(self.path("")).unwrap().keep();
         for (position, driver) in drivers.iter().enumerate() {
-            fs::write(folder.join(format!("{position}.icd")), text(driver) + "\n").unwrap();
+            fs::write(directory.join(format!("{position}.icd")), text(driver) + "\n").unwrap();
         }
-        self.unset("GPUQ_OPENCL_LIBRARY").env("OCL_ICD_VENDORS", folder)
+        self.unset("GPUQ_OPENCL_LIBRARY").env("OCL_ICD_VENDORS", directory)
     }
 
     /// One of Mesa's real Vulkan drivers. With a chip, a shim stands in for amdgpu.
@@ -177,15 +179,15 @@ impl Machine {
     }
 
     fn newer_libc(&self, runtime: &str) -> Machine {
-        let folder = fetched(&format!("{runtime}/{LIBRARIES}"));
+        let directory = fetched(&format!("{runtime}/{LIBRARIES}"));
         Machine {
-            loader: vec![text(folder.join("ld-linux-x86-64.so.2")), "--library-path".into(), text(folder)],
+            loader: vec![text(directory.join("ld-linux-x86-64.so.2")), "--library-path".into(), text(directory)],
             ..self.clone()
         }
     }
 
     pub fn path(&self, path: &str) -> PathBuf {
-        self.folder.path().join(path)
+        self.directory.path().join(path)
     }
 
     pub fn write(&self, path: &str, content: impl AsRef<[u8]>) -> PathBuf {
@@ -197,13 +199,13 @@ impl Machine {
 
     /// A GPU on the processor's own chip. The folder of its device is returned.
     pub fn add_chip_gpu(&self, name: &str, driver: &str) -> String {
-        let (folder, drivers) = (format!("sys/bus/platform/devices/{name}"), self.path("sys/bus/platform/drivers"));
-        self.write(&format!("{folder}/uevent"), format!("DRIVER={driver}\nOF_COMPATIBLE_0=acme,{driver}\n"));
-        self.write(&format!("{folder}/drm/renderD190/dev"), "226:190");
+        let (directory, drivers) = (format!("sys/bus/platform/devices/{name}"), self.path("sys/bus/platform/drivers"));
+        self.write(&format!("{directory}/uevent"), format!("DRIVER={driver}\nOF_COMPATIBLE_0=acme,{driver}\n"));
+        self.write(&format!("{directory}/drm/renderD190/dev"), "226:190");
         self.write("dev/dri/renderD190", "");
         fs::create_dir_all(drivers.join(driver)).unwrap();
-        std::os::unix::fs::symlink(drivers.join(driver), self.path(&format!("{folder}/driver"))).unwrap();
-        folder
+        std::os::unix::fs::symlink(drivers.join(driver), self.path(&format!("{directory}/driver"))).unwrap();
+        directory
     }
 
     pub fn remove(&self, path: &str) {
@@ -245,7 +247,7 @@ impl Machine {
     /// The stand-ins' calls during this run, in order.
     pub fn calls(&self, arguments: &str) -> Vec<String> {
         let trace = tempfile::NamedTempFile::new().unwrap();
-        self.env("STANDIN_TRACE", trace.path()).run(arguments);
+        self.env("MOCK_TRACE", trace.path()).run(arguments);
         fs::read_to_string(trace).unwrap().lines().map(Into::into).collect()
     }
 }

@@ -85,7 +85,7 @@ const ATTRIBUTES: &[(&str, &[u32])] = &[
 
 #[test]
 fn each_key_has_its_own_attribute() {
-    let machine = Machine::new("").standin("cuda").distinct(0).under("STANDIN_CARDS=3 STANDIN_ONE_WAY=1");
+    let machine = Machine::new("").mock("cuda").distinct(0).under("MOCK_CARDS=3 MOCK_ONE_WAY=1");
     let gpu = &machine.gpus("-b cuda --active")[1];
     let of = |source| Distinct { pattern: 0, device: 1, source };
     let mut checklist = Checklist::of_vendor_keys("cuda.");

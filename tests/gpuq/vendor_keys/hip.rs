@@ -144,11 +144,11 @@ fn expect_properties(checklist: &mut Checklist, gpu: &Json, properties: Distinct
 
 #[test]
 fn each_key_has_its_own_field_in_both_layouts() {
-    let machine = Machine::new("").under("STANDIN_CARDS=3 STANDIN_ONE_WAY=1");
+    let machine = Machine::new("").under("MOCK_CARDS=3 MOCK_ONE_WAY=1");
     let mut checklist = Checklist::of_vendor_keys("hip.");
     for (variant, source) in [("hip", NEW_LAYOUT), ("hip:OLD", OLD_LAYOUT)] {
         for pattern in PATTERNS {
-            let gpu = &machine.standin(variant).distinct(pattern).gpus("-b hip")[1];
+            let gpu = &machine.mock(variant).distinct(pattern).gpus("-b hip")[1];
             expect_calls(&mut checklist, gpu, pattern);
             expect_properties(&mut checklist, gpu, Distinct { pattern, device: 1, source });
         }
@@ -158,9 +158,9 @@ fn each_key_has_its_own_field_in_both_layouts() {
 
 #[test]
 fn a_chip_without_images_has_no_texture_or_surface_limits() {
-    let machine = Machine::new("").distinct(0).env("STANDIN_IMAGES", "0");
+    let machine = Machine::new("").distinct(0).env("MOCK_IMAGES", "0");
     for variant in ["hip", "hip:OLD"] {
-        let gpu = &machine.standin(variant).gpus("-b hip")[0];
+        let gpu = &machine.mock(variant).gpus("-b hip")[0];
         for &(name, ..) in FIELDS.iter().filter(|field| variant == "hip" || field.3.is_some()) {
             let is_limit = name.starts_with("maxTexture") || name.starts_with("maxSurface");
             assert_eq!(gpu["hip"][name].is_null(), is_limit, "{name} of {variant}");

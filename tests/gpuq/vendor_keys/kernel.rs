@@ -4,7 +4,7 @@ use serde_json::{Value as Json, json};
 
 use crate::intel_use::run_changing;
 use crate::support::distinct::DISTINCT_RADEON;
-use crate::support::{Checklist, Machine, standin};
+use crate::support::{Checklist, Machine, mock};
 
 fn expect_pci(checklist: &mut Checklist, card: &Json) {
     checklist.expect(
@@ -100,7 +100,7 @@ fn expect_signals(checklist: &mut Checklist) {
     let machine = Machine::new(&format!(
         "mi210,{sensors},gpu_busy_percent=61,ras=umc:0:20+gfx:17:30,processes=7:a:0:3 b580 h200"
     ));
-    let folder = |card: u32| format!("sys/bus/pci/devices/0000:{card}3:00.0");
+    let directory = |card: u32| format!("sys/bus/pci/devices/0000:{card}3:00.0");
     for (card, file, content) in [
         (1, "pcie_replay_count", "21"),
         (1, "ras/aca_sdma", "ue: 0\nce: 0\nde: 28"),
@@ -120,13 +120,13 @@ fn expect_signals(checklist: &mut Checklist) {
         (2, "hwmon/hwmon1/power2_max", "34"),
         (2, "hwmon/hwmon1/power2_cap", "35"),
     ] {
-        machine.write(&format!("{}/{file}", folder(card)), content);
+        machine.write(&format!("{}/{file}", directory(card)), content);
     }
     machine.write("etc/passwd", "root:x:0:0::/:/bin/sh\n");
     machine.write("proc/uptime", "12.0 1.0");
     machine.write("sys/module/amdgpu/parameters/bad_page_threshold", "36\n");
     let links = [0xffff, 1, 1, 0, 1, 1, 1, 1].map(u16::to_le_bytes).concat();
-    machine.write(&format!("{}/gpu_metrics", folder(1)), [&[0, 0, 1, 7][..], &[0; 260], &links].concat());
+    machine.write(&format!("{}/gpu_metrics", directory(1)), [&[0, 0, 1, 7][..], &[0; 260], &links].concat());
     machine.write("dev/kmsg", "4,1,2000000,-;NVRM: Xid (PCI:0000:33:00): 13, Graphics Exception\n");
     let gpus = machine.gpus("-b kernel");
     checklist.expect(
@@ -150,8 +150,8 @@ fn expect_signals(checklist: &mut Checklist) {
 
     // A counter that has risen by more than any wait allows gives the most.
     let (idle, energy) = (
-        format!("{}/tile0/gt0/gtidle/idle_residency_ms", folder(2)),
-        format!("{}/hwmon/hwmon1/energy1_input", folder(2)),
+        format!("{}/tile0/gt0/gtidle/idle_residency_ms", directory(2)),
+        format!("{}/hwmon/hwmon1/energy1_input", directory(2)),
     );
     machine.write(&energy, "5");
     let changes = [(idle.as_str(), "9999999".into()), (&energy, "9999999".into())];
@@ -202,7 +202,7 @@ fn each_key_has_its_own_file_or_line() {
         checklist.expect(gpu, json!({"responds": responds}));
     }
 
-    let in_a_job = machine.env("LD_PRELOAD", standin("hidden_partition"));
+    let in_a_job = machine.env("LD_PRELOAD", mock("hidden_partition"));
     checklist.expect(&in_a_job.gpus("-b kernel")[0], json!({"kfd.hidden_nodes": 1}));
 
     // KFD is asked for these only where there is no PCI tree.

@@ -169,8 +169,8 @@ fn expect_driver_and_sysman(checklist: &mut Checklist, card: &Json) {
 
 #[test]
 fn each_key_has_its_own_field() {
-    let machine = Machine::new("").standin("level_zero").under("STANDIN_CARDS=3 STANDIN_ONE_WAY=1");
-    let machine = machine.under("STANDIN_RESET=0,2 STANDIN_CORRECTED=0,33 STANDIN_UNCORRECTED=0,34");
+    let machine = Machine::new("").mock("level_zero").under("MOCK_CARDS=3 MOCK_ONE_WAY=1");
+    let machine = machine.under("MOCK_RESET=0,2 MOCK_CORRECTED=0,33 MOCK_UNCORRECTED=0,34");
     let mut checklist = Checklist::of_vendor_keys("ze.");
     for pattern in PATTERNS {
         let card = &machine.distinct(pattern).gpus("-b ze --active")[CARD as usize];
@@ -180,7 +180,7 @@ fn each_key_has_its_own_field() {
     }
     // An NPU's driver comes first, and so moves the GPUs' numbers on.
     checklist.expect(
-        &machine.env("STANDIN_NPU", "1").gpus("-b ze")[2]["subdevices"][0],
+        &machine.env("MOCK_NPU", "1").gpus("-b ze")[2]["subdevices"][0],
         json!({"index": 3, "subindex": 0, "driver.index": 1, "driver.count": 2}),
     );
     checklist.is_complete().tells_apart_all_but(&[]);
@@ -188,7 +188,7 @@ fn each_key_has_its_own_field() {
 
 #[test]
 fn a_driver_that_tells_no_version_or_extension_is_asked_in_the_old_way() {
-    let machine = Machine::new("").standin("level_zero:OLD").distinct(0);
+    let machine = Machine::new("").mock("level_zero:OLD").distinct(0);
     let timer = Distinct { pattern: 0, device: 0, source: PROPERTIES }.field(80, U64);
     machine
         .faults("zeDriverGetApiVersion=1,zeDriverGetExtensionProperties=1")

@@ -56,8 +56,8 @@ fn expect_card(checklist: &mut Checklist, card: &Json, pattern: u32) {
 }
 
 fn expect_signals(checklist: &mut Checklist, machine: &Machine) {
-    let numbers = "STANDIN_BUSY=61 STANDIN_EVENTS=0xa6 STANDIN_CORRECTED=51 STANDIN_UNCORRECTED=52 STANDIN_RETIRED=53 \
-        STANDIN_RECOVERY=54 STANDIN_FABRIC=55 STANDIN_FABRIC_STATUS=56 STANDIN_REPLAYS=57";
+    let numbers = "MOCK_BUSY=61 MOCK_EVENTS=0xa6 MOCK_CORRECTED=51 MOCK_UNCORRECTED=52 MOCK_RETIRED=53 \
+        MOCK_RECOVERY=54 MOCK_FABRIC=55 MOCK_FABRIC_STATUS=56 MOCK_REPLAYS=57";
     let machine = machine.under(numbers);
     checklist.expect(
         &machine.distinct(0).gpus("-b nvml")[0],
@@ -87,7 +87,7 @@ fn expect_signals(checklist: &mut Checklist, machine: &Machine) {
         ("UNREPAIRABLE", "unrepairableMemory"),
         ("SRAM", "sramThresholdExceeded"),
     ] {
-        checklist.expect(&machine.env(&format!("STANDIN_{setting}"), "1").gpus("-b nvml")[0], json!({key: 1}));
+        checklist.expect(&machine.env(&format!("MOCK_{setting}"), "1").gpus("-b nvml")[0], json!({key: 1}));
     }
     let errors = |[replay, recovery, flit, data]: [u32; 4]| {
         json!({
@@ -95,26 +95,26 @@ fn expect_signals(checklist: &mut Checklist, machine: &Machine) {
             "nvlink.crcFlitErrors": flit, "nvlink.crcDataErrors": data,
         })
     };
-    checklist.expect(&machine.env("STANDIN_LINK_TOTALS", "1").gpus("-b nvml")[0], errors([52, 59, 38, 45]));
+    checklist.expect(&machine.env("MOCK_LINK_TOTALS", "1").gpus("-b nvml")[0], errors([52, 59, 38, 45]));
     let of_18_links = errors([18 * 70, 18 * 71, 18 * 72, 18 * 73]);
-    checklist.expect(&machine.env("STANDIN_LINK_ERRORS", "70").gpus("-b nvml")[0], of_18_links);
-    let joined = machine.under("STANDIN_FABRIC=3 STANDIN_FABRIC_STATUS=0 STANDIN_FABRIC_HEALTH=58");
+    checklist.expect(&machine.env("MOCK_LINK_ERRORS", "70").gpus("-b nvml")[0], of_18_links);
+    let joined = machine.under("MOCK_FABRIC=3 MOCK_FABRIC_STATUS=0 MOCK_FABRIC_HEALTH=58");
     checklist.expect(&joined.gpus("-b nvml")[0], json!({"fabric.healthSummary": 58}));
     let running = json!({"runningProcesses": [{"pid": 7, "user": null, "name": null, "memory": 3 << 20}]});
-    checklist.expect(&machine.env("STANDIN_RUNNING", "0:c:7:3").gpus("-b nvml")[0], running);
+    checklist.expect(&machine.env("MOCK_RUNNING", "0:c:7:3").gpus("-b nvml")[0], running);
 }
 
 #[test]
 fn each_key_has_its_own_call() {
-    let machine = Machine::new("").standin("nvml").under("STANDIN_CARDS=2 STANDIN_NVLINK=pairs");
+    let machine = Machine::new("").mock("nvml").under("MOCK_CARDS=2 MOCK_NVLINK=pairs");
     // Validating the InfoROM is slow, so no snapshot has that key.
-    machine.env("STANDIN_INFOROM", "14").run("-d 0 -q nvml.inforomCorrupt").prints("1\n");
+    machine.env("MOCK_INFOROM", "14").run("-d 0 -q nvml.inforomCorrupt").prints("1\n");
     let mut checklist = Checklist::of_vendor_keys("nvml.").without("nvml.inforomCorrupt");
     for pattern in PATTERNS {
         expect_card(&mut checklist, &machine.distinct(pattern).gpus("-b nvml")[1], pattern);
     }
 
-    let sliced = &machine.under("STANDIN_MIG=3 STANDIN_NVLINK=switch").gpus("-b nvml")[0];
+    let sliced = &machine.under("MOCK_MIG=3 MOCK_NVLINK=switch").gpus("-b nvml")[0];
     checklist.expect(sliced, json!({"migMode": 1, "nvlink.active": 18, "nvlink.toSwitch": 18, "nvlink.toGpus": []}));
     checklist.expect(
         &sliced["subdevices"][2],
@@ -132,7 +132,7 @@ fn each_key_has_its_own_call() {
 
     // An old driver counts what it reserves as used.
     checklist.expect(
-        &machine.standin("nvml:OLD").gpus("-b nvml")[1],
+        &machine.mock("nvml:OLD").gpus("-b nvml")[1],
         json!({"memory.total": TOTAL, "memory.used": USED + RESERVED, "memory.free": TOTAL - RESERVED - USED}),
     );
     checklist.is_complete().tells_apart_all_but(&[]);

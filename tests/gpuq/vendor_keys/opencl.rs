@@ -91,7 +91,7 @@ fn answer(pattern: u32, parameter: u32, kind: Answer) -> Json {
 
 #[test]
 fn each_key_has_its_own_parameter() {
-    let machine = Machine::new("").standin("opencl").env("STANDIN_EXTENSIONS", OPENCL_EXTENSIONS.join(" "));
+    let machine = Machine::new("").mock("opencl").env("MOCK_EXTENSIONS", OPENCL_EXTENSIONS.join(" "));
     let mut checklist = Checklist::of_vendor_keys("opencl.");
     for pattern in PATTERNS {
         let gpu = &machine.distinct(pattern).gpus("-b opencl")[0];
@@ -115,8 +115,8 @@ fn each_key_has_its_own_parameter() {
 
 #[test]
 fn amd_and_nvidia_give_the_address_in_ways_of_their_own() {
-    let machine = Machine::new("").standin("opencl").distinct(0);
-    let address = |extension| machine.env("STANDIN_EXTENSIONS", extension).run("-q opencl.CL_DEVICE_PCI_BUS_INFO_KHR");
+    let machine = Machine::new("").mock("opencl").distinct(0);
+    let address = |extension| machine.env("MOCK_EXTENSIONS", extension).run("-q opencl.CL_DEVICE_PCI_BUS_INFO_KHR");
     address("cl_nv_device_attribute_query").prints("0001:13:02.3\n");
     // AMD's answer has no domain.
     address("cl_amd_device_attribute_query").prints("0000:13:02.3\n");

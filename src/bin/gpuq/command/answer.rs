@@ -4,8 +4,8 @@ use std::process::Command;
 
 use gpuq::{Selection, Snapshot};
 
+use crate::args::Format;
 use crate::choice::{self, Chosen};
-use crate::cli::Format;
 use crate::exit::{Gaps, Reply};
 use crate::notes::{self, Note};
 use crate::render::{Output, printable};
@@ -59,14 +59,14 @@ pub struct Answer {
 impl Answer {
     /// An answer that says whether anything was found.
     pub fn new(stdout: String, is_found: bool) -> Answer {
-        Answer::replying(stdout, Reply::found(is_found))
+        Answer::with_reply(stdout, Reply::found(is_found))
     }
 
-    pub fn replying(stdout: String, reply: Reply) -> Answer {
+    pub fn with_reply(stdout: String, reply: Reply) -> Answer {
         Answer { stdout, notes: Vec::new(), reply, gaps: Gaps::default(), program: None }
     }
 
-    pub fn noting(mut self, notes: impl IntoIterator<Item = String>) -> Answer {
+    pub fn with_notes(mut self, notes: impl IntoIterator<Item = String>) -> Answer {
         self.notes.extend(notes.into_iter().map(Note::from));
         self
     }

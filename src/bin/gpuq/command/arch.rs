@@ -3,8 +3,8 @@
 use gpuq::{Arch, DeviceReport, Snapshot, Standing, Vendor, keys};
 
 use super::answer::{Answer, Context};
+use crate::args::{Format, Tool};
 use crate::choice::Chosen;
-use crate::cli::{Format, Tool};
 use crate::exit::Reply;
 use crate::notes::Note;
 
@@ -156,7 +156,7 @@ pub fn answer(context: Context, tool: Option<Tool>, fallback: Option<&str>) -> A
         _ if words.is_empty() => String::new(),
         _ => words.join(separator) + "\n",
     };
-    let answer = Answer::replying(stdout, reply).noting(notes);
+    let answer = Answer::with_reply(stdout, reply).with_notes(notes);
     if !uses_fallback {
         return context.complete(answer);
     }

@@ -8,7 +8,7 @@ use gpuq::{CanRun, CodeFile, DeviceReport, FileVerdict, GpuCode, Snapshot, Verdi
 use serde::Serialize;
 
 use super::answer::{Answer, Context};
-use crate::cli::Format;
+use crate::args::Format;
 use crate::exit::Reply;
 use crate::redaction;
 use crate::render::{Output, grid, hosts, human, printable};
@@ -84,7 +84,7 @@ pub fn answer(context: Context, paths: &[PathBuf], code: &GpuCode) -> Answer {
     };
     let of_paths = code.problems.iter().chain(&code.notes).map(|line| redaction::text(line));
     let mut answer =
-        context.complete(Answer::replying(stdout, Reply::passed(failing == 0)).noting(of_paths.chain(notes)));
+        context.complete(Answer::with_reply(stdout, Reply::passed(failing == 0)).with_notes(of_paths.chain(notes)));
     // Whatever a failed runtime leaves in doubt already has the verdict `unknown`.
     answer.gaps.is_incomplete = context.chosen.iter().any(|one| !one.unknowns.is_empty());
     answer

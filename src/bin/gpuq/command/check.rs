@@ -6,8 +6,8 @@ use gpuq::{Check, CheckFailure, Field, Key, KeyInfo, MissingKind, Selection, Sna
 use serde::Serialize;
 
 use super::answer::{Answer, Context};
+use crate::args::Format;
 use crate::choice::Chosen;
-use crate::cli::Format;
 use crate::exit::Reply;
 use crate::notes::{Note, subject};
 use crate::redaction;
@@ -166,7 +166,7 @@ pub fn answer(context: Context, checks: &[Check]) -> Answer {
         let causes = one.causes().filter(|_| output.format == Format::Json);
         causes.chain(one.remarks.iter().chain(&one.newer_statuses).cloned()).map(Note::from).collect()
     };
-    let mut answer = context.complete_with(Answer::replying(stdout, Reply::passed(failing == 0)), notes);
+    let mut answer = context.complete_with(Answer::with_reply(stdout, Reply::passed(failing == 0)), notes);
     // An absent device has failed every other condition, and a count takes its absence in.
     answer.gaps.has_absent_device = false;
     answer

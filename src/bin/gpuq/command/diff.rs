@@ -5,14 +5,14 @@ use gpuq::{Comparison, Difference, Field, Outliers, Subject, Value, keys};
 use serde_json::{Value as Json, json};
 
 use super::answer::{Answer, Context};
+use crate::args::Format;
 use crate::choice::Chosen;
-use crate::cli::Format;
 use crate::exit::Reply;
 use crate::notes::Note;
 use crate::render::{Output, grid, hosts, human, printable, rows, words};
 
 /// Piped, a group of up to this many hosts has each name in full, for `grep`.
-const MOST_UNFOLDED: usize = 8;
+const MAX_UNFOLDED: usize = 8;
 
 /// With one snapshot, `--device` must have chosen two of its GPUs.
 pub fn answer(context: Context, fields: &[Field]) -> Result<Answer> {
@@ -54,7 +54,7 @@ pub fn answer(context: Context, fields: &[Field]) -> Result<Answer> {
     };
     let mut answer = context
         .complete_with(answer, notes)
-        .noting(absent.iter().map(|device| format!("-d {device} names no accessible GPU")));
+        .with_notes(absent.iter().map(|device| format!("-d {device} names no accessible GPU")));
     answer.gaps.has_absent_device = !absent.is_empty();
     Ok(answer)
 }
@@ -126,7 +126,7 @@ fn entries(differences: &[Difference], expected: &str, found: &str) -> Json {
 
 fn group_text(group: &Outliers, output: Output) -> String {
     let hosts = titles(group);
-    let named = if output.is_terminal || hosts.len() > MOST_UNFOLDED { hosts::fold(&hosts) } else { hosts.join(", ") };
+    let named = if output.is_terminal || hosts.len() > MAX_UNFOLDED { hosts::fold(&hosts) } else { hosts.join(", ") };
     let cells = |difference: &Difference| {
         let Difference { subject, expected, found, .. } = difference;
         let values = match difference.is_split {

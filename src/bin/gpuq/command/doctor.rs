@@ -7,8 +7,8 @@ use gpuq::{Diagnosis, Finding, GpuDiagnosis, Severity, Snapshot, keys};
 use serde_json::{Value as Json, json};
 
 use super::answer::{Answer, Context, pages};
+use crate::args::Format;
 use crate::choice::Chosen;
-use crate::cli::Format;
 use crate::exit::Reply;
 use crate::notes::Note;
 use crate::render::{Output, grid, hosts, human, printable};
@@ -64,7 +64,7 @@ pub fn answer(context: Context) -> Answer {
     };
     // The findings already cover the failures and the absent devices.
     let notes = |one: &Chosen| one.unknowns.iter().chain(&one.newer_statuses).cloned().map(Note::from).collect();
-    let mut answer = context.complete_with(Answer::replying(stdout, Reply::passed(faulty == 0)), notes);
+    let mut answer = context.complete_with(Answer::with_reply(stdout, Reply::passed(faulty == 0)), notes);
     answer.gaps.has_absent_device = false;
     answer
 }

@@ -4,7 +4,7 @@ use gpuq::{Backend, Field, KeyInfo, Nature, keys};
 use serde::Serialize;
 
 use super::answer::Answer;
-use crate::cli::Format;
+use crate::args::Format;
 use crate::render::{Output, grid, wrap};
 
 const OTHER_KEYS: &str = "\nThese keys are common to all GPUs. For the vendors' own:
@@ -85,7 +85,7 @@ pub fn answer(word: Option<&str>, backends: &[Backend], all: bool, output: Outpu
         // Aligning the sources too would push them off the screen.
         _ => entries.iter().map(Entry::cells).map(line).collect(),
     };
-    Answer::new(stdout, !entries.is_empty()).noting(entries.is_empty().then(|| format!("no key mentions '{word}'")))
+    Answer::new(stdout, !entries.is_empty()).with_notes(entries.is_empty().then(|| format!("no key mentions '{word}'")))
 }
 
 fn line([key, unit, meaning, sources]: [String; 4]) -> String {

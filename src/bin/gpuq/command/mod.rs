@@ -20,8 +20,8 @@ pub use answer::{Answer, Context};
 use anyhow::Result;
 use gpuq::{CanRun, Check, Field, GpuCode, KeyInfo, Link, Snapshot, Survey, keys as key};
 
+use crate::args::{Cli, Command, Format, Tool};
 use crate::choice::Scope;
-use crate::cli::{Cli, Command, Format, Tool};
 use crate::render::rows;
 
 /// A pattern must not make a context by the way. It gives the keys that need one only with `--active`, or if it has no other.
@@ -116,7 +116,7 @@ impl Task {
     }
 
     /// Whether the answer is for people to read, and so is wrapped to fit a terminal.
-    pub fn is_for_people(&self, format: Format) -> bool {
+    pub fn is_human_readable(&self, format: Format) -> bool {
         let is_bare = matches!(self, Task::Query(_) | Task::Count | Task::Arch { .. } | Task::Pick { .. });
         format == Format::Table || (format == Format::Text && !is_bare)
     }

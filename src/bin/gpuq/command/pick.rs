@@ -7,7 +7,7 @@ use gpuq::{Backend, BackendReport, DeviceReport, Pick, PickError, keys};
 use serde_json::Value as Json;
 
 use super::answer::{Answer, Context};
-use crate::cli::Format;
+use crate::args::Format;
 use crate::launch;
 
 pub fn answer(context: Context, number: usize, command: &[OsString]) -> Result<Answer> {
@@ -35,7 +35,7 @@ pub fn answer(context: Context, number: usize, command: &[OsString]) -> Result<A
     let skipped = Pick::skipped(snapshot, selection)
         .into_iter()
         .map(|(gpu, why)| format!("GPU {} was skipped: {why}", gpu.label()));
-    let mut answer = context.complete(Answer::new(stdout, pick.is_some()).noting(skipped.chain(error)));
+    let mut answer = context.complete(Answer::new(stdout, pick.is_some()).with_notes(skipped.chain(error)));
 
     // A GPU whose value for a filter is unknown is not chosen, and that does not put the choice in doubt.
     let Some(first) = pick.as_ref().and_then(|pick| pick.gpus.first()) else {
@@ -44,7 +44,7 @@ pub fn answer(context: Context, number: usize, command: &[OsString]) -> Result<A
     };
     answer.gaps.is_incomplete = chosen.failures.iter().any(|report| affects(report, first));
     if answer.gaps.is_incomplete && is_integrated(first) && !command.is_empty() {
-        return Ok(answer.noting(["the command was not run, because a better GPU may have been missed".into()]));
+        return Ok(answer.with_notes(["the command was not run, because a better GPU may have been missed".into()]));
     }
     answer.program = command.split_first().map(|(name, arguments)| {
         let mut program = launch::command(name);

@@ -3,8 +3,8 @@
 use gpuq::{Field, MissingKind, Snapshot};
 
 use super::answer::{Answer, Context};
+use crate::args::Format;
 use crate::choice::Chosen;
-use crate::cli::Format;
 use crate::render::{Output, prometheus, report, rows, tree};
 
 fn has_rows(snapshots: &[Snapshot]) -> bool {
@@ -62,5 +62,5 @@ pub fn query(snapshots: &[Snapshot], fields: &[Field], output: Output) -> Answer
         )
     };
     let unknown = if is_any_known || !has_rows(snapshots) { &[] } else { fields };
-    Answer::new(stdout, is_any_known).noting(unknown.iter().map(why))
+    Answer::new(stdout, is_any_known).with_notes(unknown.iter().map(why))
 }

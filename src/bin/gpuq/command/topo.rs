@@ -6,7 +6,7 @@ use gpuq::{DeviceReport, Link, Snapshot, keys};
 use serde::Serialize;
 
 use super::answer::{Answer, pages};
-use crate::cli::Format;
+use crate::args::Format;
 use crate::render::{Output, grid};
 
 /// The mark after a link for each answer on access, with its meaning.

@@ -79,11 +79,11 @@ fn without_measurements(text: &str) -> String {
 }
 
 fn of_one_kind<'a>(said: impl Iterator<Item = (&'a str, String)> + Clone) -> Vec<(String, String)> {
-    const MOST_VARIANTS: usize = 3;
+    const MAX_VARIANTS: usize = 3;
     let mut variants = by_text(said.clone());
     let mut hosts: Vec<&str> = said.map(|(host, _)| host).collect();
     hosts.dedup();
-    if variants.len() > MOST_VARIANTS && hosts.len() > MOST_VARIANTS {
+    if variants.len() > MAX_VARIANTS && hosts.len() > MAX_VARIANTS {
         variants.truncate(1);
         variants[0].0 = format!("{} (each in its own way, as {})", fold(&hosts), hosts[0]);
     }

@@ -9,7 +9,7 @@ use bytesize::ByteSize;
 use gpuq::keys::{self, hip, kernel};
 use gpuq::{DeviceReport, Health, Record, Unit, Value, Vendor};
 
-const LONGEST_PLAIN_LIST: usize = 7;
+const MAX_PLAIN_LIST_LENGTH: usize = 7;
 /// A driver gives the largest number that it can, where it has no limit.
 const NO_LIMIT: i128 = i64::MAX as i128;
 /// The fields of a process that count bytes.
@@ -19,7 +19,7 @@ const SIZE_FIELDS: [&str; 4] = ["memory", "vram", "gtt", "kfd"];
 pub fn brief(unit: Unit, value: &Value) -> String {
     match (unit, value) {
         (_, Value::List(items)) if items.is_empty() => "none".into(),
-        (Unit::Count, Value::List(items)) if items.len() > LONGEST_PLAIN_LIST => {
+        (Unit::Count, Value::List(items)) if items.len() > MAX_PLAIN_LIST_LENGTH => {
             ranges(&items.iter().map(Value::to_string).collect::<Vec<_>>())
         }
         (_, Value::List(items)) => {

@@ -7,7 +7,7 @@ use gpuq::Snapshot;
 use serde::Serialize;
 
 use super::printable::{is_unprintable, printable};
-use crate::cli::Format;
+use crate::args::Format;
 
 #[derive(Clone, Copy)]
 pub struct Output {

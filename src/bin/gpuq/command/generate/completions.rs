@@ -3,7 +3,7 @@
 use clap_complete::Shell;
 use gpuq::Field;
 
-use crate::cli;
+use crate::args;
 
 // These stand for one key and for a list of keys in clap's script, until the shell's own code takes their place.
 const ONE: &str = "GPUQ_KEY_ALONE";
@@ -13,10 +13,10 @@ pub fn script(shell: Shell) -> String {
     let offer_values = |argument: clap::Arg| match argument.get_id().as_str() {
         "query" => argument.value_parser([LIST]),
         "where_" | "conditions" | "word" => argument.value_parser([ONE]),
-        "backend" => argument.value_parser(cli::backend_names()),
+        "backend" => argument.value_parser(args::backend_names()),
         _ => argument,
     };
-    let mut command = cli::definition();
+    let mut command = args::definition();
     // Building gives each command its options.
     command.build();
     let mut command = command.mut_args(offer_values).mut_subcommands(|command| command.mut_args(offer_values));

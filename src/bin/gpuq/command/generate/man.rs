@@ -6,7 +6,7 @@ use clap_mangen::Man;
 use clap_mangen::roff::{Roff, bold, roman};
 use gpuq::{Backend, keys};
 
-use crate::cli::{self, EXAMPLES};
+use crate::args::{self, EXAMPLES};
 
 const EXIT_CODES: [(&str, &str); 4] = [
     ("0", "Answered."),
@@ -27,14 +27,18 @@ const VARIABLES: [(&str, &str); 2] = [
 ];
 
 pub fn page() -> io::Result<String> {
-    let (mut page, man) = (Vec::new(), Man::new(cli::definition()));
+    let (mut page, man) = (Vec::new(), Man::new(args::definition()));
     man.render_title(&mut page)?;
     man.render_name_section(&mut page)?;
     man.render_synopsis_section(&mut page)?;
     let examples = EXAMPLES.lines().filter_map(|line| line.split_once("  "));
     section(&mut page, "EXAMPLES", examples.map(|(command, meaning)| (command, meaning.trim())))?;
     man.render_options_section(&mut page)?;
-    section(&mut page, "COMMANDS", <cli::Cli as clap::CommandFactory>::command().get_subcommands().flat_map(describe))?;
+    section(
+        &mut page,
+        "COMMANDS",
+        <args::Cli as clap::CommandFactory>::command().get_subcommands().flat_map(describe),
+    )?;
     section(
         &mut page,
         "COMMON KEYS",

@@ -7,7 +7,7 @@ use anyhow::Result;
 use clap_complete::Shell;
 
 use super::answer::Answer;
-use crate::cli::Generated;
+use crate::args::Generated;
 
 pub fn answer(what: Generated) -> Result<Answer> {
     let text = match what {

@@ -7,7 +7,7 @@ use gpuq::keys::{self, kernel, nvml};
 use gpuq::{DeviceReport, KeyInfo, Snapshot};
 
 use super::answer::Answer;
-use crate::cli::Format;
+use crate::args::Format;
 use crate::render::{Output, human, printable, rows};
 
 pub const KEYS: &[&KeyInfo] = &[

@@ -6,7 +6,7 @@ use gpuq::{DeviceReport, MissingKind, Snapshot, Status, Vendor, keys};
 use crate::render::{Output, human, printable};
 
 /// A driver keeps a little for itself, which is not worth a word.
-const LEAST_UNACCOUNTED: u64 = 100 << 20;
+const MIN_UNACCOUNTED: u64 = 100 << 20;
 const CUDA_MASK: &str = "CUDA_VISIBLE_DEVICES";
 
 pub fn lines(snapshot: &Snapshot, names_host: bool, output: Output) -> String {
@@ -84,7 +84,7 @@ fn unaccounted(snapshot: &Snapshot) -> Option<String> {
         let rest = gpu.get(keys::MEMORY_USED).ok()?.saturating_sub(listed);
         // An NVIDIA SoC's used memory is the whole system's.
         let is_the_systems = gpu.vendor() == Vendor::Nvidia && gpu.get(keys::nvml::MEMORY_USED).is_err();
-        (rest >= LEAST_UNACCOUNTED && !is_the_systems).then(|| (human::gibibytes(rest), gpu.label()))
+        (rest >= MIN_UNACCOUNTED && !is_the_systems).then(|| (human::gibibytes(rest), gpu.label()))
     };
     let item = |(amount, labels): (String, Vec<String>)| {
         format!("{amount} GiB on {}GPU {}", if labels.len() > 1 { "each of " } else { "" }, human::ranges(&labels))

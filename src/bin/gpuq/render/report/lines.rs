@@ -10,7 +10,7 @@ use crate::render::{Output, human, words};
 /// A line for unknown values names at most this many of them on a terminal.
 const MAX_NAMED_UNKNOWN: usize = 12;
 /// A longer list of words has a line for each.
-const LONGEST_LIST: usize = 50;
+const MAX_LIST_LENGTH: usize = 50;
 /// The finding that the summary shows, since the architecture there is not the one that programs will see.
 const OVERRIDE_FINDING: &str = "arch-overridden";
 
@@ -54,7 +54,7 @@ impl Line {
 
 /// Where a line stands, which is the same for every device. The number tells a key's lines apart.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
-pub enum Place<'a> {
+pub enum LinePosition<'a> {
     Summary(&'a KeyInfo, usize),
     Lifted(usize),
     Override,
@@ -74,7 +74,7 @@ pub fn of_device<'a>(
     device: &'a DeviceReport,
     card: Option<&DeviceReport>,
     output: Output,
-) -> Vec<(Place<'a>, Line)> {
+) -> Vec<(LinePosition<'a>, Line)> {
     let (fields, restated) = fields_of_common_keys(device);
     let is_shown = |&(key, fact): &Entry| {
         let is_as_on_card = card.is_some_and(|card| card.fact(key) == Some(fact)) && !is_in_summary(key);
@@ -108,9 +108,9 @@ pub fn of_device<'a>(
                 Err(reason) => vec![(label(key, device), format!("unknown: {}", cause(reason)))],
             };
             let place = |number| match lifted {
-                Some(position) => Place::Lifted(position),
-                None if is_in_summary(key) => Place::Summary(key, number),
-                None => Place::Section(key, number),
+                Some(position) => LinePosition::Lifted(position),
+                None if is_in_summary(key) => LinePosition::Summary(key, number),
+                None => LinePosition::Section(key, number),
             };
             lines.extend(
                 (0..).map(place).zip(own.into_iter().map(|(label, value)| Line::new(title, &label, value, field))),
@@ -122,13 +122,18 @@ pub fn of_device<'a>(
             .get(nvml::CUDA_COMPUTE_CAPABILITY)
             .map_or("compute_cap", |_| nvml::CUDA_COMPUTE_CAPABILITY.info().field());
         lines.retain(|(_, line)| line.field != field);
-        lines.push((Place::Summary(keys::ARCH.info(), 1), Line::new(summary, "Compute capability", capability, field)));
+        lines.push((
+            LinePosition::Summary(keys::ARCH.info(), 1),
+            Line::new(summary, "Compute capability", capability, field),
+        ));
     }
     // A diagnosis takes long, and only a variable can override the architecture.
     if !snapshot.host.variables.is_empty() && device.vendor() == Vendor::Amd {
         let findings = GpuDiagnosis::of(snapshot, device).findings;
         let note = findings.into_iter().find(|finding| finding.id() == OVERRIDE_FINDING);
-        lines.extend(note.map(|note| (Place::Override, Line::new(summary, "Architecture override", note.summary, ""))));
+        lines.extend(
+            note.map(|note| (LinePosition::Override, Line::new(summary, "Architecture override", note.summary, ""))),
+        );
     }
     lines
 }
@@ -148,7 +153,7 @@ fn cause(reason: &Missing) -> String {
 /// Each line's label and value.
 fn known(key: &KeyInfo, value: &Value, device: &DeviceReport) -> Vec<(String, String)> {
     let (label, shown) = (label(key, device), words::in_context(key, value, device));
-    let is_long_list = key.is_list() && key.unit() == Unit::Text && !key.is_common() && shown.len() > LONGEST_LIST;
+    let is_long_list = key.is_list() && key.unit() == Unit::Text && !key.is_common() && shown.len() > MAX_LIST_LENGTH;
     if key.unit() == Unit::FpFlags {
         let (known, listed) = (key.unit().flag_names(), value.items().iter().filter_map(Value::as_str));
         let line = |name: &str| {
@@ -165,7 +170,11 @@ fn known(key: &KeyInfo, value: &Value, device: &DeviceReport) -> Vec<(String, St
 
 /// Removes the unknown values that share a line, and returns those lines. On a terminal, all values with the same cause
 /// share one. In a pipe each keeps its own line for `grep`, unless no backend reports it at all.
-fn take_shared_unknowns<'a>(entries: &mut Vec<Entry>, device: &DeviceReport, output: Output) -> Vec<(Place<'a>, Line)> {
+fn take_shared_unknowns<'a>(
+    entries: &mut Vec<Entry>,
+    device: &DeviceReport,
+    output: Output,
+) -> Vec<(LinePosition<'a>, Line)> {
     let can_share = |reason: &&Missing| output.is_terminal || reason.kind() == MissingKind::NotReported;
     let unknown = entries.iter().filter_map(|&(key, fact)| fact.err().filter(can_share).map(|reason| (key, reason)));
     let mut causes = human::grouped(unknown.map(|(key, reason)| (cause(reason), (key, reason))));
@@ -178,7 +187,10 @@ fn take_shared_unknowns<'a>(entries: &mut Vec<Entry>, device: &DeviceReport, out
         let labels: Vec<_> = alike[..named].iter().map(|(key, _)| label(key, device)).collect();
         let more = if named < alike.len() { format!(" and {} more", alike.len() - named) } else { String::new() };
         let text = format!("unknown: {cause}: {}{more}", labels.join(", "));
-        (Place::Unknown(cause), Line::new("Unknown", if output.is_terminal { "" } else { "Other facts" }, text, ""))
+        (
+            LinePosition::Unknown(cause),
+            Line::new("Unknown", if output.is_terminal { "" } else { "Other facts" }, text, ""),
+        )
     };
     causes.into_iter().map(line).collect()
 }

@@ -9,7 +9,7 @@ use std::collections::BTreeMap;
 
 pub use closing::problem_lines;
 use gpuq::{DeviceReport, KeyInfo, Snapshot, Standing, Status, keys};
-use lines::{Line, Place};
+use lines::{Line, LinePosition};
 use page::Page;
 
 use super::human;
@@ -68,7 +68,7 @@ fn brief_block(page: &mut Page, snapshot: &Snapshot, card: &DeviceReport, output
     let (index, kind) = (card.label(), if card.is_gpu() { "GPU" } else { "NPU" });
     page.heading(&format!("{kind} {}{index}: {} (`gpuq -d {index}` shows the rest)", page.prefix, card.title()));
     for (place, line) in lines::of_device(snapshot, card, None, output) {
-        if matches!(place, Place::Summary(key, 0) if BRIEF_KEYS.contains(&key) && card.fact(key).is_some_and(|fact| fact.is_ok()))
+        if matches!(place, LinePosition::Summary(key, 0) if BRIEF_KEYS.contains(&key) && card.fact(key).is_some_and(|fact| fact.is_ok()))
         {
             page.fact(std::slice::from_ref(&index), line);
         }
@@ -91,7 +91,7 @@ fn block(page: &mut Page, snapshot: &Snapshot, devices: &[(&DeviceReport, Option
     let all = runs(snapshot, &labels, &(0..labels.len()).collect::<Vec<_>>());
     page.heading(&format!("GPU {}{}: {}{remark}", page.prefix, all.join(","), first.title()));
 
-    let mut by_place: BTreeMap<Place, Vec<(Line, usize)>> = BTreeMap::new();
+    let mut by_place: BTreeMap<LinePosition, Vec<(Line, usize)>> = BTreeMap::new();
     for (position, &(device, card)) in devices.iter().enumerate() {
         for (place, line) in lines::of_device(snapshot, device, card, output) {
             by_place.entry(place).or_default().push((line, position));

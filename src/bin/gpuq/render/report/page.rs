@@ -13,9 +13,9 @@ const MIN_VALUE_WIDTH: usize = 13;
 /// On a narrow terminal, the values leave this much room for the fields.
 const USUAL_FIELD_WIDTH: usize = 30;
 /// A longer list of GPUs takes several lines, and does not widen the whole page.
-const LONGEST_INDEX: usize = 9;
+const MAX_INDEX_LENGTH: usize = 9;
 /// A label from a later gpuq can have any length.
-const LONGEST_LABEL: usize = 48;
+const MAX_LABEL_LENGTH: usize = 48;
 const BOLD: Style = Style::new().bold();
 const DIM: Style = Style::new().dimmed();
 
@@ -60,7 +60,7 @@ impl Page<'_> {
 
     pub fn fact(&mut self, runs: &[String], line: Line) {
         let (all, prefix) = (runs.join(","), self.index_prefix);
-        if all.len() <= LONGEST_INDEX {
+        if all.len() <= MAX_INDEX_LENGTH {
             self.items.push(Item::Fact(format!("{prefix}{all}"), line));
         } else {
             self.items.extend(runs.iter().map(|run| Item::Fact(format!("{prefix}{run}"), line.clone())));
@@ -73,7 +73,7 @@ impl Page<'_> {
         for item in &self.items {
             if let Item::Fact(index, line) = item {
                 index_width = index_width.max(width(index) + 2);
-                label_width = label_width.max(width(&line.label).min(LONGEST_LABEL) + 2);
+                label_width = label_width.max(width(&line.label).min(MAX_LABEL_LENGTH) + 2);
             }
         }
         let room = output.width.saturating_sub(index_width + label_width);

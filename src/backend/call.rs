@@ -1,0 +1,181 @@
+//! Making one vendor call, and reading what C hands back.
+
+use std::cell::OnceCell;
+use std::ffi::c_char;
+
+use super::protocol::{Failure, FailureKind, MAX_DEVICES};
+use super::reporter::Reporter;
+use crate::model::Missing;
+
+pub type Outcome<T> = Result<T, CallError>;
+
+#[derive(Clone, Copy, Debug)]
+pub struct CallError {
+    call: &'static str,
+    cause: Cause,
+}
+
+#[derive(Clone, Copy, Debug)]
+enum Cause {
+    NoSymbol,
+    NotOffered,
+    Returned { code: i64, meaning: Option<&'static str> },
+    Claims(i64),
+}
+
+impl CallError {
+    /// For an extension that the driver does not advertise.
+    pub fn not_offered(extension: &'static str) -> CallError {
+        CallError { call: extension, cause: Cause::NotOffered }
+    }
+
+    pub fn code(&self) -> Option<i64> {
+        if let Cause::Returned { code, .. } = self.cause { Some(code) } else { None }
+    }
+
+    pub fn is_missing_symbol(&self) -> bool {
+        matches!(self.cause, Cause::NoSymbol)
+    }
+}
+
+impl From<CallError> for Missing {
+    fn from(CallError { call, cause }: CallError) -> Missing {
+        match cause {
+            Cause::NoSymbol => Missing::library_lacks(call),
+            Cause::NotOffered => Missing::driver_lacks(call),
+            Cause::Claims(count) => Missing::other(format!("{call} claims a count of {count}, beyond belief")),
+            Cause::Returned { code, meaning } => Missing::call_failed(call, code, meaning),
+        }
+    }
+}
+
+impl From<CallError> for Failure {
+    fn from(error: CallError) -> Failure {
+        let kind = match error.cause {
+            Cause::NoSymbol => FailureKind::Incomplete,
+            Cause::Claims(_) => FailureKind::Implausible,
+            Cause::NotOffered | Cause::Returned { .. } => FailureKind::Error,
+        };
+        Failure { kind, message: Missing::from(error).to_string(), call: Some(error.call.into()), code: error.code() }
+    }
+}
+
+/// Announces each call of one library, and turns its status into an [`Outcome`].
+pub struct Caller<'a> {
+    pub reporter: &'a Reporter,
+    /// What the library's commonest error codes mean.
+    pub meanings: &'static [(i64, &'static str)],
+}
+
+impl Caller<'_> {
+    pub fn invoke<F>(&self, call: &'static str, function: Option<F>, invoke: impl FnOnce(F) -> i64) -> Outcome<()> {
+        let function = function.ok_or(CallError { call, cause: Cause::NoSymbol })?;
+        self.reporter.announce(call);
+        self.judge(call, invoke(function))
+    }
+
+    /// For a status that a call gives in a struct.
+    pub fn judge(&self, call: &'static str, status: i64) -> Outcome<()> {
+        match status {
+            0 => Ok(()),
+            code => {
+                let meaning = self.meanings.iter().find(|known| known.0 == code).map(|known| known.1);
+                Err(CallError { call, cause: Cause::Returned { code, meaning } })
+            }
+        }
+    }
+}
+
+/// Calls a function of `$api.library` through `$api.caller`. The caller of the macro supplies the `unsafe`.
+macro_rules! call {
+    ($api:expr, $function:ident($($argument:expr),*)) => {
+        $api.caller.invoke(stringify!($function), $api.library.$function.as_ref().ok(), |function| {
+            i64::from(function($($argument),*))
+        })
+    };
+}
+pub(super) use call;
+
+/// Runs a call that answers through a pointer.
+pub fn filled<T>(mut answer: T, call: impl FnOnce(&mut T) -> Outcome<()>) -> Outcome<T> {
+    call(&mut answer).map(|()| answer)
+}
+
+/// Makes a call only the first time, for an answer that several rows share.
+pub fn once<T, E: Clone>(answer: &OnceCell<Result<T, E>>, call: impl FnOnce() -> Result<T, E>) -> Result<&T, E> {
+    answer.get_or_init(call).as_ref().map_err(Clone::clone)
+}
+
+/// A runtime's answer on a device's memory, in bytes.
+#[derive(Clone, Copy, Default)]
+pub struct Memory<T> {
+    pub free: T,
+    pub total: T,
+}
+
+/// The runtime's other devices, by whether this one can access their memory.
+#[derive(Clone, Default)]
+pub struct Peers {
+    pub accessible: Vec<u32>,
+    pub inaccessible: Vec<u32>,
+}
+
+impl Peers {
+    pub fn ask<Handle>(
+        own_index: u32,
+        all: impl Iterator<Item = (u32, Handle)>,
+        can_access: impl Fn(Handle) -> Outcome<bool>,
+    ) -> Outcome<Peers> {
+        let mut peers = Peers::default();
+        for (index, handle) in all.filter(|(index, _)| *index != own_index) {
+            let list = if can_access(handle)? { &mut peers.accessible } else { &mut peers.inaccessible };
+            list.push(index);
+        }
+        Ok(peers)
+    }
+}
+
+/// A count that is safe to allocate and loop for.
+pub fn plausible(call: &'static str, count: impl Into<i64>, most: u32) -> Outcome<u32> {
+    let count = count.into();
+    u32::try_from(count).ok().filter(|&count| count <= most).ok_or(CallError { call, cause: Cause::Claims(count) })
+}
+
+pub fn device_count(call: &'static str, count: impl Into<i64>) -> Outcome<u32> {
+    plausible(call, count, MAX_DEVICES)
+}
+
+/// A fixed-size C string, which may lack its NUL or not be UTF-8.
+pub fn text(characters: &[c_char]) -> String {
+    text_of_bytes(&bytes(characters))
+}
+
+pub fn text_of_bytes(bytes: &[u8]) -> String {
+    String::from_utf8_lossy(bytes.split(|&byte| byte == 0).next().unwrap_or_default()).into_owned()
+}
+
+/// `c_char` is signed on x86-64 and unsigned on aarch64.
+pub fn bytes(characters: &[c_char]) -> Vec<u8> {
+    characters.iter().map(|character| character.to_ne_bytes()[0]).collect()
+}
+
+/// In the 8-4-4-4-12 form, from byte 0.
+pub fn uuid_text(bytes: &[u8]) -> String {
+    let digits = |(position, byte)| format!("{}{byte:02x}", if matches!(position, 4 | 6 | 8 | 10) { "-" } else { "" });
+    bytes.iter().enumerate().map(digits).collect()
+}
+
+/// The names of the set bits, from bit 0. An unknown bit is kept, in hex.
+pub fn flag_names(flags: impl Into<u64>, names: &[&str]) -> Vec<String> {
+    let flags = flags.into();
+    let name = |bit: usize| names.get(bit).map_or_else(|| format!("{:#x}", 1u64 << bit), |name| (*name).into());
+    (0..64).filter(|bit| flags >> bit & 1 == 1).map(name).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn an_unknown_flag_is_kept_in_hex() {
+        assert_eq!(super::flag_names(0b10010u32, &["a", "b"]), ["b", "0x10"]);
+    }
+}

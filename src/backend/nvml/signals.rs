@@ -1,0 +1,97 @@
+//! What NVML tells of a card's health.
+
+use nvml_wrapper_sys::bindings::{
+    nvmlMemoryErrorType_enum_NVML_MEMORY_ERROR_TYPE_CORRECTED as CORRECTED,
+    nvmlMemoryErrorType_enum_NVML_MEMORY_ERROR_TYPE_UNCORRECTED as UNCORRECTED,
+    nvmlPageRetirementCause_enum_NVML_PAGE_RETIREMENT_CAUSE_DOUBLE_BIT_ECC_ERROR as DOUBLE_BIT,
+    nvmlPageRetirementCause_enum_NVML_PAGE_RETIREMENT_CAUSE_MULTIPLE_SINGLE_BIT_ECC_ERRORS as SINGLE_BITS,
+};
+
+use super::device::Device;
+use super::facts::BACKEND;
+use crate::backend::call::flag_names;
+use crate::backend::reporter::facts;
+use crate::model::key::Table;
+
+/// The words of the key `throttled_by`. Intel's reasons map to the first two.
+pub(crate) const THROTTLE_WORDS: [&str; 8] = [
+    "power_cap",
+    "thermal",
+    "hardware_slowdown",
+    "power_brake",
+    "clock_setting",
+    "sync_boost",
+    "board_limit",
+    "reliability",
+];
+
+/// NVML's names, from bit 0.
+pub(crate) const EVENT_REASONS: [&str; 11] = [
+    "gpu_idle",
+    "applications_clocks_setting",
+    "sw_power_cap",
+    "hw_slowdown",
+    "sync_boost",
+    "sw_thermal_slowdown",
+    "hw_thermal_slowdown",
+    "hw_power_brake_slowdown",
+    "display_clock_setting",
+    "board_limit",
+    "reliability",
+];
+
+facts! {
+    static SIGNAL_KEYS in Table::of(BACKEND, 1);
+    read from device: &Device;
+    group("nvml.", "NVML", "nvmlDeviceGet*") {
+        CLOCKS_EVENT_REASONS: Vec<String> = ("clocksEventReasons", Text, "Clock event reasons").volatile()
+            => flag_names(device.api.clock_event_reasons(device.handle)?, &EVENT_REASONS);
+        SLOWDOWN_TEMPERATURE: u32 = ("temperatureThreshold.slowdown", Celsius, "Slowdown temperature")
+            => device.api.slowdown_temperature(device.handle)?;
+        ECC_CORRECTED: u64 = ("totalEccErrors.corrected", Count, "Volatile corrected errors").volatile()
+            => device.api.ecc_errors(device.handle, CORRECTED)?;
+        ECC_UNCORRECTED: u64 = ("totalEccErrors.uncorrected", Count, "Volatile uncorrected errors").volatile()
+            => device.api.ecc_errors(device.handle, UNCORRECTED)?;
+        ROWS_CORRECTED: u32 = ("remappedRows.corrRows", Count, "Rows remapped, correctable").volatile()
+            => device.remapped_rows()?.corrected;
+        ROWS_UNCORRECTED: u32 = ("remappedRows.uncRows", Count, "Rows remapped, uncorrectable").volatile()
+            => device.remapped_rows()?.uncorrected;
+        REMAP_PENDING: u32 = ("remappedRows.isPending", Flag, "Row remapping pending").volatile()
+            => device.remapped_rows()?.is_pending;
+        REMAP_FAILED: u32 = ("remappedRows.failureOccurred", Flag, "Row remapping failed").volatile()
+            => device.remapped_rows()?.has_failed;
+        RETIRED_PAGES: u32 = ("retiredPages.count", Count, "Retired pages").remark("for either cause").volatile()
+            => device.api.retired_pages(device.handle, SINGLE_BITS)?
+                .saturating_add(device.api.retired_pages(device.handle, DOUBLE_BIT)?);
+        RETIREMENT_PENDING: u32 = ("retiredPages.isPending", Flag, "Page retirement pending").volatile()
+            => device.api.retirement_is_pending(device.handle)?;
+        REPAIR_PENDING: u32 = ("repairPending", Flag, "Repair pending").remark("of a memory channel or a TPC").volatile()
+            => device.api.repair_is_pending(device.handle)?;
+        UNREPAIRABLE_MEMORY: u32 = ("unrepairableMemory", Flag, "Unrepairable memory").volatile()
+            => device.api.has_unrepairable_memory(device.handle)?;
+        RECOVERY_ACTION: u32 = ("recoveryAction", Count, "Recovery action")
+            .remark("0 is none, 1 a reset, 2 a reboot, 4 a drain and a reset").volatile()
+            => device.recovery_action()?;
+        SRAM_THRESHOLD_EXCEEDED: u32 = ("sramThresholdExceeded", Flag, "SRAM error threshold exceeded").volatile()
+            => device.api.sram_threshold_is_exceeded(device.handle)?;
+        INFOROM_IS_CORRUPT: u32 = ("inforomCorrupt", Flag, "InfoROM corrupt")
+            .remark("it takes 70 ms, so only doctor reads it unless it is named").volatile().slow()
+            => device.api.inforom_is_corrupt(device.handle)?;
+        NVLINK_REPLAY_ERRORS: u64 = ("nvlink.replayErrors", Count, "NVLink replay errors").volatile()
+            => device.nvlink_errors(52, 0)?;
+        NVLINK_RECOVERY_ERRORS: u64 = ("nvlink.recoveryErrors", Count, "NVLink recovery errors").volatile()
+            => device.nvlink_errors(59, 1)?;
+        NVLINK_CRC_FLIT_ERRORS: u64 = ("nvlink.crcFlitErrors", Count, "NVLink CRC errors in flits").volatile()
+            => device.nvlink_errors(38, 2)?;
+        NVLINK_CRC_DATA_ERRORS: u64 = ("nvlink.crcDataErrors", Count, "NVLink CRC errors in data").volatile()
+            => device.nvlink_errors(45, 3)?;
+        FABRIC_STATE: u32 = ("fabric.state", Count, "Fabric state")
+            .remark("0 is no fabric, 1 not started, 2 in progress, 3 completed").volatile() => device.fabric()?.0;
+        FABRIC_STATUS: u32 = ("fabric.status", Count, "Fabric status")
+            .remark("once it has completed, 0 or an error code").volatile() => device.fabric()?.1;
+        FABRIC_HEALTH: u32 = ("fabric.healthSummary", Count, "Fabric health")
+            .remark("0 is not known, 1 healthy, 2 unhealthy, 3 limited").volatile() => device.fabric_health()?;
+        PCIE_REPLAY_COUNTER: u32 = ("pcieReplayCounter", Count, "PCIe replays").volatile()
+            => device.api.pcie_replays(device.handle)?;
+    }
+}

@@ -1,0 +1,65 @@
+//! Vulkan, through which programs such as llama.cpp reach a GPU that has no compute runtime. One probe asks its loader.
+
+mod api;
+mod bindings;
+mod device;
+mod facts;
+mod rules;
+
+use api::Api;
+use device::Device;
+pub use facts::*;
+
+use super::protocol::{Event, Failure};
+use super::reporter::{Reporter, all_but};
+use super::spec::{BackendSpec, Fallback, ProbeMethod};
+use crate::model::{Driver, Facts, KeyInfo};
+use crate::os::LibraryNames;
+
+const LOADER: LibraryNames = LibraryNames::of(&["libvulkan.so.1"], &["vulkan-1.dll"]);
+
+pub(crate) static SPEC: BackendSpec = BackendSpec {
+    tables: &[KEYS],
+    rules: rules::RULES,
+    name: Some(DEVICE_NAME),
+    // The drivers would otherwise create their caches in the user's home.
+    variables: &[("MESA_SHADER_CACHE_DISABLE", Some("true")), ("__GL_SHADER_DISK_CACHE", Some("0"))],
+    fallback: Some(Fallback {
+        installed_drivers: Vec::new,
+        index: INDEX,
+        is_cpu: |facts| facts.text(DEVICE_TYPE) == Some("cpu"),
+        remedy: "install Vulkan's loader, and the card's Vulkan driver from its vendor or from Mesa",
+        is_graphics_api: true,
+    }),
+    ..BackendSpec::new(BACKEND, ProbeMethod::Library(LOADER, probe))
+};
+
+fn probe(library: libloading::Library, reporter: &Reporter) -> Result<(), Failure> {
+    let api = Api::start(library, reporter)?;
+    let identity: &[&KeyInfo] =
+        &[&PCI_ADDRESS, &DEVICE_UUID, &INDEX, &DEVICE_NAME, &DEVICE_TYPE, &VENDOR_ID, &DEVICE_ID];
+    let (mut devices, mut drivers) = (Vec::new(), Vec::<Driver>::new());
+    for (index, handle) in (0..).zip(api.devices()?) {
+        let device = Device::new(&api, handle, index)?;
+        facts::put(reporter.device(index), &device, identity);
+        let driver = device.driver();
+        let is_it = |other: &Driver| other.name == driver.name && other.version == driver.version;
+        let position = drivers.iter().position(is_it).unwrap_or(drivers.len());
+        drivers.extend((position == drivers.len()).then_some(driver));
+        drivers[position].devices.push(index);
+        reporter.send(&Event::Driver(position as u32, drivers[position].clone()));
+        devices.push(device);
+    }
+    for device in &devices {
+        facts::put(reporter.device(device.index), device, &all_but(KEYS, &[identity]));
+    }
+    Ok(())
+}
+
+/// Whether the device is Dozen's view, through Direct3D, of a GPU that a native driver lists too.
+pub(crate) fn is_a_second_view(device: &Facts, all: &[Facts]) -> bool {
+    const DOZEN: u32 = 23;
+    let is_dozen = |facts: &Facts| facts.get(DRIVER_ID) == Some(DOZEN);
+    let ids = |facts: &Facts| (facts.get(VENDOR_ID), facts.get(DEVICE_ID));
+    is_dozen(device) && all.iter().any(|other| !is_dozen(other) && ids(other) == ids(device))
+}

@@ -1,0 +1,50 @@
+//! Why Level Zero does not list a card.
+
+use crate::backend::{kernel, level_zero};
+use crate::model::{BackendReport, DeviceReport, Finding, Host, findings};
+
+/// What a card is given when Resizable BAR is off.
+const SMALL_BAR_BYTES: u64 = 256 << 20;
+
+findings! {
+    static CAUSES;
+    SMALL_BAR = ("small-bar", Fault, "pci") reads [kernel::LARGEST_BAR];
+    SMALL_BAR_WARNING = ("small-bar", Warning, "pci");
+    INTEL_DRIVER_MISSING = ("intel-driver-missing", Fault, "library");
+}
+
+const RESIZE_BAR: &str = "turn on Resizable BAR and Above 4G Decoding in the firmware's set-up";
+
+/// Returns the size of a discrete GPU's BAR, if Resizable BAR is off.
+fn small_bar_size(device: &DeviceReport) -> Option<u64> {
+    // An integrated GPU's BAR is always small. It sits on bus 0, but for in a guest.
+    let is_discrete = device.address()?.bus != 0 && kernel::is_an_intel_card(device.facts.get(kernel::DEVICE)?);
+    device.facts.get(kernel::LARGEST_BAR).filter(|&size| is_discrete && size <= SMALL_BAR_BYTES && !device.is_hidden())
+}
+
+pub fn small_bar(device: &DeviceReport) -> Option<Finding> {
+    let mib = small_bar_size(device)? >> 20;
+    Some(SMALL_BAR.says(format!("its BAR is only {mib} MiB, and Level Zero does not list it")).remedy(RESIZE_BAR))
+}
+
+/// On i915, Level Zero lists such a GPU, and may offer no memory beyond the BAR.
+pub fn small_bar_of_listed(device: &DeviceReport) -> Option<Finding> {
+    let size = small_bar_size(device).filter(|_| device.is_seen_by(level_zero::BACKEND))?;
+    let found = match device.facts.items(level_zero::MEMORY_TOTAL_SIZE).into_iter().max() {
+        Some(offered) if offered <= size => {
+            SMALL_BAR.says(format!("its BAR is only {} MiB, and Level Zero offers no memory beyond that", size >> 20))
+        }
+        _ => SMALL_BAR_WARNING.says(format!("its BAR is only {} MiB, which slows transfers down", size >> 20)),
+    };
+    Some(found.remedy(RESIZE_BAR))
+}
+
+pub fn driver_missing(host: &Host, report: &BackendReport) -> Option<Finding> {
+    let driver = report.rejected.iter().find(|rejected| level_zero::GPU_DRIVER.includes(&rejected.library))?;
+    let found = INTEL_DRIVER_MISSING
+        .says(format!("the Level Zero loader is installed, but Intel's driver {} cannot be loaded", driver.library))
+        .because([&driver.error])
+        .because(&report.message)
+        .because(report.library_evidence());
+    Some(found.remedy_on_linux(host, "install Intel's compute runtime (libze-intel-gpu1, or intel-level-zero-gpu)"))
+}

@@ -1,0 +1,27 @@
+//! What the kernel alone tells of an Intel chip, by its device ID.
+
+use crate::backend::kernel::{ADDRESS, DEVICE, VENDOR, is_an_intel_card};
+use crate::model::rule::{Rule, compute};
+use crate::model::vendor::INTEL;
+use crate::model::{DeviceReport, keys};
+
+/// Every Intel processor has its GPU here. A virtual machine can put a card here too.
+const INTEGRATED_ADDRESS: &str = "0000:00:02.0";
+
+pub static RULES: &[&dyn Rule] = &[&compute(keys::INTEGRATED, (VENDOR, DEVICE, ADDRESS), |(vendor, id, address)| {
+    (vendor == INTEL && address == INTEGRATED_ADDRESS && !is_an_intel_card(id)).then_some(Ok(true))
+})];
+
+/// Level Zero began with Skylake.
+pub fn unsupported_family(device: &DeviceReport) -> Option<&'static str> {
+    let is_too_old = match device.facts.get(keys::DEVICE_ID)? {
+        // Ironlake, Sandy Bridge, Ivy Bridge, Haswell and Broadwell.
+        0x0042..=0x016a | 0x0402..=0x042e | 0x0a02..=0x0a2e | 0x0c02..=0x0d36 | 0x1602..=0x163e => true,
+        // The Atoms of those years.
+        0x0be0..=0x0bef | 0x0f30..=0x0f33 | 0x22b0..=0x22b3 | 0xa001 | 0xa011 => true,
+        // The graphics in chipsets.
+        0x2562..=0x2e93 => true,
+        _ => false,
+    };
+    is_too_old.then_some("Intel's chips before Skylake")
+}
