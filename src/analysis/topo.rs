@@ -39,7 +39,8 @@ pub enum Link {
 impl Link {
     /// The keys that a survey must ask for, for [`Link::between`] and [`DeviceReport::can_access`].
     pub fn keys() -> Vec<&'static KeyInfo> {
-        let of_vendors = vendor_spec::ALL.iter().flat_map(|vendor| vendor.fabric_keys()).copied();
+        let of_vendors =
+            vendor_spec::all().flat_map(|vendor| &vendor.interconnect).flat_map(|links| links.keys).copied();
         [keys::PEERS.info(), keys::NUMA_NODE.info(), kernel::BRIDGES.info()].into_iter().chain(of_vendors).collect()
     }
 
@@ -48,7 +49,7 @@ impl Link {
         if from.index() == to.index() {
             return if from.subindex() == to.subindex() { Link::Itself } else { Link::SameCard };
         }
-        match vendor_spec::of(from.vendor()).and_then(|vendor| vendor.fabric(from, to)) {
+        match vendor_spec::of(from.vendor()).and_then(|vendor| (vendor.interconnect.as_ref()?.between)(from, to)) {
             Some(Fabric::NvLinks(links)) => Link::NvLink(links),
             Some(Fabric::Xgmi) => Link::Xgmi,
             Some(Fabric::XeLink) => Link::XeLink,

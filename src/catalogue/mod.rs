@@ -15,7 +15,7 @@ use crate::vendor_spec::{self, architectures};
 
 static KEYS: LazyLock<Vec<&KeyInfo>> = LazyLock::new(|| {
     let of_backends = backend::ALL.iter().flat_map(|spec| spec.tables.iter().copied());
-    let of_vendors = vendor_spec::ALL.iter().map(|vendor| vendor.keys());
+    let of_vendors = vendor_spec::all().map(|vendor| vendor.keys);
     let mut tables: Vec<&[KeyInfo]> = of_backends.chain(of_vendors).chain([keys::COMMON]).collect();
     tables.sort_by_key(|table| table.first());
     tables.into_iter().flatten().collect()
@@ -27,7 +27,7 @@ static BY_NAME: LazyLock<HashMap<&str, &KeyInfo>> = LazyLock::new(|| all().map(|
 static RULES: LazyLock<BTreeMap<&KeyInfo, Vec<&dyn Rule>>> = LazyLock::new(|| {
     let of_backends = backend::ALL.iter().flat_map(|spec| spec.rules.iter().copied());
     let mut rules: BTreeMap<_, Vec<&dyn Rule>> = BTreeMap::new();
-    let of_vendors = vendor_spec::ALL.iter().flat_map(|vendor| vendor.rules());
+    let of_vendors = vendor_spec::all().flat_map(|vendor| vendor.rules.concat());
     for rule in of_backends.chain(of_vendors).chain(vendor_spec::SHARED_MEMORY_RULES.iter().copied()) {
         rules.entry(rule.output()).or_default().push(rule);
     }
@@ -91,7 +91,7 @@ pub fn first_inputs_of(key: &KeyInfo) -> impl Iterator<Item = &'static KeyInfo> 
 /// The inputs of the keys that no rule gives, since the join makes them from a whole card.
 fn inputs_in_join(key: &KeyInfo) -> Vec<&'static KeyInfo> {
     if [keys::HEALTH.info(), keys::HEALTH_REASON.info(), keys::HEALTH_CHECKED.info()].contains(&key) {
-        vendor_spec::ALL.iter().flat_map(|vendor| vendor.health_checks().keys()).collect()
+        vendor_spec::all().flat_map(|vendor| vendor.health.keys()).collect()
     } else if key == keys::NIC_NEAREST.info() {
         vec![backend::kernel::BRIDGES.info(), keys::NUMA_NODE.info(), keys::PCI_ADDRESS.info()]
     } else {

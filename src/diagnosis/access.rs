@@ -80,7 +80,7 @@ fn node_obstacle(host: &Host, device: &DeviceReport) -> Option<Finding> {
 
 fn missing(host: &Host, device: &DeviceReport, nodes: &[&DeviceNode]) -> Finding {
     let NodeAdvice { container_flags, on_a_host } =
-        vendor_spec::of(device.vendor()).map_or(NodeAdvice::RENDER_NODE, |vendor| vendor.node_advice(device));
+        vendor_spec::of(device.vendor()).map_or(NodeAdvice::RENDER_NODE, |vendor| (vendor.driver.node_advice)(device));
     NODE_MISSING
         .says(format!("{} is missing", nodes[0].path))
         .because(nodes[1..].iter().map(|node| format!("{} is missing too", node.path)))

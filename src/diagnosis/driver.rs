@@ -1,8 +1,8 @@
 //! Why a card is not bound to the kernel driver that its runtime needs.
 
-use crate::backend::{self, kernel};
+use crate::backend::kernel;
 use crate::model::{DeviceReport, Finding, findings};
-use crate::vendor_spec::{self, Knowledge};
+use crate::vendor_spec::{self, VendorSpec};
 
 /// These only hand a card's SR-IOV functions out to guests.
 const HOST_DRIVERS: [&str; 3] = ["gim", "gim-api", "pci-pf-stub"];
@@ -21,15 +21,15 @@ findings! {
 pub fn obstacle(device: &DeviceReport) -> Option<Finding> {
     let bound = device.facts.reading(kernel::DRIVER)?.ok();
     let vendor = vendor_spec::of(device.vendor())?;
-    let expected = vendor.kernel_drivers(device);
+    let expected = (vendor.driver.names)(device);
     let (likeliest, wanted) = (expected.first()?, expected.join(" or "));
-    let runtime = backend::native_runtime(device.vendor())?.title();
+    let runtime = vendor.runtime.backend.title();
     let Some(driver) = bound.as_deref() else {
-        let cause = bar_unassigned(device).or_else(|| vendor.wrong_module(device));
+        let cause = bar_unassigned(device).or_else(|| vendor.checks.module.iter().find_map(|check| check(device)));
         return cause.or_else(|| Some(no_driver(device, &wanted, likeliest)));
     };
     if expected.contains(&driver) {
-        vendor.set_aside(device)
+        vendor.checks.exclusion.iter().find_map(|check| check(device))
     } else if driver.contains("vfio") || ["pci-stub", "pciback"].contains(&driver) {
         Some(PASSTHROUGH.says(format!("reserved for a virtual machine: bound to {driver}")))
     } else if HOST_DRIVERS.contains(&driver) || device.facts.has(&kernel::VIRTUAL_FUNCTIONS) {
@@ -87,8 +87,8 @@ pub fn virtualization_host(device: &DeviceReport) -> Finding {
         .because(count.map(|count| format!("SR-IOV functions that are turned on: {count}")))
 }
 
-pub fn chip_unsupported(device: &DeviceReport, vendor: &dyn Knowledge) -> Option<Finding> {
-    let (family, runtime) = (vendor.unsupported_family(device)?, backend::native_runtime(vendor.vendor())?);
+pub fn chip_unsupported(device: &DeviceReport, vendor: &VendorSpec) -> Option<Finding> {
+    let (family, runtime) = ((vendor.runtime.unsupported_family)(device)?, vendor.runtime.backend);
     let found = CHIP_UNSUPPORTED.says(format!("{} does not support {family}", runtime.title()));
     Some(found.remedy("an older or a third party's OpenCL driver may; gpuq uses any that is installed"))
 }

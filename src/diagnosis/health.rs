@@ -2,7 +2,7 @@
 //! fails is never taken for a good one.
 
 use super::access::off_the_bus;
-use super::standing::is_withheld_on_purpose;
+use super::standing::{is_withheld_on_purpose, loss};
 use crate::backend::kernel;
 use crate::model::{
     DeviceReport, Finding, Health, KeyInfo, Missing, MissingKind, Reading, Role, Severity, Snapshot, Status, keys,
@@ -23,7 +23,7 @@ impl<'a> Assessment<'a> {
     pub fn of(snapshot: &'a Snapshot, device: &'a DeviceReport) -> Assessment<'a> {
         let gpu = snapshot.parent_gpu(device);
         let vendor = vendor_spec::of(gpu.vendor()).filter(|_| !is_withheld_on_purpose(snapshot, gpu));
-        let checks = vendor.map(|vendor| vendor.health_checks());
+        let checks = vendor.map(|vendor| vendor.health);
         let outcomes =
             checks.iter().flat_map(|all| all.checks).map(|check| (check, check.run(snapshot, gpu))).collect();
         Assessment { snapshot, gpu, checks, outcomes }
@@ -122,7 +122,7 @@ impl<'a> Assessment<'a> {
     fn loss(&self) -> Option<Finding> {
         match self.gpu.is_reachable() {
             _ if self.checks.is_none() => None,
-            true => vendor_spec::of(self.gpu.vendor()).and_then(|vendor| vendor.loss(self.snapshot, self.gpu)),
+            true => loss(self.snapshot, self.gpu),
             false => off_the_bus(self.gpu).filter(|_| self.gpu.facts.has(&kernel::DRIVER)),
         }
     }

@@ -65,7 +65,9 @@ fn of_accessible_device(snapshot: &Snapshot, device: &DeviceReport) -> Vec<Findi
         findings = vec![library::RUNTIME_FAILED.says(reason)];
     }
     findings.extend(narrow_link(device));
-    findings.extend(vendor.into_iter().flat_map(|vendor| vendor.remarks(&snapshot.host, device)));
+    findings.extend(
+        vendor.into_iter().flat_map(|vendor| vendor.checks.remarks).filter_map(|check| check(snapshot, device)),
+    );
     findings
 }
 
@@ -87,9 +89,9 @@ fn general_causes() -> Vec<&'static FindingKind> {
 pub fn keys_of_causes() -> Vec<&'static KeyInfo> {
     let with_inputs = |key: &&'static KeyInfo| catalogue::inputs_of(key).into_iter().chain([*key]);
     let mut keys: Vec<_> = general_causes().iter().flat_map(|kind| kind.reads).flat_map(with_inputs).collect();
-    for vendor in vendor_spec::ALL {
-        let read = vendor.causes().into_iter().flat_map(|kind| kind.reads).flat_map(with_inputs);
-        keys.extend(read.filter(|key| key.applies_to(vendor.vendor())));
+    for vendor in vendor_spec::all() {
+        let read = vendor.checks.causes.concat().into_iter().flat_map(|kind| kind.reads).flat_map(with_inputs);
+        keys.extend(read.filter(|key| key.applies_to(vendor.vendor)));
     }
     keys
 }
@@ -121,7 +123,7 @@ mod tests {
     fn the_docs_list_every_finding_with_its_severity_and_no_other() {
         let page = include_str!("../../docs/troubleshooting.md");
         let mut kinds = [REMARKS, vendor_spec::health::FINDINGS, &general_causes()].concat();
-        kinds.extend(vendor_spec::ALL.iter().flat_map(|vendor| vendor.causes()));
+        kinds.extend(vendor_spec::all().flat_map(|vendor| vendor.checks.causes.concat()));
         kinds.sort_by_key(|kind| (kind.id, kind.severity));
         kinds.dedup();
         for kind in &kinds {

@@ -8,7 +8,7 @@ use crate::backend;
 use crate::model::{
     Backend, BackendReport, DeviceReport, DeviceType, Finding, Role, Severity, Snapshot, Status, findings, keys,
 };
-use crate::vendor_spec::{self, Knowledge};
+use crate::vendor_spec::{self, VendorSpec};
 
 findings! {
     static CAUSES;
@@ -22,15 +22,15 @@ findings! {
 
 /// The vendor's own runtime, else the fallback.
 pub fn runtime_for(device: &DeviceReport) -> Backend {
-    backend::native_runtime(device.vendor()).unwrap_or(backend::first_fallback().backend)
+    vendor_spec::of(device.vendor()).map_or(backend::first_fallback().backend, |vendor| vendor.runtime.backend)
 }
 
 /// Returns what stops every program from using the device, even if gpuq's own probe could list it.
 pub fn refusal(snapshot: &Snapshot, device: &DeviceReport) -> Option<Finding> {
     let vendor = vendor_spec::of(device.vendor())?;
-    vendor.refusal(snapshot, device).or_else(|| {
+    vendor.checks.refusal.iter().find_map(|check| check(snapshot, device)).or_else(|| {
         let report = snapshot.report(runtime_for(device)).filter(|_| device.is_seen_by(runtime_for(device)))?;
-        library::shadowing(&snapshot.host, report, vendor.runtime_is_part_of_driver())
+        library::shadowing(&snapshot.host, report, vendor.runtime.is_part_of_driver)
             .or_else(|| library::not_in_path(report))
     })
 }
@@ -53,7 +53,7 @@ pub fn walk(snapshot: &Snapshot, device: &DeviceReport) -> Vec<Finding> {
     let of_management = vendor.and_then(|vendor| management_trouble(snapshot, device, vendor));
     let mut findings = Vec::new();
     if device.is_seen_by(runtime) {
-        let is_required = vendor.is_some_and(|vendor| vendor.runtime_is_part_of_driver());
+        let is_required = vendor.is_some_and(|vendor| vendor.runtime.is_part_of_driver);
         findings.extend(
             library::shadowing(host, report, is_required)
                 .map_or_else(|| passed_over(host, report), |found| vec![found]),
@@ -62,12 +62,12 @@ pub fn walk(snapshot: &Snapshot, device: &DeviceReport) -> Vec<Finding> {
     } else if is_cpu {
         // Only Vulkan lists it, and no program needs another runtime for it.
     } else if !device.is_gpu() {
-        findings.push(NPU_UNUSED.says("no Level Zero driver lists this NPU"));
+        findings.push(NPU_UNUSED.says(format!("no {} driver lists this NPU", runtime.title())));
     } else if let Some(vendor) = vendor {
-        findings.extend(vendor.hardware_fault(device));
+        findings.extend(vendor.checks.hardware.iter().find_map(|check| check(device)));
         // The management library's own error can explain the runtime's silence too.
         let is_the_vendors = |trouble: &Finding| {
-            vendor.causes().contains(&trouble.kind)
+            vendor.checks.causes.concat().contains(&trouble.kind)
                 || (trouble.kind == STARTUP_ERROR && failed(host, report).kind == RUNTIME_FAILED)
         };
         let cause = first_cause(snapshot, device, vendor, report).or(of_management.clone().filter(is_the_vendors));
@@ -117,7 +117,7 @@ fn graphics_api_failure(snapshot: &Snapshot, device: &DeviceReport) -> Option<Fi
 fn first_cause(
     snapshot: &Snapshot,
     device: &DeviceReport,
-    vendor: &dyn Knowledge,
+    vendor: &VendorSpec,
     report: &BackendReport,
 ) -> Option<Finding> {
     let (host, runtime) = (&snapshot.host, runtime_for(device));
@@ -131,41 +131,39 @@ fn first_cause(
         let kind = if graphics_api_only(device).is_some() { VULKAN_ONLY } else { OPENCL_ONLY };
         return Some(kind.says(format!("usable through {others} alone: {why}")));
     }
-    let is_excused = || vendor.is_shared_with_guests(device) && vendor.may_be_unlisted(snapshot, device, report);
+    let is_excused =
+        || (vendor.driver.is_shared_with_guests)(device) && (vendor.runtime.may_omit)(snapshot, device, report);
     let unmatched = || {
         let summary = format!("{title} lists a device with no PCI address, which may be this one");
         snapshot.lists_gpu_without_address(runtime).then(|| UNMATCHED.says(summary))
     };
-    if absence.is_some() && vendor.is_shared_with_guests(device) {
+    if absence.is_some() && (vendor.driver.is_shared_with_guests)(device) {
         return Some(virtualization_host(device));
     }
     // No library could help with the first two, so they come before its absence.
     unsupported
-        .or_else(|| vendor.wrong_module(device))
+        .or_else(|| vendor.checks.module.iter().find_map(|check| check(device)))
         .or_else(|| wsl::wrong_library(host, report))
         .or_else(|| {
-            library::unavailable(
-                host,
-                report,
-                wsl::advice(host, vendor.vendor()).unwrap_or(vendor.install_advice(host)),
-            )
+            let advice = if host.wsl { vendor.runtime.wsl_advice } else { (vendor.runtime.install_advice)(host) };
+            library::unavailable(host, report, advice)
         })
         // A mistyped mask can abort a runtime. The crash is still told, of the machine.
         .or_else(|| mask(snapshot, device))
         .or_else(|| cut_short(host, report))
         .or_else(unmatched)
-        .or_else(|| vendor.runtime_fault(snapshot, device, report))
+        .or_else(|| vendor.checks.runtime.iter().find_map(|check| check(snapshot, device, report)))
         .or_else(|| bar_unassigned(device))
         .or_else(|| is_excused().then(|| virtualization_host(device)))
 }
 
 /// What is wrong with the vendor's management library, whether or not the runtime opens the card.
-fn management_trouble(snapshot: &Snapshot, device: &DeviceReport, vendor: &dyn Knowledge) -> Option<Finding> {
-    let (host, library) = (&snapshot.host, backend::of_vendor(vendor.vendor(), Role::Management)?.backend);
+fn management_trouble(snapshot: &Snapshot, device: &DeviceReport, vendor: &VendorSpec) -> Option<Finding> {
+    let (host, library) = (&snapshot.host, backend::of_vendor(vendor.vendor, Role::Management)?.backend);
     let report = snapshot.report(library)?;
     let lacks_the_card = report.status == Status::Failed && !device.is_seen_by(library);
     cut_short(host, report)
         .or_else(|| passed_over(host, report).into_iter().next())
-        .or_else(|| vendor.management_fault(host, device, report))
+        .or_else(|| vendor.checks.management.iter().find_map(|check| check(snapshot, device, report)))
         .or_else(|| lacks_the_card.then(|| failed(host, report)))
 }

@@ -63,8 +63,9 @@ pub fn obstacle_of(snapshot: &Snapshot, device: &DeviceReport) -> Option<Finding
     obstacle(&snapshot.host, snapshot.parent_gpu(device)).or_else(|| obstacle(&snapshot.host, device))
 }
 
-fn loss(snapshot: &Snapshot, device: &DeviceReport) -> Option<Finding> {
-    vendor_spec::of(device.vendor())?.loss(snapshot, snapshot.parent_gpu(device))
+/// Returns the management library's evidence that an accessible GPU is lost.
+pub fn loss(snapshot: &Snapshot, device: &DeviceReport) -> Option<Finding> {
+    vendor_spec::of(device.vendor())?.checks.loss.iter().find_map(|check| check(snapshot, snapshot.parent_gpu(device)))
 }
 
 /// A survey that did not ask for `integrated` still has the kernel's facts that it follows from.
@@ -84,7 +85,7 @@ fn preferred_gpu<'a>(snapshot: &'a Snapshot, device: &DeviceReport) -> Option<&'
         return discrete_gpus(snapshot).find(|card| !is_withheld_on_purpose(snapshot, card));
     }
     let vendor = vendor_spec::of(device.vendor())?;
-    snapshot.gpus_of(device.vendor()).find(|other| vendor.is_left_for_display(device, other))
+    snapshot.gpus_of(device.vendor()).find(|other| (vendor.driver.is_left_for_display)(device, other))
 }
 
 fn is_withheld(snapshot: &Snapshot, device: &DeviceReport) -> bool {

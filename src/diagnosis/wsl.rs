@@ -2,18 +2,10 @@
 
 use super::library::LIBRARY_BROKEN;
 use crate::backend::{cuda, hip};
-use crate::model::{BackendReport, Finding, Host, Snapshot, Status, Variable, Vendor};
+use crate::model::{BackendReport, Finding, Host, Snapshot, Status, Variable};
+use crate::vendor_spec;
 
 const DXG_DETECTION: Variable = Variable("HSA_ENABLE_DXG_DETECTION");
-
-/// Returns how to install a vendor's runtime, if this is WSL.
-pub fn advice(host: &Host, vendor: Vendor) -> Option<&'static str> {
-    host.wsl.then_some(match vendor {
-        Vendor::Nvidia => "install or update NVIDIA's driver in Windows, and no Linux driver inside WSL",
-        Vendor::Amd => "install ROCm and librocdxg inside WSL, and before ROCm 7.13 set HSA_ENABLE_DXG_DETECTION=1",
-        _ => "install Intel's driver in Windows, and libze1 and libze-intel-gpu1 inside WSL",
-    })
-}
 
 /// A Linux driver's libcuda takes the place of the one that WSL provides. A container has WSL's under another path.
 pub fn wrong_library(host: &Host, report: &BackendReport) -> Option<Finding> {
@@ -50,8 +42,9 @@ pub fn remedy_for_no_gpu(snapshot: &Snapshot) -> Option<String> {
     Some(match (has_hip, host.variable(DXG_DETECTION)) {
         (true, Some("1")) => "install librocdxg inside WSL, and AMD's driver in Windows".into(),
         (true, _) => "install librocdxg inside WSL, and before ROCm 7.13 set HSA_ENABLE_DXG_DETECTION=1".into(),
-        (false, _) => [Vendor::Nvidia, Vendor::Amd, Vendor::Intel]
-            .map(|vendor| format!("for {}, {}", vendor.title(), advice(host, vendor).unwrap_or_default()))
+        (false, _) => vendor_spec::all()
+            .map(|spec| format!("for {}, {}", spec.vendor.title(), spec.runtime.wsl_advice))
+            .collect::<Vec<_>>()
             .join("; "),
     })
 }

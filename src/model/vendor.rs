@@ -64,9 +64,13 @@ impl Vendor {
         VENDORS.iter().find(|(vendor, ..)| *vendor == self).map_or("other", |(_, name, _)| name)
     }
 
+    pub(crate) fn all() -> impl Iterator<Item = Vendor> + Clone {
+        VENDORS.iter().map(|(vendor, ..)| *vendor).chain([Vendor::Other])
+    }
+
     /// Every value of the key `vendor`.
     pub(crate) fn names() -> impl Iterator<Item = &'static str> {
-        VENDORS.iter().map(|(_, name, _)| *name).chain([Vendor::Other.name()])
+        Vendor::all().map(Vendor::name)
     }
 
     pub(crate) fn named(name: &str) -> Vendor {

@@ -5,9 +5,6 @@ use std::fmt;
 use super::sys_path::{SysPath, number, property};
 use crate::model::{Missing, PciAddress, Reading};
 
-/// ATI's ES1000 and Rage XL, which old servers have for their console.
-pub const AMD_CONSOLES: [u32; 2] = [0x515e, 0x4752];
-
 pub struct Card {
     pub location: Location,
     pub vendor_id: Reading<u32>,

@@ -93,7 +93,7 @@ impl DeviceSelector {
                 has_it(device) && !device.subdevices.iter().any(has_it)
             }
             Selector::Address(address) => {
-                let as_a_part = vendor_spec::of(device.vendor()).and_then(|vendor| vendor.part_address(device));
+                let as_a_part = vendor_spec::subdevices(device.vendor()).and_then(|spec| (spec.own_address)(device));
                 device.address() == Some(*address) || as_a_part == Some(*address)
             }
             Selector::UuidPrefix(prefix) => {

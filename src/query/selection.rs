@@ -258,8 +258,7 @@ impl Selection {
 
 /// Whether the GPU's runtime opens its subdevices only one at a time.
 fn is_sliced(card: &DeviceReport) -> bool {
-    let with_runtime = vendor_spec::of(card.vendor()).zip(backend::native_runtime(card.vendor()));
-    with_runtime.is_some_and(|(vendor, runtime)| vendor.lists_only_parts(runtime))
+    vendor_spec::subdevices(card.vendor()).is_some_and(|subdevices| subdevices.replace_gpu_in.is_some())
 }
 
 /// Returns the subdevices that a program sees in place of the GPU, or nothing if it sees the GPU as one device.

@@ -165,7 +165,7 @@ fn describe_host() -> Result<Host, Error> {
     let mut host = os::describe_host().map_err(|error| Error::new(ErrorKind::UnsupportedSystem, error.to_string()))?;
     host.cpu = Some(std::env::consts::ARCH.into());
     host.gpuq_version = Some(env!("CARGO_PKG_VERSION").into());
-    let variables: Vec<_> = vendor_spec::ALL.iter().flat_map(|vendor| vendor.variables(&host)).collect();
+    let variables: Vec<_> = vendor_spec::all().flat_map(|vendor| (vendor.visibility.variables)(&host)).collect();
     for (name, value) in std::env::vars_os() {
         // Windows ignores the case of a variable's name.
         let name = if host.is_windows() { name.to_ascii_uppercase() } else { name };

@@ -14,14 +14,39 @@ mod spec;
 mod verdict;
 
 pub use shared_memory::RULES as SHARED_MEMORY_RULES;
-pub use spec::{Fabric, Knowledge, Listing, NodeAdvice};
+pub use spec::{Fabric, Listing, NodeAdvice, Subdevices, VendorSpec};
 pub use verdict::{Judgement, Verdict};
 
-use crate::model::Vendor;
+use crate::backend;
+use crate::model::{Hardware, Vendor};
 
-pub static ALL: &[&dyn Knowledge] = &[&nvidia::Nvidia, &amd::Amd, &intel::Intel];
-
-/// A vendor with no runtime of its own has none.
-pub fn of(vendor: Vendor) -> Option<&'static dyn Knowledge> {
-    ALL.iter().copied().find(|knowledge| knowledge.vendor() == vendor)
+/// Returns `None` for a vendor whose GPUs gpuq supports only through OpenCL and Vulkan.
+pub const fn of(vendor: Vendor) -> Option<&'static VendorSpec> {
+    use Vendor::*;
+    match vendor {
+        Nvidia => Some(&nvidia::SPEC),
+        Amd => Some(&amd::SPEC),
+        Intel => Some(&intel::SPEC),
+        Apple | Arm | Broadcom | Imagination | MooreThreads | Qualcomm | Other => None,
+    }
 }
+
+pub fn all() -> impl Iterator<Item = &'static VendorSpec> + Clone {
+    Vendor::all().filter_map(of)
+}
+
+pub fn subdevices(vendor: Vendor) -> Option<&'static Subdevices> {
+    of(vendor)?.subdevices.as_ref()
+}
+
+// A backend for a vendor that lacks either table is a compile error.
+const _: () = {
+    let mut backends = backend::ALL;
+    while let [spec, rest @ ..] = backends {
+        if let Some(vendor) = spec.backend.0.vendor {
+            assert!(of(vendor).is_some(), "add this backend's vendor to vendor_spec::of");
+            assert!(Hardware::of(vendor).is_some(), "add this backend's vendor to Hardware::of");
+        }
+        backends = rest;
+    }
+};

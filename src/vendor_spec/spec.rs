@@ -1,8 +1,7 @@
-//! The questions that the rest of gpuq asks about a vendor. A method with a body is a quirk that only some have.
+//! [`VendorSpec`] and its groups of fields. No field has a default, so the compiler lists what a new vendor lacks.
 
 use super::health::HealthChecks;
 use super::verdict::Judgement;
-use crate::backend::kernel;
 use crate::code::CodeFile;
 use crate::model::rule::Rule;
 use crate::model::{
@@ -10,10 +9,135 @@ use crate::model::{
     Variable, Vendor,
 };
 
-/// Variables, and the values to give them.
+/// Everything that gpuq needs to support a vendor that has its own compute runtime.
+pub struct VendorSpec {
+    pub vendor: Vendor,
+    /// The derived keys that only this vendor has.
+    pub keys: &'static [KeyInfo],
+    /// The tables of rules that depend on this vendor's chips.
+    pub rules: &'static [&'static [&'static dyn Rule]],
+    /// The steps that add keys which depend on the whole machine. They run in order, after the join.
+    pub after_join: &'static [fn(&mut Snapshot)],
+    /// Finds a device's PCI address among those of the known GPUs, if its runtime reports no complete address.
+    pub infer_address: fn(&Facts, &[&Facts], &Host) -> Option<PciAddress>,
+    pub driver: KernelDriver,
+    pub runtime: Runtime,
+    pub visibility: Visibility,
+    /// `None` if the vendor's GPUs cannot be split.
+    pub subdevices: Option<Subdevices>,
+    /// `None` if the vendor's GPUs are connected only by PCIe.
+    pub interconnect: Option<Interconnect>,
+    /// Decides whether a file that contains code for this vendor runs on the GPU.
+    pub check_code: fn(&Host, &DeviceReport, &CodeFile) -> Judgement,
+    pub health: &'static HealthChecks,
+    pub checks: Checks,
+}
+
+/// The vendor's Linux kernel driver.
+pub struct KernelDriver {
+    /// Returns the drivers that support the runtime on this device, with the most likely one first.
+    pub names: fn(&DeviceReport) -> &'static [&'static str],
+    /// Whether the host's device nodes show that it has one of the vendor's GPUs, before any probe has answered.
+    pub shows_a_gpu: fn(&Host) -> bool,
+    /// Whether the vendor's libraries may find a GPU that the kernel does not show.
+    pub may_omit_a_gpu: fn(&Host) -> bool,
+    /// Whether the first GPU is an older model that was left on a display driver, while the second one computes.
+    pub is_left_for_display: fn(&DeviceReport, &DeviceReport) -> bool,
+    /// Whether the GPU is configured to be shared among virtual machines.
+    pub is_shared_with_guests: fn(&DeviceReport) -> bool,
+    pub node_advice: fn(&DeviceReport) -> NodeAdvice,
+}
+
+/// The remedies for a missing device node.
+pub struct NodeAdvice {
+    pub container_flags: &'static str,
+    pub on_a_host: &'static str,
+}
+
+impl NodeAdvice {
+    /// The advice for a driver that has only a render node.
+    pub const RENDER_NODE: NodeAdvice =
+        NodeAdvice { container_flags: "--device /dev/dri", on_a_host: "look in dmesg for why the driver made no node" };
+}
+
+/// The vendor's own compute runtime, such as CUDA.
+pub struct Runtime {
+    pub backend: Backend,
+    /// Whether the runtime is installed with the kernel driver. If so, a program cannot bring its own copy, and no other
+    /// API can replace it.
+    pub is_part_of_driver: bool,
+    /// Returns how to install the runtime on Linux.
+    pub install_advice: fn(&Host) -> &'static str,
+    /// How to install the runtime under WSL.
+    pub wsl_advice: &'static str,
+    /// Returns the chip's family, if no release of the runtime that gpuq can load supports it.
+    pub unsupported_family: fn(&DeviceReport) -> Option<&'static str>,
+    /// Whether the runtime has a valid reason, other than a visibility variable, not to list the GPU.
+    pub may_omit: fn(&Snapshot, &DeviceReport, &BackendReport) -> bool,
+    /// Whether a device that the runtime does not list now would open if a visibility variable named it.
+    pub opens_when_named: fn(&Snapshot, &DeviceReport) -> bool,
+    /// Whether a program that brings its own runtime could open the device, on a machine that has no runtime.
+    pub opens_when_bundled: fn(&Snapshot, &DeviceReport) -> bool,
+    /// Returns those of the usable devices that one program could be given, if it needs the stated number of devices.
+    pub candidates: for<'a> fn(&Snapshot, Vec<&'a DeviceReport>, usize) -> Vec<&'a DeviceReport>,
+}
+
+/// Environment variables, each with the value to set.
 pub type Assignments = Vec<(Variable, String)>;
 
-/// A vendor's own link between cards.
+/// The vendor's visibility variables, such as `CUDA_VISIBLE_DEVICES`.
+pub struct Visibility {
+    /// Returns all the variables that affect the runtime. A snapshot records those that are set.
+    pub variables: fn(&Host) -> &'static [Variable],
+    /// Takes a GPU, and then that GPU or one of its subdevices. Returns the variable that hides the latter.
+    pub hidden_by: fn(&Snapshot, &DeviceReport, &DeviceReport) -> Option<Variable>,
+    /// Returns the assignments under which the runtime opens exactly these devices.
+    pub assignments_for: fn(&Snapshot, &[&DeviceReport]) -> Option<Assignments>,
+}
+
+/// How the vendor's GPUs are split into tiles, partitions or slices.
+pub struct Subdevices {
+    /// The backend that reports which subdevices a GPU has.
+    pub listed_by: Backend,
+    /// The backend, if any, that lists only the subdevices of a GPU that is split.
+    pub replace_gpu_in: Option<Backend>,
+    /// Returns the subdevice's number and its GPU's UUID, if a UUID encodes them. Both UUIDs are bare hex digits.
+    pub parse_uuid: fn(&str) -> Option<(u32, String)>,
+    /// Returns the GPU's UUID, if the runtime listed only its subdevices.
+    pub gpu_uuid: fn(&DeviceReport) -> Option<String>,
+    /// Converts the address that a runtime reports for a GPU or a subdevice into the GPU's address.
+    pub gpu_address: fn(PciAddress) -> PciAddress,
+    /// Returns a subdevice's own address, if it has one.
+    pub own_address: fn(&DeviceReport) -> Option<PciAddress>,
+    /// Returns the subdevice number of each listed device, for devices whose UUID does not encode it.
+    pub numbers: Option<fn(&Listing) -> Vec<Option<u32>>>,
+    /// Returns an error unless the GPU's subdevices are known to add up to the whole GPU.
+    pub check_complete: fn(&DeviceReport, &Host) -> Reading<()>,
+    /// Returns an error unless a device that has no subdevices is known to be a whole GPU.
+    pub check_whole: fn(&DeviceReport, &Host) -> Reading<()>,
+}
+
+/// The devices that one backend lists on one GPU.
+pub struct Listing<'a> {
+    pub backend: Backend,
+    /// Each device's address, in the backend's order.
+    pub addresses: Vec<Option<PciAddress>>,
+    pub card_address: Option<PciAddress>,
+    /// The subdevices that the GPU is already known to have, with their numbers.
+    pub subdevices: Vec<(u32, &'a Facts)>,
+    /// Every GPU and subdevice of the machine.
+    pub machine: &'a [&'a Facts],
+    pub host: &'a Host,
+}
+
+/// The vendor's own links between GPUs.
+pub struct Interconnect {
+    /// The keys that `between` reads.
+    pub keys: &'static [&'static KeyInfo],
+    pub between: fn(&DeviceReport, &DeviceReport) -> Option<Fabric>,
+}
+
+/// A direct link between two GPUs.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Fabric {
     NvLinks(usize),
@@ -21,244 +145,38 @@ pub enum Fabric {
     XeLink,
 }
 
-/// The devices that one backend lists on one card.
-pub struct Listing<'a> {
-    pub backend: Backend,
-    /// Each device's address, in the backend's order.
-    pub addresses: Vec<Option<PciAddress>>,
-    pub card_address: Option<PciAddress>,
-    /// The parts that the card is already known to have, with their numbers.
-    pub parts: Vec<(u32, &'a Facts)>,
-    /// Every card and part of the machine.
-    pub machine: &'a [&'a Facts],
-    pub host: &'a Host,
+type DeviceCheck = fn(&DeviceReport) -> Option<Finding>;
+type SnapshotCheck = fn(&Snapshot, &DeviceReport) -> Option<Finding>;
+type LibraryCheck = fn(&Snapshot, &DeviceReport, &BackendReport) -> Option<Finding>;
+
+/// The vendor's checks for each step of a diagnosis. Within a step they run in order, and the first finding is used.
+pub struct Checks {
+    /// The kinds of finding by which these checks explain that a GPU is not usable.
+    pub causes: &'static [&'static [&'static FindingKind]],
+    /// These find that the correct driver was configured to ignore the GPU.
+    pub exclusion: &'static [DeviceCheck],
+    /// These find that the loaded kernel module cannot drive the chip.
+    pub module: &'static [DeviceCheck],
+    /// These find a hardware problem that prevents every runtime from listing the GPU.
+    pub hardware: &'static [DeviceCheck],
+    /// These find that the management library reports an accessible GPU as lost.
+    pub loss: &'static [SnapshotCheck],
+    /// These find why the runtime, although it was loaded, does not list the device.
+    pub runtime: &'static [LibraryCheck],
+    /// These find what a failure of the management library means for the device.
+    pub management: &'static [LibraryCheck],
+    /// These find why a program cannot run on the device even if a runtime lists it.
+    pub refusal: &'static [SnapshotCheck],
+    /// These find problems that do not prevent the GPU's use. Unlike in the other steps, every finding is reported.
+    pub remarks: &'static [SnapshotCheck],
 }
 
-/// What to do about a missing device node.
-pub struct NodeAdvice {
-    pub container_flags: &'static str,
-    pub on_a_host: &'static str,
+/// Returns the devices and subdevices that the runtime lists. A visibility variable may hide some of a GPU's subdevices.
+pub fn opened<'a>(devices: &[&'a DeviceReport], runtime: Backend) -> Vec<&'a DeviceReport> {
+    devices.iter().flat_map(|device| device.leaves()).filter(|leaf| leaf.is_seen_by(runtime)).collect()
 }
 
-impl NodeAdvice {
-    /// For a driver that has only a render node.
-    pub const RENDER_NODE: NodeAdvice =
-        NodeAdvice { container_flags: "--device /dev/dri", on_a_host: "look in dmesg for why the driver made no node" };
-}
-
-pub trait Knowledge: Sync {
-    fn vendor(&self) -> Vendor;
-
-    /// The variables that change what its runtime does. A snapshot holds those that are set.
-    fn variables(&self, host: &Host) -> &'static [Variable];
-
-    // Keys.
-
-    /// Derived keys of its own.
-    fn keys(&self) -> &'static [KeyInfo] {
-        &[]
-    }
-
-    /// The rules that take knowledge of its chips.
-    fn rules(&self) -> Vec<&'static dyn Rule> {
-        Vec::new()
-    }
-
-    /// Adds those of its own keys that depend on the whole machine.
-    fn complete(&self, _snapshot: &mut Snapshot) {}
-
-    // The plan.
-
-    /// Whether the host is known to have one of its cards, before any probe has answered.
-    fn is_known_to_be_present(&self, _host: &Host) -> bool {
-        false
-    }
-
-    /// Whether its libraries may find a card that the kernel does not show.
-    fn may_be_unseen(&self, _host: &Host) -> bool {
-        false
-    }
-
-    // The join.
-
-    /// The address of a device that its runtime gives no whole one for, where it can be only one of these cards.
-    fn address_among(&self, _device: &Facts, _cards: &[&Facts], _host: &Host) -> Option<PciAddress> {
-        None
-    }
-
-    // The parts of a card: tiles, partitions or slices.
-
-    /// The backend that tells which parts a card has.
-    fn lists_parts(&self) -> Backend;
-
-    /// The part's number and its card's UUID, where a GPU's UUID shows that it is a part. Both UUIDs are bare hex
-    /// digits.
-    fn part_in_uuid(&self, _uuid: &str) -> Option<(u32, String)> {
-        None
-    }
-
-    /// The card's address, from the one that a runtime gives for it or for a part of it.
-    fn card_address(&self, given: PciAddress) -> PciAddress {
-        given
-    }
-
-    /// A part's own address, where it has one.
-    fn part_address(&self, _part: &DeviceReport) -> Option<PciAddress> {
-        None
-    }
-
-    /// Which part each listed device is, where its UUID does not say.
-    fn parts_listed(&self, listing: &Listing) -> Vec<Option<u32>> {
-        vec![None; listing.addresses.len()]
-    }
-
-    /// Whether the backend lists a card's parts in its place, once it has any.
-    fn lists_only_parts(&self, _backend: Backend) -> bool {
-        false
-    }
-
-    /// Whether the card's subdevices are known to add up to it.
-    fn parts_add_up(&self, card: &DeviceReport, host: &Host) -> Reading<()>;
-
-    /// Whether a device with no subdevices is known to be a whole card.
-    fn is_whole_card(&self, _card: &DeviceReport, _host: &Host) -> Reading<()> {
-        Ok(())
-    }
-
-    /// The card's UUID, where only its parts were listed.
-    fn card_uuid(&self, _card: &DeviceReport) -> Option<String> {
-        None
-    }
-
-    // Masks.
-
-    /// The variable that explains why the runtime does not list `leaf`, which is the card or one of its parts.
-    fn hidden_by(&self, snapshot: &Snapshot, card: &DeviceReport, leaf: &DeviceReport) -> Option<Variable>;
-
-    /// The variables under which the runtime opens these rows and no others.
-    fn assignments_for(&self, snapshot: &Snapshot, rows: &[&DeviceReport]) -> Option<Assignments>;
-
-    /// Whether the runtime has a good reason, other than a mask, not to list the card.
-    fn may_be_unlisted(&self, _snapshot: &Snapshot, _card: &DeviceReport, _runtime: &BackendReport) -> bool {
-        false
-    }
-
-    /// Whether a mask that names the device would open it, though the runtime does not list it now.
-    fn opens_when_named(&self, _snapshot: &Snapshot, _device: &DeviceReport) -> bool {
-        false
-    }
-
-    /// Whether a program that brings its own runtime could open the row, where the machine has none.
-    fn opens_without_runtime(&self, _snapshot: &Snapshot, _row: &DeviceReport) -> bool {
-        false
-    }
-
-    /// What one program could be given of these usable rows, if it wants this many devices.
-    fn candidates<'a>(
-        &self,
-        _snapshot: &Snapshot,
-        rows: Vec<&'a DeviceReport>,
-        runtime: Backend,
-        _wanted: usize,
-    ) -> Vec<&'a DeviceReport> {
-        rows.into_iter().filter(|row| row.is_seen_by(runtime)).collect()
-    }
-
-    // Links.
-
-    /// The keys that `fabric` reads.
-    fn fabric_keys(&self) -> &'static [&'static KeyInfo];
-
-    fn fabric(&self, from: &DeviceReport, to: &DeviceReport) -> Option<Fabric>;
-
-    // Code.
-
-    /// Whether a file that has code for this vendor runs on the GPU.
-    fn judge(&self, host: &Host, gpu: &DeviceReport, file: &CodeFile) -> Judgement;
-
-    // Health.
-
-    fn health_checks(&self) -> &'static HealthChecks;
-
-    // Findings.
-
-    /// Its own kinds of finding that can explain why a GPU is not usable.
-    fn causes(&self) -> Vec<&'static FindingKind>;
-
-    /// The Linux drivers that can serve its runtime, the likeliest first.
-    fn kernel_drivers(&self, device: &DeviceReport) -> &'static [&'static str];
-
-    /// Whether the runtime is installed with the kernel driver, so that no program can bring its own, and no other API
-    /// makes up for it.
-    fn runtime_is_part_of_driver(&self) -> bool {
-        false
-    }
-
-    /// Whether `device` is an older model that was left on a display driver beside `working`, which is accessible.
-    fn is_left_for_display(&self, _device: &DeviceReport, _working: &DeviceReport) -> bool {
-        false
-    }
-
-    /// Returns the management library's evidence that an accessible GPU is lost.
-    fn loss(&self, _snapshot: &Snapshot, _card: &DeviceReport) -> Option<Finding> {
-        None
-    }
-
-    /// Whether the right driver was told to leave the card alone.
-    fn set_aside(&self, _device: &DeviceReport) -> Option<Finding> {
-        None
-    }
-
-    /// Why the module that is loaded cannot drive this chip.
-    fn wrong_module(&self, _device: &DeviceReport) -> Option<Finding> {
-        None
-    }
-
-    /// The chip's family, if no release of the runtime that gpuq can load supports it.
-    fn unsupported_family(&self, _device: &DeviceReport) -> Option<&'static str> {
-        None
-    }
-
-    /// Whether the card is set up to be handed out to virtual machines.
-    fn is_shared_with_guests(&self, device: &DeviceReport) -> bool {
-        device.facts.has(&kernel::VIRTUAL_FUNCTIONS)
-    }
-
-    fn node_advice(&self, device: &DeviceReport) -> NodeAdvice;
-
-    /// How to install its runtime on Linux.
-    fn install_advice(&self, host: &Host) -> &'static str;
-
-    /// What about the card itself keeps any runtime from listing it.
-    fn hardware_fault(&self, _device: &DeviceReport) -> Option<Finding> {
-        None
-    }
-
-    /// Why the runtime, which was loaded, does not list the device.
-    fn runtime_fault(&self, snapshot: &Snapshot, device: &DeviceReport, runtime: &BackendReport) -> Option<Finding>;
-
-    /// What the failure of its management library means for the device.
-    fn management_fault(&self, _host: &Host, _device: &DeviceReport, _library: &BackendReport) -> Option<Finding> {
-        None
-    }
-
-    /// What keeps a program from running on the device, even if a runtime lists it.
-    fn refusal(&self, _snapshot: &Snapshot, _device: &DeviceReport) -> Option<Finding> {
-        None
-    }
-
-    /// What deserves a word though it keeps nothing from working.
-    fn remarks(&self, _host: &Host, _device: &DeviceReport) -> Vec<Finding> {
-        Vec::new()
-    }
-}
-
-/// What the runtime lists of these rows. A mask may have left it only some of a card's parts.
-pub fn opened<'a>(rows: &[&'a DeviceReport], runtime: Backend) -> Vec<&'a DeviceReport> {
-    rows.iter().flat_map(|row| row.leaves()).filter(|leaf| leaf.is_seen_by(runtime)).collect()
-}
-
-/// A mask's value, unless one of its entries is unknown.
+/// Joins the entries into the value of a visibility variable. Returns `None` if any entry is unknown.
 pub fn joined(entries: impl IntoIterator<Item = Option<String>>) -> Option<String> {
     Some(entries.into_iter().collect::<Option<Vec<_>>>()?.join(","))
 }

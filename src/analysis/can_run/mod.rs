@@ -82,8 +82,8 @@ fn judge(snapshot: &Snapshot, gpu: &DeviceReport, file: &CodeFile) -> Option<Jud
     if let Some(damage) = &contents.damage {
         return Some(Judgement::new(Verdict::Unknown, damage));
     }
-    let knowledge = vendor_spec::of(own).filter(|_| contents.targets.iter().any(|target| target.vendor() == own));
-    let of_known = knowledge.map(|knowledge| knowledge.judge(&snapshot.host, gpu, file));
+    let spec = vendor_spec::of(own).filter(|_| contents.targets.iter().any(|target| target.vendor() == own));
+    let of_known = spec.map(|spec| (spec.check_code)(&snapshot.host, gpu, file));
     let unread = contents.unread.iter().find(|(vendor, _)| vendor.is_none_or(|vendor| vendor == own));
     match (of_known, unread) {
         (Some(judgement), _) if judgement.verdict.runs() => Some(judgement),

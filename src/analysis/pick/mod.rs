@@ -14,9 +14,9 @@ pub use vulkan::VARIABLE as VULKAN_VARIABLE;
 
 use crate::backend::{self, kernel, level_zero, nvml};
 use crate::diagnosis::{self, Standing};
-use crate::model::{Backend, DeviceReport, Health, KeyInfo, Role, Snapshot, Variable, Vendor, is_plain_word, keys};
+use crate::model::{Backend, DeviceReport, Health, KeyInfo, Snapshot, Variable, Vendor, is_plain_word, keys};
 use crate::query::Selection;
-use crate::vendor_spec::{self, Knowledge};
+use crate::vendor_spec::{self, VendorSpec};
 
 /// The GPUs that [`pick`] chose.
 #[derive(Clone, Debug)]
@@ -124,7 +124,7 @@ impl<'a> Pick<'a> {
             row.is_gpu() && row.is_reachable() && !row.is_hidden() && !diagnosis::is_integrated(snapshot, row)
         };
         let is_supported = |row: &&DeviceReport| {
-            vendor_spec::of(row.vendor()).is_some_and(|own| own.unsupported_family(row).is_none())
+            vendor_spec::of(row.vendor()).is_some_and(|own| (own.runtime.unsupported_family)(row).is_none())
         };
         let rows = selection.eligible(snapshot).into_iter().filter(is_visible).filter(is_supported);
         let vendors: BTreeSet<Vendor> = rows.filter(|row| !is_ruled_out(row)).map(DeviceReport::vendor).collect();
@@ -160,16 +160,15 @@ fn why_unfit(snapshot: &Snapshot, selection: &Selection, row: &DeviceReport) -> 
         Some(format!("{} excludes it", snapshot.host.assignment(VULKAN_VARIABLE.0)))
     } else {
         let opens_anyway =
-            vendor_spec::of(row.vendor()).is_some_and(|vendor| vendor.opens_without_runtime(snapshot, row));
+            vendor_spec::of(row.vendor()).is_some_and(|vendor| (vendor.runtime.opens_when_bundled)(snapshot, row));
         row.facts.get(keys::REASON).filter(|_| !opens_anyway)
     }
 }
 
 fn choose<'a>(snapshot: &'a Snapshot, rows: &[&'a DeviceReport], wanted: usize) -> Result<Pick<'a>, PickError> {
     let (mut choices, mut most) = (Vec::new(), 0);
-    for runtime in backend::with_role(Role::Native).map(|spec| spec.backend) {
-        let Some(vendor) = runtime.vendor().and_then(vendor_spec::of) else { continue };
-        let rows = candidates(snapshot, rows, vendor, runtime, wanted);
+    for vendor in vendor_spec::all() {
+        let (rows, runtime) = (candidates(snapshot, rows, vendor, wanted), vendor.runtime.backend);
         let mut ranked: Vec<_> = rows.into_iter().map(|row| (Rank::of(snapshot, row, runtime), row)).collect();
         ranked.sort_by_key(|&(rank, _)| rank);
         // An integrated GPU would hold a discrete card back, so the two never go together.
@@ -184,7 +183,7 @@ fn choose<'a>(snapshot: &'a Snapshot, rows: &[&'a DeviceReport], wanted: usize) 
     let best = choices.into_iter().min_by_key(|&(worst, ..)| worst);
     let (_, vendor, gpus) = best.ok_or(PickError::TooFew { wanted, found: most })?;
 
-    let mut assignments = vendor.assignments_for(snapshot, &gpus).ok_or(PickError::Unnamed)?;
+    let mut assignments = (vendor.visibility.assignments_for)(snapshot, &gpus).ok_or(PickError::Unnamed)?;
     // The first variable names the GPUs. Another may be empty, to hide all of its own.
     if assignments.first().is_none_or(|(_, value)| value.is_empty()) {
         return Err(PickError::Unnamed);
@@ -199,14 +198,13 @@ fn choose<'a>(snapshot: &'a Snapshot, rows: &[&'a DeviceReport], wanted: usize) 
 fn candidates<'a>(
     snapshot: &Snapshot,
     rows: &[&'a DeviceReport],
-    vendor: &dyn Knowledge,
-    runtime: Backend,
+    vendor: &VendorSpec,
     wanted: usize,
 ) -> Vec<&'a DeviceReport> {
-    let is_its_own = |row: &&DeviceReport| row.vendor() == vendor.vendor() || row.is_seen_by(runtime);
+    let is_its_own = |row: &&DeviceReport| row.vendor() == vendor.vendor || row.is_seen_by(vendor.runtime.backend);
     let rows = rows.iter().copied().filter(is_its_own);
     let mut candidates =
-        vendor.candidates(snapshot, rows.clone().filter(|row| row.is_usable()).collect(), runtime, wanted);
-    candidates.extend(rows.filter(|row| vendor.opens_without_runtime(snapshot, row)));
+        (vendor.runtime.candidates)(snapshot, rows.clone().filter(|row| row.is_usable()).collect(), wanted);
+    candidates.extend(rows.filter(|row| (vendor.runtime.opens_when_bundled)(snapshot, row)));
     candidates
 }

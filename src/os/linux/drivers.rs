@@ -1,13 +1,10 @@
 //! The kernel's drivers: their versions, and what can keep one from loading.
 
 use super::sysroot;
-use crate::model::vendor::{AMD, INTEL, NVIDIA};
-use crate::model::{Missing, Reading};
+use crate::model::{Hardware, Missing, Reading};
 use crate::os::card::Module;
 use crate::os::sys_path::SysPath;
 
-/// The compute drivers, each with its vendor's PCI ID.
-const MODULES: [(u32, &str); 4] = [(NVIDIA, "nvidia"), (AMD, "amdgpu"), (INTEL, "xe"), (INTEL, "i915")];
 const NVIDIA_VERSION: &str = "proc/driver/nvidia/version";
 const SECURE_BOOT: &str = "sys/firmware/efi/efivars/SecureBoot-8be4df61-93ca-11d2-aa0d-00e098032b8c";
 
@@ -45,7 +42,7 @@ fn in_tree_version(root: &SysPath, module: &SysPath) -> Option<String> {
 /// The vendor's compute driver, whether or not it drives any card.
 pub fn loaded_module(vendor: u32) -> Option<Module> {
     let modules = sysroot::root().join("sys/module");
-    let &(_, name) = MODULES.iter().find(|(own, name)| *own == vendor && modules.join(name).exists())?;
+    let name = *Hardware::with_pci_id(vendor)?.gpu_drivers.iter().find(|name| modules.join(name).exists())?;
     Some(Module { name, version: driver_version(name) })
 }
 

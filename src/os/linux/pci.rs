@@ -3,9 +3,7 @@
 use std::fs;
 
 use super::nodes::nodes_in;
-use crate::model::vendor::{AMD, INTEL, NVIDIA};
-use crate::model::{Missing, PciAddress, Reading};
-use crate::os::card::AMD_CONSOLES;
+use crate::model::{Hardware, Missing, PciAddress, Reading};
 use crate::os::sys_path::SysPath;
 
 const DISPLAY_CLASS: u32 = 0x03;
@@ -30,19 +28,19 @@ fn gpu_at(directory: SysPath) -> Option<PciDevice> {
         return None;
     }
     let driver = directory.join("driver").link_name();
-    let vendor_of_driver = match driver.as_deref() {
-        Some("amdgpu") => Some(AMD),
-        Some("nvidia") => Some(NVIDIA),
-        Some("i915" | "xe" | "intel_vpu") => Some(INTEL),
-        _ => None,
-    };
+    let name = driver.as_deref().unwrap_or_default();
+    let has_driver =
+        |hardware: &&Hardware| hardware.gpu_drivers.contains(&name) || hardware.npu_drivers.contains(&name);
+    let vendor_of_driver = Hardware::all().find(has_driver).map(|hardware| hardware.pci_id);
     let vendor_id = directory.join("vendor").number().or_else(|reason| vendor_of_driver.ok_or(reason));
     let device = PciDevice { directory, vendor_id, driver };
-    let is_gpu = match (class, &device.vendor_id) {
+    let is_gpu = match (class, device.vendor_id.clone().ok().and_then(Hardware::with_pci_id)) {
         _ if vendor_of_driver.is_some() => true,
         (None, _) => false,
-        (_, Ok(AMD)) => !device.directory.join("device").number().is_ok_and(|id| AMD_CONSOLES.contains(&id)),
-        (_, Ok(NVIDIA)) | (Some(DISPLAY_CLASS), Ok(INTEL)) => true,
+        (Some(class), Some(hardware)) => {
+            (class == DISPLAY_CLASS || hardware.accelerators_are_gpus)
+                && !device.directory.join("device").number().is_ok_and(|id| hardware.display_only_ids.contains(&id))
+        }
         // A server's management VGA has no render node.
         (Some(DISPLAY_CLASS), _) => {
             !device.nodes().is_empty() && !VIRTUAL_DRIVERS.contains(&device.driver.as_deref().unwrap_or_default())

@@ -8,9 +8,8 @@ use windows_sys::Win32::Foundation::DEVPROPKEY;
 use windows_sys::core::GUID;
 
 use super::devices::{Device, DeviceList};
-use crate::model::vendor::{AMD, INTEL, NVIDIA};
-use crate::model::{Missing, PciAddress, Vendor};
-use crate::os::card::{AMD_CONSOLES, Card, Location, WindowsDevice};
+use crate::model::{Hardware, Missing, PciAddress, Vendor};
+use crate::os::card::{Card, Location, WindowsDevice};
 
 /// A key of pciprop.h.
 const fn of_pci(pid: u32) -> DEVPROPKEY {
@@ -33,12 +32,14 @@ fn id_in(instance: &str, field: &str) -> Option<u32> {
 fn is_gpu(device: &Device, vendor: u32, device_id: u32, service: Option<&str>) -> bool {
     let ids = [SPDRP_HARDWAREID, SPDRP_COMPATIBLEIDS].map(|which| device.setting(which).unwrap_or_default()).concat();
     let is_display = ids.contains("CC_03") || device.setting(SPDRP_CLASS).is_some_and(|class| class == "Display");
-    match vendor {
-        AMD => (is_display || ids.contains("CC_12")) && !AMD_CONSOLES.contains(&device_id),
-        NVIDIA => is_display,
-        INTEL => is_display || service == Some("npu"),
+    match Hardware::with_pci_id(vendor) {
+        Some(hardware) if service == Some("npu") => !hardware.npu_drivers.is_empty(),
+        Some(hardware) => {
+            (is_display || (hardware.accelerators_are_gpus && ids.contains("CC_12")))
+                && !hardware.display_only_ids.contains(&device_id)
+        }
         // This leaves out a server's management VGA, and the displays of virtual machines.
-        other => is_display && Vendor::with_id(other) != Vendor::Other,
+        None => is_display && Vendor::with_id(vendor) != Vendor::Other,
     }
 }
 

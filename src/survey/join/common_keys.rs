@@ -5,7 +5,7 @@ use crate::backend::protocol::DeviceId;
 use crate::model::{
     Backend, DeviceReport, Fact, Facts, Host, KeyInfo, Missing, Reading, Role, RuntimeIndex, Split, Value, keys,
 };
-use crate::vendor_spec::Knowledge;
+use crate::vendor_spec::Subdevices;
 use crate::{catalogue, vendor_spec};
 
 /// The common keys that rules derive.
@@ -34,16 +34,16 @@ pub fn complete(card: Card, host: &Host) -> DeviceReport {
         card.facts.set(keys::PCI_ADDRESS, address);
     }
 
-    let vendor = card.with_subdevices().find_map(|device| vendor_spec::of(device.vendor()));
+    let vendor = card.with_subdevices().find_map(|device| vendor_spec::subdevices(device.vendor()));
     if !card.subdevices.is_empty() {
         let add_up = match vendor {
             _ if has_functions => Err(Missing::other("SR-IOV functions need not cover the card")),
-            Some(vendor) => vendor.parts_add_up(&card, host),
+            Some(vendor) => (vendor.check_complete)(&card, host),
             None => Ok(()),
         };
         combine(&mut card, vendor, &add_up);
         share_vendor_keys(&mut card);
-    } else if let Some(Err(doubt)) = vendor.map(|vendor| vendor.is_whole_card(&card, host)) {
+    } else if let Some(Err(doubt)) = vendor.map(|vendor| (vendor.check_whole)(&card, host)) {
         // The driver sums the cache over the parts too.
         for (key, _) in derived().filter(|&(key, split)| split == Split::Sum || key == keys::MEMORY_CACHE.info()) {
             card.facts.insert(key, Err(doubt.clone()));
@@ -87,7 +87,7 @@ fn device(part: Part, mut seen_by: Vec<(Backend, DeviceId)>, host: &Host) -> Dev
 }
 
 /// Makes a split card's common keys describe the whole card, and hands down what holds for its subdevices too.
-fn combine(card: &mut DeviceReport, vendor: Option<&dyn Knowledge>, add_up: &Reading<()>) {
+fn combine(card: &mut DeviceReport, vendor: Option<&Subdevices>, add_up: &Reading<()>) {
     for (key, split) in derived() {
         if !card.facts.has(key) {
             let of_subdevices: Vec<Option<&Fact>> = card.subdevices.iter().map(|part| part.facts.fact(key)).collect();
@@ -96,7 +96,7 @@ fn combine(card: &mut DeviceReport, vendor: Option<&dyn Knowledge>, add_up: &Rea
                 // The card's own reason says more than that the sum is unknown too.
                 Split::Sum => sum(&of_subdevices, add_up).filter(|sum| sum.is_ok() || card.facts.fact(key).is_none()),
                 Split::Own if key == keys::UUID.info() => {
-                    vendor.and_then(|vendor| vendor.card_uuid(card)).map(|uuid| Ok(Value::Text(uuid)))
+                    vendor.and_then(|vendor| (vendor.gpu_uuid)(card)).map(|uuid| Ok(Value::Text(uuid)))
                 }
                 Split::Own => {
                     let is_any_known = of_subdevices.iter().flatten().any(|fact| fact.is_ok());

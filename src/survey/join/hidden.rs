@@ -32,5 +32,5 @@ fn hidden_by(snapshot: &Snapshot, card: &DeviceReport, leaf: &DeviceReport) -> O
     if leaf.is_seen_by(native) || (!snapshot.was_asked(native) && is_in_a_fallback()) {
         return None;
     }
-    vendor_spec::of(card.vendor())?.hidden_by(snapshot, card, leaf)
+    (vendor_spec::of(card.vendor())?.visibility.hidden_by)(snapshot, card, leaf)
 }

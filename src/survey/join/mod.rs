@@ -47,9 +47,7 @@ pub fn join(mut host: Host, probes: &[&ProbeReport]) -> Snapshot {
     status::settle(&mut snapshot, &reports);
     mark_each(&mut snapshot, keys::USABLE, |snapshot, device| Some(is_usable(snapshot, device)));
     peers::mark(&mut snapshot.gpus);
-    for vendor in vendor_spec::ALL {
-        vendor.complete(&mut snapshot);
-    }
+    vendor_spec::all().flat_map(|vendor| vendor.after_join).for_each(|step| step(&mut snapshot));
     let is_container = snapshot.host.container || snapshot.host.wsl;
     for card in snapshot.cards_mut() {
         card.update_all(|device| {
@@ -60,14 +58,21 @@ pub fn join(mut host: Host, probes: &[&ProbeReport]) -> Snapshot {
     }
     mark_each(&mut snapshot, keys::NIC_NEAREST, |snapshot, device| Some(analysis::nearest_nic(&snapshot.host, device)));
     mark_each(&mut snapshot, keys::REASON, |snapshot, device| reason(snapshot, device).map(Ok));
-    mark_each(&mut snapshot, keys::HEALTH, |snapshot, device| Some(Assessment::of(snapshot, device).verdict()));
-    mark_each(&mut snapshot, keys::HEALTH_CHECKED, |snapshot, device| {
-        Some(Ok(Assessment::of(snapshot, device).checked()))
-    });
-    mark_each(&mut snapshot, keys::HEALTH_REASON, |snapshot, device| {
-        Assessment::of(snapshot, device).summary().map(Ok)
-    });
+    mark_health(&mut snapshot);
     snapshot
+}
+
+/// Assesses each GPU once. Its subdevices share its health.
+fn mark_health(snapshot: &mut Snapshot) {
+    let assessments = snapshot.cards().map(|gpu| Assessment::of(snapshot, gpu));
+    let results: Vec<_> = assessments.map(|health| (health.verdict(), health.checked(), health.summary())).collect();
+    for (gpu, (verdict, checked, summary)) in snapshot.cards_mut().zip(results) {
+        gpu.update_all(|device| {
+            device.facts.put(keys::HEALTH, verdict.clone());
+            device.facts.set(keys::HEALTH_CHECKED, checked.clone());
+            summary.iter().for_each(|summary| device.facts.set(keys::HEALTH_REASON, summary.clone()));
+        });
+    }
 }
 
 /// Every backend, asked or not, with the inventory first.
@@ -118,12 +123,12 @@ fn is_usable(snapshot: &Snapshot, device: &DeviceReport) -> Reading<bool> {
     let runtime = diagnosis::runtime_for(device);
     let vendor = vendor_spec::of(device.vendor());
     let needs_own_runtime =
-        vendor.is_some_and(|vendor| vendor.runtime_is_part_of_driver()) && snapshot.was_asked(runtime);
+        vendor.is_some_and(|vendor| vendor.runtime.is_part_of_driver) && snapshot.was_asked(runtime);
     let is_listed =
         if needs_own_runtime { device.is_seen_by(runtime) } else { !backend::runtimes_of(device).is_empty() };
     if !device.is_reachable() || device.is_hidden() || diagnosis::refusal(snapshot, device).is_some() {
         Ok(false)
-    } else if is_listed || vendor.is_some_and(|vendor| vendor.opens_when_named(snapshot, device)) {
+    } else if is_listed || vendor.is_some_and(|vendor| (vendor.runtime.opens_when_named)(snapshot, device)) {
         Ok(true)
     } else if !snapshot.was_asked(runtime) {
         Err(Missing::not_asked(runtime.title()))

@@ -7,7 +7,7 @@ use crate::backend::kernel;
 use crate::backend::protocol::DeviceId;
 use crate::model::{Backend, DeviceType, Facts, Host, PciAddress, Role, Vendor, keys};
 use crate::survey::job::{ProbeReport, Purpose};
-use crate::vendor_spec::{Knowledge, Listing};
+use crate::vendor_spec::{Listing, Subdevices};
 use crate::{backend, catalogue, vendor_spec};
 
 /// A card as a whole, or one tile, partition or slice.
@@ -38,7 +38,7 @@ struct Listed<'a> {
     /// Its number on its card and that card's UUID, where its own UUID tells them.
     part_by_uuid: Option<(u32, String)>,
     /// The inventory lists physical cards, so no runtime's quirk applies to its devices.
-    vendor: Option<&'static dyn Knowledge>,
+    vendor: Option<&'static Subdevices>,
     /// Who made it, unless it is no GPU.
     maker: Option<Vendor>,
 }
@@ -183,14 +183,14 @@ impl<'a> Listed<'a> {
             |uuid: String| uuid.trim_start_matches("GPU-").trim_start_matches("MIG-").replace('-', "").to_lowercase();
         let uuid = catalogue::derive(keys::UUID, facts, host).map(digits);
         let maker = catalogue::derive(keys::VENDOR, facts, host).filter(|_| backend.role() != Role::Inventory);
-        let vendor = maker.and_then(vendor_spec::of);
+        let (spec, vendor) = (maker.and_then(vendor_spec::of), maker.and_then(vendor_spec::subdevices));
         let maker = maker.filter(|_| catalogue::derive(keys::TYPE, facts, host) == Some(DeviceType::Gpu));
         let part_by_uuid = match (vendor, &uuid, maker) {
-            (Some(vendor), Some(uuid), Some(_)) => vendor.part_in_uuid(uuid),
+            (Some(vendor), Some(uuid), Some(_)) => (vendor.parse_uuid)(uuid),
             _ => None,
         };
         let address =
-            catalogue::derive(keys::PCI_ADDRESS, facts, host).or_else(|| vendor?.address_among(facts, cards, host));
+            catalogue::derive(keys::PCI_ADDRESS, facts, host).or_else(|| (spec?.infer_address)(facts, cards, host));
         let address = address.map(|given| if host.is_windows() { with_its_domain(given, cards) } else { given });
         Listed { backend, id, facts, address, uuid, part_by_uuid, vendor, maker }
     }
@@ -205,7 +205,7 @@ impl<'a> Listed<'a> {
 
     fn card_address(&self) -> Option<PciAddress> {
         let address = self.address?;
-        Some(self.vendor.map_or(address, |vendor| vendor.card_address(address)))
+        Some(self.vendor.map_or(address, |vendor| (vendor.gpu_address)(address)))
     }
 
     /// The position of the card whose SR-IOV function it is, and the function's address.
@@ -252,12 +252,13 @@ impl Card {
             backend,
             addresses: devices.iter().map(|device| device.address).collect(),
             card_address: self.address,
-            parts: self.parts.iter().map(|(&number, part)| (number, &part.facts)).collect(),
+            subdevices: self.parts.iter().map(|(&number, part)| (number, &part.facts)).collect(),
             machine,
             host,
         };
-        let by_vendor = vendor.map_or_else(|| vec![None; devices.len()], |vendor| vendor.parts_listed(&listing));
-        let lists_only_parts = !self.parts.is_empty() && vendor.is_some_and(|vendor| vendor.lists_only_parts(backend));
+        let by_vendor = vendor.and_then(|vendor| vendor.numbers).map_or(vec![None; devices.len()], |of| of(&listing));
+        let lists_only_parts =
+            !self.parts.is_empty() && vendor.is_some_and(|vendor| vendor.replace_gpu_in == Some(backend));
         let are_parts = devices.len() > 1 || lists_only_parts;
 
         let mut numbers: Vec<Option<u32>> = Vec::new();

@@ -46,7 +46,8 @@ fn unlisted_cards(snapshot: &Snapshot, report: &ProbeReport) -> Vec<String> {
     let has_good_reason = |card: &DeviceReport| {
         backend.role() == Role::Native
             && vendor_spec::of(vendor).is_some_and(|vendor| {
-                vendor.unsupported_family(card).is_some() || vendor.may_be_unlisted(snapshot, card, &report.outcome)
+                (vendor.runtime.unsupported_family)(card).is_some()
+                    || (vendor.runtime.may_omit)(snapshot, card, &report.outcome)
             })
     };
     snapshot

@@ -89,7 +89,7 @@ impl State<'_> {
     /// Whether the management library can start beside the inventory, since it is sure to be needed and likely to do.
     fn is_sure_to_be_enough(&self, management: &BackendSpec) -> bool {
         let Some(vendor) = management.backend.vendor().and_then(vendor_spec::of) else { return false };
-        if !vendor.is_known_to_be_present(self.host) || !self.requirements.concerns(vendor.vendor()) {
+        if !(vendor.driver.shows_a_gpu)(self.host) || !self.requirements.concerns(vendor.vendor) {
             return false;
         }
         let cheapest_role = |&key: &&'static KeyInfo| {
@@ -97,7 +97,7 @@ impl State<'_> {
                 return Role::Native;
             }
             let inputs = catalogue::first_inputs_of(key).chain([key]);
-            let backend = inputs.filter(|input| input.applies_to(vendor.vendor())).find_map(KeyInfo::backend);
+            let backend = inputs.filter(|input| input.applies_to(vendor.vendor)).find_map(KeyInfo::backend);
             backend.map_or(Role::Inventory, Backend::role)
         };
         self.requirements.keys.iter().map(cheapest_role).max() == Some(Role::Management)
@@ -116,9 +116,9 @@ impl State<'_> {
             });
         let is_due = |spec: &&BackendSpec| {
             let Some(vendor) = spec.backend.vendor().and_then(vendor_spec::of) else { return false };
-            let tells_of_health = vendor.health_checks().keys().any(|key| key.backend() == Some(spec.backend));
-            let may_have_cards = known.gpus_of(vendor.vendor()).next().is_some() || !has_every_gpu(known);
-            let would_wake = known.gpus_of(vendor.vendor()).any(DeviceReport::is_asleep);
+            let tells_of_health = vendor.health.keys().any(|key| key.backend() == Some(spec.backend));
+            let may_have_cards = known.gpus_of(vendor.vendor).next().is_some() || !has_every_gpu(known);
+            let would_wake = known.gpus_of(vendor.vendor).any(DeviceReport::is_asleep);
             (tells_of_health && may_have_cards && !would_wake) || (is_only_witness && spec.backend.computes())
         };
         let pressing = if self.requirements.pressing_keys().next().is_some() { self.next_tier() } else { Vec::new() };
@@ -139,7 +139,7 @@ impl State<'_> {
                 open.extend(self.requirements.pressing_keys().map(|key| backends_that_may_report(key, row)));
             }
             if self.requirements.subdevices {
-                open.extend(vendor_spec::of(card.vendor()).map(|vendor| vec![vendor.lists_parts()]));
+                open.extend(vendor_spec::subdevices(card.vendor()).map(|subdevices| vec![subdevices.listed_by]));
             }
         }
         for backends in &mut open {
@@ -278,7 +278,7 @@ fn has_every_gpu(known: &Snapshot) -> bool {
     backend::with_role(Role::Inventory).all(|spec| *known.status(spec.backend) == Status::Ok)
         && !known.gpus.is_empty()
         && !known.host.wsl
-        && !vendor_spec::ALL.iter().any(|vendor| vendor.may_be_unseen(&known.host))
+        && !vendor_spec::all().any(|vendor| (vendor.driver.may_omit_a_gpu)(&known.host))
 }
 
 /// Whether some GPU has no native runtime to answer for it. A runtime that hangs would hang its OpenCL driver too.
@@ -307,7 +307,7 @@ fn unopened_gpus(known: &Snapshot) -> impl Iterator<Item = &DeviceReport> {
 fn gpus_without_runtime(known: &Snapshot) -> Vec<&DeviceReport> {
     let lacks_runtime = |card: &&DeviceReport| {
         backend::native_runtime(card.vendor()).is_none_or(|native| *known.status(native) == Status::NotInstalled)
-            && !vendor_spec::of(card.vendor()).is_some_and(|vendor| vendor.runtime_is_part_of_driver())
+            && !vendor_spec::of(card.vendor()).is_some_and(|vendor| vendor.runtime.is_part_of_driver)
             && Standing::of(known, card) != Standing::Secondary
     };
     unopened_gpus(known).filter(lacks_runtime).collect()

@@ -3,7 +3,7 @@
 use super::chips::{self, OVERRIDE};
 use crate::backend::hip::GCN_ARCH_NAME;
 use crate::code::{CodeFile, Target};
-use crate::model::{Arch, DeviceReport, Host};
+use crate::model::{Arch, DeviceReport, Host, keys};
 use crate::vendor_spec::verdict::{Judgement, Verdict, belongs_to_pytorch};
 
 /// The table "Generic Processors" of LLVM's "User Guide for AMDGPU Backend".
@@ -36,7 +36,9 @@ fn major(chip: &str) -> &str {
     digits.split_once('-').map_or(digits.get(..digits.len().saturating_sub(2)).unwrap_or_default(), |(major, _)| major)
 }
 
-pub fn judge(host: &Host, gpu: &DeviceReport, arch: Option<&Arch>, file: &CodeFile) -> Judgement {
+pub fn judge(host: &Host, gpu: &DeviceReport, file: &CodeFile) -> Judgement {
+    let arch = gpu.facts.get(keys::ARCH);
+    let arch = arch.as_ref();
     let (variable, version) = host.gfx_override(gpu).unzip();
     let variable = variable.unwrap_or(OVERRIDE.0);
     // A partitioned card's partitions all have its modes.

@@ -10,131 +10,95 @@ mod memory;
 mod partitions;
 mod visibility;
 
-use super::health::HealthChecks;
-use super::spec::{Assignments, Fabric, Knowledge, Listing, NodeAdvice};
-use super::verdict::Judgement;
-use crate::backend::{hip, kernel};
-use crate::code::CodeFile;
-use crate::model::rule::Rule;
-use crate::model::{
-    Backend, BackendReport, DeviceReport, Facts, Finding, FindingKind, Host, KeyInfo, PciAddress, Reading, Snapshot,
-    Variable, Vendor, keys,
+use super::spec::{
+    Checks, Fabric, Interconnect, KernelDriver, NodeAdvice, Runtime, Subdevices, VendorSpec, Visibility,
 };
+use crate::backend::{hip, kernel};
+use crate::model::{DeviceReport, PciAddress, Variable, Vendor, hardware};
 
-pub struct Amd;
+/// Windows has no ROCr, so it lacks the variables that ROCr reads.
+const WINDOWS_VARIABLES: &[Variable] = &[visibility::HIP, visibility::CUDA, visibility::ORDINAL, chips::WGP_MODE];
+const LINUX_VARIABLES: &[Variable] = &[
+    visibility::ROCR,
+    visibility::HIP,
+    visibility::CUDA,
+    visibility::ORDINAL,
+    chips::OVERRIDE,
+    chips::NODE_OVERRIDES,
+    chips::WGP_MODE,
+    Variable("HSA_ENABLE_DXG_DETECTION"),
+];
 
-impl Knowledge for Amd {
-    fn vendor(&self) -> Vendor {
-        Vendor::Amd
-    }
+const INSTALL_ADVICE: &str = "install ROCm's HIP runtime (libamdhip64), or set ROCM_PATH to where it is; PyTorch's ROCm wheels bring their own, so they and gpuq pick need neither";
 
-    fn variables(&self, host: &Host) -> &'static [Variable] {
-        // ROCr reads the other two, and Windows has none.
-        if host.is_windows() {
-            return &[visibility::HIP, visibility::CUDA, visibility::ORDINAL, chips::WGP_MODE];
-        }
-        &[
-            visibility::ROCR,
-            visibility::HIP,
-            visibility::CUDA,
-            visibility::ORDINAL,
-            chips::OVERRIDE,
-            chips::NODE_OVERRIDES,
-            chips::WGP_MODE,
-            Variable("HSA_ENABLE_DXG_DETECTION"),
-        ]
-    }
-
-    fn rules(&self) -> Vec<&'static dyn Rule> {
-        [chips::RULES, memory::RULES].concat()
-    }
-
-    fn address_among(&self, device: &Facts, cards: &[&Facts], host: &Host) -> Option<PciAddress> {
-        domains::address_among(device, cards, host)
-    }
-
-    fn lists_parts(&self) -> Backend {
-        kernel::BACKEND
-    }
-
-    /// The runtimes put a partition's number in the function bits.
-    fn card_address(&self, given: PciAddress) -> PciAddress {
-        given.first_function()
-    }
-
-    fn part_address(&self, part: &DeviceReport) -> Option<PciAddress> {
-        PciAddress::parse(part.facts.text(hip::BUS_ID)?)
-    }
-
-    fn parts_listed(&self, listing: &Listing) -> Vec<Option<u32>> {
-        partitions::listed(listing)
-    }
-
-    fn parts_add_up(&self, card: &DeviceReport, _: &Host) -> Reading<()> {
-        completeness::add_up(card)
-    }
-
-    fn hidden_by(&self, snapshot: &Snapshot, _: &DeviceReport, leaf: &DeviceReport) -> Option<Variable> {
-        visibility::hidden_by(snapshot, leaf)
-    }
-
-    fn assignments_for(&self, snapshot: &Snapshot, rows: &[&DeviceReport]) -> Option<Assignments> {
-        visibility::assignments_for(snapshot, rows)
-    }
-
-    fn opens_without_runtime(&self, snapshot: &Snapshot, row: &DeviceReport) -> bool {
-        chips::unsupported_family(row).is_none() && !visibility::open_without_hip(snapshot, row).is_empty()
-    }
-
-    fn fabric_keys(&self) -> &'static [&'static KeyInfo] {
-        const { &[kernel::KFD_HIVE_ID.info()] }
-    }
-
-    /// A hive is a set of linked cards. An ID of zeros stands for none.
-    fn fabric(&self, from: &DeviceReport, to: &DeviceReport) -> Option<Fabric> {
-        let hive = from.facts.text(kernel::KFD_HIVE_ID).filter(|id| !id.trim_matches('0').is_empty())?;
-        (to.facts.text(kernel::KFD_HIVE_ID) == Some(hive)).then_some(Fabric::Xgmi)
-    }
-
-    fn judge(&self, host: &Host, gpu: &DeviceReport, file: &CodeFile) -> Judgement {
-        code::judge(host, gpu, gpu.facts.get(keys::ARCH).as_ref(), file)
-    }
-
-    fn health_checks(&self) -> &'static HealthChecks {
-        &health::CHECKS
-    }
-
-    fn causes(&self) -> Vec<&'static FindingKind> {
-        [findings::CAUSES, completeness::CAUSES].concat()
-    }
-
-    fn kernel_drivers(&self, _: &DeviceReport) -> &'static [&'static str] {
-        &["amdgpu"]
-    }
-
-    fn unsupported_family(&self, device: &DeviceReport) -> Option<&'static str> {
-        chips::unsupported_family(device)
-    }
-
-    fn node_advice(&self, _: &DeviceReport) -> NodeAdvice {
-        NodeAdvice {
+pub static SPEC: VendorSpec = VendorSpec {
+    vendor: Vendor::Amd,
+    keys: &[],
+    rules: &[chips::RULES, memory::RULES],
+    after_join: &[],
+    infer_address: domains::address_among,
+    driver: KernelDriver {
+        names: |_| hardware::AMD.gpu_drivers,
+        shows_a_gpu: |_| false,
+        may_omit_a_gpu: |_| false,
+        is_left_for_display: |_, _| false,
+        is_shared_with_guests: |device| device.facts.has(&kernel::VIRTUAL_FUNCTIONS),
+        node_advice: |_| NodeAdvice {
             container_flags: "--device /dev/kfd --device /dev/dri",
             on_a_host: "look in dmesg for why amdgpu or kfd made no node",
-        }
-    }
+        },
+    },
+    runtime: Runtime {
+        backend: hip::BACKEND,
+        is_part_of_driver: false,
+        install_advice: |_| INSTALL_ADVICE,
+        wsl_advice: "install ROCm and librocdxg inside WSL, and before ROCm 7.13 set HSA_ENABLE_DXG_DETECTION=1",
+        unsupported_family: chips::unsupported_family,
+        may_omit: |_, _, _| false,
+        opens_when_named: |_, _| false,
+        opens_when_bundled: |snapshot, device| {
+            chips::unsupported_family(device).is_none() && !visibility::open_without_hip(snapshot, device).is_empty()
+        },
+        candidates: |_, devices, _| devices.into_iter().filter(|device| device.is_seen_by(hip::BACKEND)).collect(),
+    },
+    visibility: Visibility {
+        variables: |host| if host.is_windows() { WINDOWS_VARIABLES } else { LINUX_VARIABLES },
+        hidden_by: |snapshot, _, leaf| visibility::hidden_by(snapshot, leaf),
+        assignments_for: visibility::assignments_for,
+    },
+    subdevices: Some(Subdevices {
+        listed_by: kernel::BACKEND,
+        replace_gpu_in: None,
+        parse_uuid: |_| None,
+        gpu_uuid: |_| None,
+        // The runtimes put a partition's number in the function bits of the address.
+        gpu_address: PciAddress::first_function,
+        own_address: |partition| PciAddress::parse(partition.facts.text(hip::BUS_ID)?),
+        numbers: Some(partitions::listed),
+        check_complete: |gpu, _| completeness::add_up(gpu),
+        check_whole: |_, _| Ok(()),
+    }),
+    interconnect: Some(Interconnect { keys: &[kernel::KFD_HIVE_ID.info()], between: xgmi }),
+    check_code: code::judge,
+    health: &health::CHECKS,
+    checks: Checks {
+        causes: &[findings::CAUSES, completeness::CAUSES],
+        exclusion: &[],
+        module: &[],
+        hardware: &[],
+        loss: &[],
+        runtime: &[findings::of_hip],
+        management: &[],
+        refusal: &[],
+        remarks: &[
+            |snapshot, device| findings::arch_overridden(&snapshot.host, device),
+            |snapshot, device| completeness::partition_missing(&snapshot.host, device),
+        ],
+    },
+};
 
-    fn install_advice(&self, _: &Host) -> &'static str {
-        "install ROCm's HIP runtime (libamdhip64), or set ROCM_PATH to where it is; PyTorch's ROCm wheels bring their own, so they and gpuq pick need neither"
-    }
-
-    fn runtime_fault(&self, snapshot: &Snapshot, device: &DeviceReport, hip: &BackendReport) -> Option<Finding> {
-        findings::of_hip(snapshot, device, hip)
-    }
-
-    fn remarks(&self, host: &Host, device: &DeviceReport) -> Vec<Finding> {
-        findings::arch_overridden(host, device)
-            .into_iter()
-            .chain(completeness::partition_missing(host, device))
-            .collect()
-    }
+/// Two GPUs are linked by xGMI if they are in the same hive. A hive ID of all zeros means that the GPU is in none.
+fn xgmi(from: &DeviceReport, to: &DeviceReport) -> Option<Fabric> {
+    let hive = from.facts.text(kernel::KFD_HIVE_ID).filter(|id| !id.trim_matches('0').is_empty())?;
+    (to.facts.text(kernel::KFD_HIVE_ID) == Some(hive)).then_some(Fabric::Xgmi)
 }

@@ -12,7 +12,7 @@ pub fn listed(listing: &Listing) -> Vec<Option<u32>> {
         let number = |address: &Option<_>| address.filter(|&at| Some(at) != listing.card_address);
         return listing.addresses.iter().map(|address| Some(number(address).map_or(0, |at| at.function))).collect();
     }
-    if listing.parts.is_empty() {
+    if listing.subdevices.is_empty() {
         return vec![None; count];
     }
     // HIP 5.7 gives every partition function 0, but lists them in the order that the masks leave.
@@ -20,7 +20,7 @@ pub fn listed(listing: &Listing) -> Vec<Option<u32>> {
         let order = order_of_old_hip(listing.machine.iter().copied(), listing.host);
         let hip_index = |facts: &Facts| order.iter().position(|&index| facts.get(kernel::KFD_GPU_INDEX) == Some(index));
         let mut in_order: Vec<(usize, u32)> =
-            listing.parts.iter().filter_map(|&(number, facts)| Some((hip_index(facts)?, number))).collect();
+            listing.subdevices.iter().filter_map(|&(number, facts)| Some((hip_index(facts)?, number))).collect();
         in_order.sort_unstable();
         if in_order.len() == count {
             return in_order.into_iter().map(|(_, number)| Some(number)).collect();

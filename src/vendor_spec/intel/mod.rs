@@ -12,140 +12,85 @@ pub mod sycl_keys;
 mod tiles;
 mod visibility;
 
-use super::health::{HealthChecks, RESET_NEEDED};
-use super::spec::{Assignments, Fabric, Knowledge, NodeAdvice};
-use super::verdict::Judgement;
+use super::health::RESET_NEEDED;
+use super::spec::{
+    Checks, Fabric, Interconnect, KernelDriver, NodeAdvice, Runtime, Subdevices, VendorSpec, Visibility,
+};
 use crate::backend::kernel;
 use crate::backend::level_zero::{self, SYSMAN_FABRIC_IDS, SYSMAN_REMOTE_FABRIC_IDS};
-use crate::code::CodeFile;
-use crate::model::rule::Rule;
-use crate::model::{
-    Backend, BackendReport, DeviceReport, Facts, Finding, FindingKind, Host, Key, KeyInfo, PciAddress, Reading,
-    Snapshot, Variable, Vendor, keys,
+use crate::model::{DeviceReport, Key, Vendor, hardware, keys};
+
+pub static SPEC: VendorSpec = VendorSpec {
+    vendor: Vendor::Intel,
+    keys: sycl_keys::KEYS,
+    rules: &[chips::RULES, generations::RULES, sycl::RULES],
+    after_join: &[tiles::count_every_tile, sycl::add_selectors, sycl::keep_to_gpus],
+    infer_address: |device, gpus, _| npu::address_among(device, gpus),
+    driver: KernelDriver {
+        // An NPU has its own driver, which is not checked.
+        names: |device| if device.is_gpu() { hardware::INTEL.gpu_drivers } else { &[] },
+        shows_a_gpu: |_| false,
+        may_omit_a_gpu: |_| false,
+        is_left_for_display: |_, _| false,
+        is_shared_with_guests: |device| device.facts.has(&kernel::VIRTUAL_FUNCTIONS),
+        node_advice: |_| NodeAdvice::RENDER_NODE,
+    },
+    runtime: Runtime {
+        backend: level_zero::BACKEND,
+        is_part_of_driver: false,
+        install_advice: |_| "install the Level Zero loader and Intel's driver (libze1 and libze-intel-gpu1)",
+        wsl_advice: "install Intel's driver in Windows, and libze1 and libze-intel-gpu1 inside WSL",
+        unsupported_family: generations::unsupported_family,
+        may_omit: |_, _, _| false,
+        opens_when_named: |_, _| false,
+        opens_when_bundled: |_, _| false,
+        candidates: |snapshot, devices, _| {
+            devices.into_iter().filter(|device| !selector::allowed_devices(snapshot, device).is_empty()).collect()
+        },
+    },
+    visibility: Visibility {
+        variables: |_| {
+            &[visibility::VISIBILITY_VARIABLE, selector::VARIABLE, visibility::HIERARCHY, visibility::PCI_ORDER]
+        },
+        hidden_by: |snapshot, gpu, _| {
+            (gpu.is_gpu() && visibility::hides_unlisted_gpus(snapshot)).then_some(visibility::VISIBILITY_VARIABLE)
+        },
+        assignments_for: visibility::assignments_for,
+    },
+    subdevices: Some(Subdevices {
+        listed_by: level_zero::BACKEND,
+        replace_gpu_in: None,
+        parse_uuid: tiles::tile_in_uuid,
+        gpu_uuid: tiles::card_uuid,
+        gpu_address: |address| address,
+        own_address: |_| None,
+        numbers: None,
+        check_complete: tiles::add_up,
+        check_whole: tiles::is_whole_card,
+    }),
+    interconnect: Some(Interconnect {
+        keys: &[SYSMAN_FABRIC_IDS.info(), SYSMAN_REMOTE_FABRIC_IDS.info()],
+        between: xe_link,
+    }),
+    check_code: |_, gpu, file| code::judge(gpu.facts.get(keys::ARCH).as_ref(), file),
+    health: &health::CHECKS,
+    checks: Checks {
+        causes: &[findings::CAUSES, &[RESET_NEEDED]],
+        exclusion: &[],
+        module: &[],
+        hardware: &[findings::small_bar],
+        loss: &[],
+        runtime: &[|snapshot, _, level_zero| findings::driver_missing(&snapshot.host, level_zero)],
+        management: &[],
+        refusal: &[|snapshot, device| snapshot.parent_gpu(device).facts.get(kernel::WEDGED)?.then(health::wedged)],
+        remarks: &[|_, device| findings::small_bar_of_listed(device)],
+    },
 };
 
-pub struct Intel;
-
-impl Knowledge for Intel {
-    fn vendor(&self) -> Vendor {
-        Vendor::Intel
-    }
-
-    fn variables(&self, _: &Host) -> &'static [Variable] {
-        &[visibility::VISIBILITY_VARIABLE, selector::VARIABLE, visibility::HIERARCHY, visibility::PCI_ORDER]
-    }
-
-    fn keys(&self) -> &'static [KeyInfo] {
-        sycl_keys::KEYS
-    }
-
-    fn rules(&self) -> Vec<&'static dyn Rule> {
-        [chips::RULES, generations::RULES, sycl::RULES].concat()
-    }
-
-    fn complete(&self, snapshot: &mut Snapshot) {
-        tiles::count_every_tile(snapshot);
-        sycl::add_selectors(snapshot);
-        sycl::keep_to_gpus(snapshot);
-    }
-
-    fn address_among(&self, device: &Facts, cards: &[&Facts], _: &Host) -> Option<PciAddress> {
-        npu::address_among(device, cards)
-    }
-
-    fn lists_parts(&self) -> Backend {
-        level_zero::BACKEND
-    }
-
-    fn part_in_uuid(&self, uuid: &str) -> Option<(u32, String)> {
-        tiles::tile_in_uuid(uuid)
-    }
-
-    fn parts_add_up(&self, card: &DeviceReport, host: &Host) -> Reading<()> {
-        tiles::add_up(card, host)
-    }
-
-    fn is_whole_card(&self, card: &DeviceReport, host: &Host) -> Reading<()> {
-        tiles::is_whole_card(card, host)
-    }
-
-    fn card_uuid(&self, card: &DeviceReport) -> Option<String> {
-        tiles::card_uuid(card)
-    }
-
-    fn hidden_by(&self, snapshot: &Snapshot, card: &DeviceReport, _: &DeviceReport) -> Option<Variable> {
-        (card.is_gpu() && visibility::hides_unlisted_gpus(snapshot)).then_some(visibility::VISIBILITY_VARIABLE)
-    }
-
-    fn assignments_for(&self, snapshot: &Snapshot, rows: &[&DeviceReport]) -> Option<Assignments> {
-        visibility::assignments_for(snapshot, rows)
-    }
-
-    fn candidates<'a>(
-        &self,
-        snapshot: &Snapshot,
-        mut rows: Vec<&'a DeviceReport>,
-        _: Backend,
-        _: usize,
-    ) -> Vec<&'a DeviceReport> {
-        rows.retain(|row| !selector::allowed_devices(snapshot, row).is_empty());
-        rows
-    }
-
-    fn fabric_keys(&self) -> &'static [&'static KeyInfo] {
-        const { &[SYSMAN_FABRIC_IDS.info(), SYSMAN_REMOTE_FABRIC_IDS.info()] }
-    }
-
-    fn fabric(&self, from: &DeviceReport, to: &DeviceReport) -> Option<Fabric> {
-        let ids = |gpu: &DeviceReport, key: Key<Vec<u32>>| -> Vec<u32> {
-            gpu.with_subdevices().flat_map(|part| part.facts.items(key)).collect()
-        };
-        let theirs = ids(to, SYSMAN_FABRIC_IDS);
-        ids(from, SYSMAN_REMOTE_FABRIC_IDS).iter().any(|id| theirs.contains(id)).then_some(Fabric::XeLink)
-    }
-
-    fn judge(&self, _: &Host, gpu: &DeviceReport, file: &CodeFile) -> Judgement {
-        code::judge(gpu.facts.get(keys::ARCH).as_ref(), file)
-    }
-
-    fn health_checks(&self) -> &'static HealthChecks {
-        &health::CHECKS
-    }
-
-    fn causes(&self) -> Vec<&'static FindingKind> {
-        [findings::CAUSES, &[RESET_NEEDED]].concat()
-    }
-
-    /// An NPU has a driver of its own, and is not judged by it.
-    fn kernel_drivers(&self, device: &DeviceReport) -> &'static [&'static str] {
-        if device.is_gpu() { &["xe", "i915"] } else { &[] }
-    }
-
-    fn unsupported_family(&self, device: &DeviceReport) -> Option<&'static str> {
-        generations::unsupported_family(device)
-    }
-
-    fn node_advice(&self, _: &DeviceReport) -> NodeAdvice {
-        NodeAdvice::RENDER_NODE
-    }
-
-    fn install_advice(&self, _: &Host) -> &'static str {
-        "install the Level Zero loader and Intel's driver (libze1 and libze-intel-gpu1)"
-    }
-
-    fn hardware_fault(&self, device: &DeviceReport) -> Option<Finding> {
-        findings::small_bar(device)
-    }
-
-    fn refusal(&self, snapshot: &Snapshot, device: &DeviceReport) -> Option<Finding> {
-        (snapshot.parent_gpu(device).facts.get(kernel::WEDGED) == Some(true)).then(health::wedged)
-    }
-
-    fn remarks(&self, _: &Host, device: &DeviceReport) -> Vec<Finding> {
-        findings::small_bar_of_listed(device).into_iter().collect()
-    }
-
-    fn runtime_fault(&self, snapshot: &Snapshot, _: &DeviceReport, level_zero: &BackendReport) -> Option<Finding> {
-        findings::driver_missing(&snapshot.host, level_zero)
-    }
+fn xe_link(from: &DeviceReport, to: &DeviceReport) -> Option<Fabric> {
+    let ids = |gpu: &DeviceReport, key: Key<Vec<u32>>| -> Vec<u32> {
+        gpu.with_subdevices().flat_map(|device| device.facts.items(key)).collect()
+    };
+    let theirs = ids(to, SYSMAN_FABRIC_IDS);
+    ids(from, SYSMAN_REMOTE_FABRIC_IDS).iter().any(|id| theirs.contains(id)).then_some(Fabric::XeLink)
 }

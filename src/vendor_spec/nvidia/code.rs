@@ -2,7 +2,7 @@
 
 use crate::backend::{cuda, nvml};
 use crate::code::{CodeFile, Suffix, Target};
-use crate::model::{Arch, DeviceReport, Host, Variable};
+use crate::model::{Arch, DeviceReport, Host, Variable, keys};
 use crate::vendor_spec::verdict::{Judgement, Verdict, belongs_to_pytorch};
 
 /// In each pair, the first overrules the second.
@@ -83,8 +83,8 @@ fn loadable(file: &CodeFile, suits: impl Fn(&Target) -> bool) -> Vec<Target> {
     targets
 }
 
-pub fn judge(host: &Host, gpu: &DeviceReport, arch: Option<&Arch>, file: &CodeFile) -> Judgement {
-    let Some(sm) = arch.and_then(Arch::sm_number) else {
+pub fn judge(host: &Host, gpu: &DeviceReport, file: &CodeFile) -> Judgement {
+    let Some(sm) = gpu.facts.get(keys::ARCH).as_ref().and_then(Arch::sm_number) else {
         return Judgement::new(Verdict::Unknown, "the GPU's architecture is unknown");
     };
     let (driver, forced) = (driver_of(gpu), turned_on(host, FORCE_JIT));
