@@ -18,6 +18,8 @@ mod model;
 
 mod os;
 
+mod runner;
+
 mod backend;
 
 mod code;

@@ -43,7 +43,7 @@ impl Reporter {
     pub fn wait_for_turn(&self) -> bool {
         if self.request.waits {
             self.send_now(&Event::Paused);
-            os::wait_until_resumed();
+            os::wait_until_resumed(self.channel.borrow().get_ref());
         }
         self.request.waits
     }

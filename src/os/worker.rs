@@ -1,11 +1,14 @@
 //! What the system is told to start a worker: this program again, in a process that can do no harm.
 
+use std::path::Path;
 use std::process::Command;
 
 use super::library::path_in;
 
 pub struct Launch<'a> {
-    pub arguments: &'a [String],
+    /// The program to start. `None` means this program.
+    pub program: Option<&'a Path>,
+    pub arguments: &'a [&'a str],
     /// The variables to set, or with no value to remove.
     pub variables: &'a [(&'static str, Option<&'static str>)],
     /// The variables that hold a path. They are made absolute, since a worker runs in another folder.

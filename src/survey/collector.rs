@@ -3,6 +3,7 @@
 use super::job::{Job, ProbeReport};
 use crate::backend::protocol::{DeviceId, Event, Failure, FailureKind, MAX_DEVICES};
 use crate::model::{Driver, Fact, Missing, Status};
+use crate::runner::Listener;
 use crate::{catalogue, os};
 
 /// Many times what the most devices that a probe accepts would take, with their processes.
@@ -20,17 +21,12 @@ pub struct Collector {
     bytes: usize,
 }
 
-impl Collector {
-    pub fn new(job: Job) -> Collector {
-        let report = ProbeReport::new(job);
-        Collector { report, loading: None, call: None, is_paused: false, unfinished_line: Vec::new(), bytes: 0 }
-    }
-
-    pub fn has_ended(&self) -> bool {
+impl Listener for Collector {
+    fn has_ended(&self) -> bool {
         self.report.outcome.status != Status::Skipped
     }
 
-    pub fn feed(&mut self, bytes: &[u8]) {
+    fn feed(&mut self, bytes: &[u8]) {
         for piece in bytes.split_inclusive(|&byte| byte == b'\n') {
             if self.has_ended() {
                 return;
@@ -48,6 +44,13 @@ impl Collector {
                 self.unfinished_line.clear();
             }
         }
+    }
+}
+
+impl Collector {
+    pub fn new(job: Job) -> Collector {
+        let report = ProbeReport::new(job);
+        Collector { report, loading: None, call: None, is_paused: false, unfinished_line: Vec::new(), bytes: 0 }
     }
 
     /// Ends the report of a probe that did not end it itself, blaming the call that it was in.

@@ -51,7 +51,7 @@ fn explain_unlisted(snapshot: &mut Snapshot, requirements: &Requirements) {
         let cause = report.message.as_ref().map_or(String::new(), |message| format!(" ({message})"));
         let reason = Missing::other(format!("{} does not list it{cause}", spec.backend.title()));
         for card in snapshot.cards_mut().filter(|card| !card.facts.has_any_from(spec.backend)) {
-            for &key in requirements.keys.iter().filter(|key| key.backend() == Some(spec.backend)) {
+            for key in requirements.named().filter(|key| key.backend() == Some(spec.backend)) {
                 card.facts.insert(key, Err(reason.clone()));
             }
         }
@@ -117,7 +117,7 @@ fn mark_unasked(snapshot: &mut Snapshot, requirements: &Requirements) {
     if requirements.backends.is_empty() && !natives.all(|spec| snapshot.was_asked(spec.backend)) {
         unasked.extend(Some(keys::SEEN_BY.info()).filter(|key| !requirements.asks(key)));
     }
-    let asked: Arc<[_]> = requirements.keys[..].into();
+    let asked: Arc<[_]> = requirements.named().collect();
     for card in snapshot.cards_mut() {
         card.update_all(|device| {
             device.facts.asked = Some(asked.clone());
@@ -135,6 +135,7 @@ mod tests {
     use super::*;
     use crate::backend::{cuda, hip, nvml};
     use crate::model::MissingKind;
+    use crate::survey::Survey;
     use crate::survey::join::join;
     use crate::survey::testing::inventory;
     use crate::testing::host;
@@ -142,7 +143,7 @@ mod tests {
     #[test]
     fn a_key_that_was_left_out_says_so() {
         let mut snapshot = join(host(""), &[&inventory(&["nvidia"])]);
-        finish(&mut snapshot, &Requirements { keys: vec![keys::SERIAL.info()], ..Requirements::default() });
+        finish(&mut snapshot, &Survey::of(&[&keys::SERIAL]).requirements);
         let kinds = [keys::SERIAL, keys::VBIOS].map(|key| snapshot.gpus[0].get(key).unwrap_err().kind());
         assert_eq!(kinds, [MissingKind::NotReported, MissingKind::NotAsked]);
     }
@@ -151,7 +152,7 @@ mod tests {
     fn only_what_was_asked_can_be_called_absent_or_empty() {
         let mut snapshot = join(host(""), &[&inventory(&["nvidia"])]);
         snapshot.gpus[0].facts.set(keys::MEMORY_FREE, 1);
-        finish(&mut snapshot, &Requirements { keys: vec![nvml::SERIAL.info()], ..Requirements::default() });
+        finish(&mut snapshot, &Survey::of(&[&nvml::SERIAL]).requirements);
         let gpu = &snapshot.gpus[0];
         assert_eq!(gpu.get(cuda::NAME).unwrap_err().kind(), MissingKind::NotAsked);
         assert_eq!(gpu.get(keys::SEEN_BY).unwrap_err().kind(), MissingKind::NotAsked);

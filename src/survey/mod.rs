@@ -6,30 +6,32 @@ mod finish;
 mod job;
 mod join;
 mod plan;
-mod process;
+
 mod progress;
 mod replay;
 mod requirements;
 mod saved;
-mod stopwatch;
+
 mod supervisor;
 #[cfg(test)]
 mod testing;
 
 use std::cell::OnceCell;
+use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
 
+use child::Settings;
 pub use child::init;
 use job::ProbeReport;
 pub use progress::Progress;
-use requirements::Requirements;
+use requirements::{Cost, Requirements};
 use supervisor::Supervisor;
 
 use crate::analysis::{Pick, VULKAN_VARIABLE};
 use crate::backend::spec::{BackendSpec, Fallback, InstalledDriver};
 use crate::model::{Backend, Error, ErrorKind, Host, KeyInfo, Snapshot, Variable, Vendor};
 use crate::query::Selection;
-use crate::{catalogue, os, vendor_spec};
+use crate::{os, vendor_spec};
 
 /// One look at this machine. It changes nothing, and by default runs nothing on a GPU.
 ///
@@ -43,12 +45,11 @@ use crate::{catalogue, os, vendor_spec};
 ///     Ok(())
 /// }
 /// ```
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 #[must_use]
 pub struct Survey {
     requirements: Requirements,
-    timeout: Duration,
-    keeps_output: bool,
+    settings: Settings,
 }
 
 impl Survey {
@@ -61,16 +62,16 @@ impl Survey {
 
     /// Asks only what these keys need, which can be much quicker. Any other key may then be missing.
     pub fn of(keys: &[&KeyInfo]) -> Survey {
-        Survey { requirements: Requirements::default(), timeout: Duration::from_secs(30), keeps_output: false }
-            .and(keys)
+        let settings = Settings { timeout: Duration::from_secs(30), keeps_output: false, program: None };
+        Survey { requirements: Requirements::default(), settings }.and(keys)
     }
 
     /// Asks for these keys as `gpuq status` does. It wakes no sleeping card, and starts neither CUDA nor HIP, so a key
     /// that only they could tell stays unknown.
     pub fn glance_at(keys: &[&KeyInfo]) -> Survey {
-        let mut survey = Survey::of(keys);
-        survey.requirements.glanced.clone_from(&survey.requirements.keys);
-        survey
+        let mut survey = Survey::of(&[]);
+        survey.requirements.cost = Cost::Passive;
+        survey.and(keys)
     }
 
     /// Asks for what [`pick`](crate::pick) needs: [`Pick::KEYS`], and Vulkan's numbering where there are several GPUs.
@@ -80,13 +81,9 @@ impl Survey {
         survey
     }
 
-    /// Asks for these keys too. Naming a key gets it even if it is active, or is OpenCL's.
+    /// Asks for these keys too, in the same way as for the first ones. The order of the keys does not matter.
     pub fn and(mut self, keys: &[&KeyInfo]) -> Survey {
-        for key in keys.iter().filter_map(|key| catalogue::find(key.name())) {
-            // A key that rests on other common keys needs whatever those need.
-            self.requirements.keys.extend(catalogue::inputs_of(key).into_iter().filter(|input| input.is_common()));
-            self.requirements.keys.push(key);
-        }
+        self.requirements.add(keys, self.requirements.cost);
         self
     }
 
@@ -94,7 +91,8 @@ impl Survey {
     pub fn enough_for(mut self, selection: &Selection) -> Survey {
         self.requirements.backends.clone_from(&selection.backends);
         self.requirements.subdevices = selection.needs_subdevices();
-        self.and(&selection.keys())
+        self.requirements.add(&selection.keys(), Cost::Any);
+        self
     }
 
     /// Starts no runtime for the sake of any other vendor's card. With none, every card counts.
@@ -105,8 +103,18 @@ impl Survey {
 
     /// The longest wait for all backends together; 30 seconds by default. One that misses it is reported as timed out,
     /// and all else that was learnt is kept.
-    pub fn timeout(self, timeout: Duration) -> Survey {
-        Survey { timeout, ..self }
+    pub fn timeout(mut self, timeout: Duration) -> Survey {
+        self.settings.timeout = timeout;
+        self
+    }
+
+    /// Runs the probes in an installed `gpuq` instead of in copies of this program, so that [`init`] is not needed. Use
+    /// this in a plugin or a test, which has no `main` of its own. A name without a directory is looked up in `PATH`.
+    ///
+    /// [`run`](Self::run) returns an error unless that `gpuq` has the same version as this library.
+    pub fn probe_program(mut self, gpuq: impl Into<PathBuf>) -> Survey {
+        self.settings.program = Some(gpuq.into());
+        self
     }
 
     /// Whether the whole snapshot is to have the keys that need a context or run work on the GPU, and whether a GPU
@@ -117,8 +125,9 @@ impl Survey {
     }
 
     /// Whether to keep what the vendors' libraries print, for [`Progress::Ended`].
-    pub fn keep_output(self, keeps_output: bool) -> Survey {
-        Survey { keeps_output, ..self }
+    pub fn keep_output(mut self, keeps_output: bool) -> Survey {
+        self.settings.keeps_output = keeps_output;
+        self
     }
 
     /// The backends that this survey would not have started on the machine that a saved snapshot is of. It would never
@@ -148,13 +157,12 @@ impl Survey {
 
     /// As [`run`](Self::run), and tells `watch` what is happening.
     pub fn run_watching(&self, mut watch: impl FnMut(Progress)) -> Result<Snapshot, Error> {
-        if !child::is_ready() {
-            let message = "call gpuq::init() first in main: gpuq asks the GPUs' libraries in copies of this program";
+        if !child::is_ready() && self.settings.program.is_none() {
+            let message = "call gpuq::init() first in main, or name an installed gpuq with Survey::probe_program";
             return Err(Error::new(ErrorKind::NotInitialized, message));
         }
         let (host, time) = (describe_host()?, humantime::format_rfc3339_seconds(SystemTime::now()).to_string());
-        let mut snapshot =
-            probe(&self.requirements, &host, Supervisor::new(self.timeout, self.keeps_output, &mut watch))?;
+        let mut snapshot = probe(self, &host, Supervisor::new(&self.settings, &mut watch))?;
         finish::finish(&mut snapshot, &self.requirements);
         (snapshot.time, snapshot.scope) = (Some(time), Some(self.requirements.scope()));
         Ok(snapshot)
@@ -164,7 +172,7 @@ impl Survey {
 fn describe_host() -> Result<Host, Error> {
     let mut host = os::describe_host().map_err(|error| Error::new(ErrorKind::UnsupportedSystem, error.to_string()))?;
     host.cpu = Some(std::env::consts::ARCH.into());
-    host.gpuq_version = Some(env!("CARGO_PKG_VERSION").into());
+    host.gpuq_version = Some(child::VERSION.into());
     let variables: Vec<_> = vendor_spec::all().flat_map(|vendor| (vendor.visibility.variables)(&host)).collect();
     for (name, value) in std::env::vars_os() {
         // Windows ignores the case of a variable's name.
@@ -181,7 +189,11 @@ fn describe_host() -> Result<Host, Error> {
     Ok(host)
 }
 
-fn probe(requirements: &Requirements, host: &Host, mut supervisor: Supervisor) -> Result<Snapshot, Error> {
+fn probe(
+    Survey { requirements, settings }: &Survey,
+    host: &Host,
+    mut supervisor: Supervisor,
+) -> Result<Snapshot, Error> {
     loop {
         let (probes, joined) = (supervisor.reports(), OnceCell::new());
         let join = || join::join(host.clone(), &probes);
@@ -194,7 +206,7 @@ fn probe(requirements: &Requirements, host: &Host, mut supervisor: Supervisor) -
         } else if supervisor.is_busy() {
             supervisor.wait_to_the_end();
         } else {
-            let began = supervisor.check_that_all_started().and_then(|()| check_that_one_started(&probes));
+            let began = supervisor.check_that_all_started().and_then(|()| check_that_one_started(&probes, settings));
             let snapshot = began.map(|()| joined.into_inner().unwrap_or_else(join));
             supervisor.finish();
             return snapshot;
@@ -203,16 +215,19 @@ fn probe(requirements: &Requirements, host: &Host, mut supervisor: Supervisor) -
 }
 
 /// Otherwise the snapshot would look like that of a machine with no GPU.
-fn check_that_one_started(probes: &[&ProbeReport]) -> Result<(), Error> {
+fn check_that_one_started(probes: &[&ProbeReport], settings: &Settings) -> Result<(), Error> {
     let [first, ..] = probes else { return Ok(()) };
     if !probes.iter().all(|probe| probe.never_started) {
         return Ok(());
     }
     let ending = first.outcome.message.as_deref().unwrap_or("ended");
-    let message = format!(
-        "a copy of this program {ending}: it must reach gpuq::init() before it reads its arguments, and must find its \
-         own libraries without the working directory"
-    );
+    let message = match &settings.program {
+        Some(program) => format!("{} {ending}: it must be gpuq {}", program.display(), child::VERSION),
+        None => format!(
+            "a copy of this program {ending}: it must reach gpuq::init() before it reads its arguments, and must find \
+             its own libraries without the working directory"
+        ),
+    };
     Err(Error::new(ErrorKind::ProbeDidNotStart, message))
 }
 

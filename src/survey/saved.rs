@@ -40,7 +40,7 @@ fn omitted_vendor<'a>(requirements: &Requirements, snapshot: &'a Snapshot) -> Op
 fn skipped_backend(requirements: &Requirements, snapshot: &Snapshot) -> Option<Backend> {
     let is_skipped = |report: &BackendReport| report.status == Status::Skipped;
     let is_named = |backend: Backend| {
-        requirements.backends.contains(&backend) || requirements.keys.iter().any(|key| key.backend() == Some(backend))
+        requirements.backends.contains(&backend) || requirements.named().any(|key| key.backend() == Some(backend))
     };
     let would_answer_for = |backend: Backend, gpu: &DeviceReport| match backend.role() {
         Role::Fallback => {
@@ -62,10 +62,10 @@ fn unasked_key(requirements: &Requirements, snapshot: &Snapshot) -> Option<Strin
         let asked = device.facts.asked.as_ref()?;
         let is_listed = |key: &KeyInfo| key.backend().is_some_and(|backend| device.facts.has_any_from(backend));
         let is_absent = |key: &KeyInfo| is_listed(key) && key.applies_to(device.vendor()) && device.fact(key).is_none();
-        let is_lacking = |key: &&&KeyInfo| !asked.contains(key) && (is_marked_unasked(device, key) || is_absent(key));
+        let is_lacking = |key: &&KeyInfo| !asked.contains(key) && (is_marked_unasked(device, key) || is_absent(key));
         match requirements.everything {
             true => Some("most keys".into()),
-            false => requirements.keys.iter().find(is_lacking).map(|key| format!("the key {}", key.name())),
+            false => requirements.named().find(is_lacking).map(|key| format!("the key {}", key.name())),
         }
     })
 }

@@ -1,209 +1,189 @@
-//! Running probes side by side, within one deadline.
+//! Runs a survey's probes within one timeout, and retries a probe whose library turns out to be broken.
 
 use std::io;
 use std::path::Path;
 use std::time::Duration;
 
+use super::child::{self, Settings};
 use super::collector::Collector;
 use super::job::{Job, ProbeReport};
-use super::process::{Dying, Process};
 use super::progress::Progress;
-use super::stopwatch::{Stopwatch, TICK};
 use crate::backend::protocol::FailureKind;
 use crate::model::{Backend, Error, ErrorKind, Rejected, Role, Status};
 use crate::os;
+use crate::runner::{Ended, Ending, Runner};
 
-/// How long killed probes are given to go, past the deadline.
+/// The time that killed probes are given to exit after the deadline.
 const GRACE: Duration = Duration::from_millis(250);
 const MAX_BAD_LIBRARIES: usize = 6;
 
-/// One job, through as many attempts as it takes to find a library that works.
+/// One job, with all the attempts that it takes to find a working library.
 struct Probe {
-    process: Option<Process>,
-    /// A job whose process could not be started, as at the limit on processes. It is tried again when another has ended.
+    /// The job, if its process could not be started, as at the limit on processes. It is retried when another exits.
     deferred: Option<(Job, io::Error)>,
-    /// The report of its last attempt that found a library.
+    /// The report of the last attempt that found a library.
     report: ProbeReport,
     bad_libraries: Vec<Rejected>,
 }
 
 pub struct Supervisor<'a> {
     probes: Vec<Probe>,
-    dying: Vec<Dying>,
-    started: Stopwatch,
-    timeout: Duration,
-    capture_output: bool,
+    /// Each worker's tag is its position in `probes`.
+    runner: Runner<usize, Collector>,
+    settings: &'a Settings,
     watch: &'a mut dyn FnMut(Progress),
 }
 
 impl<'a> Supervisor<'a> {
-    pub fn new(timeout: Duration, capture_output: bool, watch: &'a mut dyn FnMut(Progress)) -> Supervisor<'a> {
-        Supervisor {
-            probes: Vec::new(),
-            dying: Vec::new(),
-            started: Stopwatch::start(),
-            timeout,
-            capture_output,
-            watch,
-        }
+    pub fn new(settings: &'a Settings, watch: &'a mut dyn FnMut(Progress)) -> Supervisor<'a> {
+        Supervisor { probes: Vec::new(), runner: Runner::new(), settings, watch }
     }
 
-    /// Starts the jobs and waits for their answers, but leaves time for others should one hang.
+    /// Starts the jobs and waits for their answers. If one hangs, this returns early to leave time for later jobs.
     pub fn run(&mut self, jobs: Vec<Job>) {
-        // The memory that an earlier probe holds must not show as used.
-        self.wait_while(Self::has_dying, self.a_little_later());
+        // The memory that an earlier probe holds must not be reported as used.
+        self.wait_while(Self::has_exiting, self.soon());
         for job in jobs {
-            let report = ProbeReport::new(job.clone());
-            let mut probe = Probe { process: None, deferred: None, report, bad_libraries: Vec::new() };
-            probe.launch(job, self.capture_output);
-            self.probes.push(probe);
+            self.probes.push(Probe {
+                deferred: None,
+                report: ProbeReport::new(job.clone()),
+                bad_libraries: Vec::new(),
+            });
+            self.launch(self.probes.len() - 1, job);
         }
-        self.wait_while(Self::is_busy, self.a_little_later());
+        self.wait_while(Self::is_busy, self.soon());
     }
 
-    /// What each probe has said so far, in the order of their starts.
+    fn launch(&mut self, position: usize, job: Job) {
+        if let Err(error) = child::start(&mut self.runner, position, &job, self.settings) {
+            self.probes[position].deferred = Some((job, error));
+        }
+    }
+
+    /// Returns what each probe has reported so far, in the order in which they were started.
     pub fn reports(&self) -> Vec<&ProbeReport> {
-        self.probes.iter().map(Probe::latest_report).collect()
+        let mut reports: Vec<_> = self.probes.iter().map(|probe| &probe.report).collect();
+        self.runner.running.iter().for_each(|one| reports[one.tag] = &one.listener.report);
+        reports
     }
 
-    /// A probe that is started later than this could only be blamed for another's hang. The first is always started.
+    /// Whether another probe may be started. One that started after the timeout would be blamed for another's hang.
     pub fn has_time(&self) -> bool {
-        self.probes.is_empty() || (self.started.elapsed() < self.timeout && (self.is_busy() || !self.has_deferred()))
+        self.probes.is_empty() || (!self.is_late() && (self.is_busy() || self.deferred().is_none()))
     }
 
-    /// A probe that never ran would look like a runtime that has no GPU.
+    /// Returns an error if a probe never ran, because its runtime would appear to have no GPU.
     pub fn check_that_all_started(&self) -> Result<(), Error> {
-        match self.probes.iter().find_map(|probe| probe.deferred.as_ref()) {
-            Some((_, error)) => Err(Error::new(
-                ErrorKind::ProbeDidNotStart,
-                format!("cannot start a process to query the GPUs: {error}"),
-            )),
-            None => Ok(()),
-        }
+        let Some(error) = self.deferred() else { return Ok(()) };
+        let program = self.settings.program.as_ref().map_or("a process".into(), |path| path.display().to_string());
+        Err(Error::new(ErrorKind::ProbeDidNotStart, format!("cannot start {program} to query the GPUs: {error}")))
     }
 
-    fn has_deferred(&self) -> bool {
-        self.probes.iter().any(|probe| probe.deferred.is_some())
+    fn deferred(&self) -> Option<&io::Error> {
+        self.probes.iter().find_map(|probe| Some(&probe.deferred.as_ref()?.1))
     }
 
     pub fn is_busy(&self) -> bool {
-        let may_start_another = self.has_deferred() && self.has_dying() && self.started.elapsed() < self.timeout;
-        running(&self.probes).next().is_some() || may_start_another
+        !self.runner.running.is_empty() || (self.deferred().is_some() && self.has_exiting() && !self.is_late())
     }
 
-    fn has_dying(&self) -> bool {
-        !self.dying.is_empty()
+    fn is_late(&self) -> bool {
+        self.runner.elapsed() >= self.settings.timeout
     }
 
-    fn a_little_later(&self) -> Duration {
-        let elapsed = self.started.elapsed();
-        elapsed + patience(self.timeout.saturating_sub(elapsed))
+    fn has_exiting(&self) -> bool {
+        self.runner.exiting().next().is_some()
     }
 
-    /// Waits for the answers, and ends the probes that miss the deadline.
+    fn soon(&self) -> Duration {
+        self.runner.elapsed() + patience(self.settings.timeout.saturating_sub(self.runner.elapsed()))
+    }
+
+    /// Waits until every probe has answered or timed out.
     pub fn wait_to_the_end(&mut self) {
-        self.wait_while(Self::is_busy, self.timeout);
-        let what_happened = format!("gave no answer within {} s", self.timeout.as_secs_f64());
-        for process in self.probes.iter_mut().filter_map(|probe| probe.process.as_mut()) {
-            process.collector.abort(Status::TimedOut, &what_happened);
-        }
-        self.advance();
+        self.wait_while(Self::is_busy, self.settings.timeout);
     }
 
-    /// Waits until the probes' processes are gone. That takes about as long as a join, which can run meanwhile.
+    /// Waits until the probes' processes have exited.
     ///
-    /// A management library holds no memory on a GPU, and releasing its driver takes a fifth of a quick survey. So the
-    /// system is left to see to that, unless this is a container, whose first process may never clear a child away.
+    /// A management library holds no GPU memory, and waiting for it to release its driver takes a fifth of a quick
+    /// survey. So gpuq does not wait for it, except in a container, whose first process may never reap orphans.
     pub fn finish(mut self) {
         let is_harmless =
             |probe: &Probe| !probe.report.backend().computes() && probe.report.outcome.status == Status::Ok;
-        if self.probes.iter().all(is_harmless) && os::has_own_pids() == Some(false) {
-            return;
+        if !(self.probes.iter().all(is_harmless) && os::has_own_pids() == Some(false)) {
+            self.wait_while(Self::has_exiting, self.settings.timeout.max(self.runner.elapsed()).saturating_add(GRACE));
         }
-        self.wait_while(Self::has_dying, self.timeout.max(self.started.elapsed()).saturating_add(GRACE));
     }
 
-    /// `latest` counts from the start of the survey.
+    /// `latest` is measured from the start of the survey.
     fn wait_while(&mut self, holds: fn(&Self) -> bool, latest: Duration) {
         loop {
             self.advance();
-            let left = latest.saturating_sub(self.started.elapsed());
+            let left = latest.saturating_sub(self.runner.elapsed());
             if !holds(self) || left.is_zero() {
                 return;
             }
-            let at_work = running(&self.probes).map(|process| &process.collector).filter(|probe| !probe.is_paused);
+            let at_work = self.runner.running.iter().map(|one| &one.listener).filter(|probe| !probe.is_paused);
             let calls = at_work.map(|probe| (probe.report.backend(), probe.call.as_deref()));
-            let calls: Vec<_> = calls.chain(self.dying.iter().map(|dying| (dying.backend, Some("exit")))).collect();
-            (self.watch)(Progress::Waiting { waited: self.started.elapsed(), calls: &calls });
-            let workers = running(&self.probes).map(|process| &process.worker);
-            let workers: Vec<_> = workers.chain(self.dying.iter().map(|dying| &dying.worker)).collect();
-            os::wait_for_activity(&workers, left.min(TICK));
+            let exits = self.runner.exiting().map(|position| (self.probes[position].report.backend(), Some("exit")));
+            (self.watch)(Progress::Waiting {
+                waited: self.runner.elapsed(),
+                calls: &Vec::from_iter(calls.chain(exits)),
+            });
+            self.runner.wait(left);
         }
     }
 
     fn advance(&mut self) {
-        self.started.tick();
-        for probe in &mut self.probes {
-            let Some(process) = probe.process.take_if(Process::advance) else { continue };
-            let Process { worker, collector, output, started } = process;
-            (self.watch)(Progress::Ended {
-                report: &collector.report.outcome,
-                output: &output,
-                took: started.elapsed(),
-            });
-            self.dying.push(Dying::new(collector.report.backend(), worker));
-            if let Some(retry) = probe.conclude(collector)
-                && self.started.elapsed() < self.timeout
-            {
-                probe.launch(retry, self.capture_output);
+        let were_alive = self.runner.running.len() + self.runner.exiting().count();
+        let ended = self.runner.poll();
+        let has_room = self.runner.running.len() + self.runner.exiting().count() < were_alive;
+        for Ended { tag, listener: mut collector, ending, output, took } in ended {
+            let seconds = self.settings.timeout.as_secs_f64();
+            match ending {
+                Ending::Complete => {}
+                Ending::Exited(how) => collector.abort(Status::Crashed, &how),
+                Ending::TimedOut => collector.abort(Status::TimedOut, &format!("gave no answer within {seconds} s")),
+            }
+            (self.watch)(Progress::Ended { report: &collector.report.outcome, output: &output, took });
+            if let Some(retry) = self.probes[tag].conclude(collector).filter(|_| !self.is_late()) {
+                self.launch(tag, retry);
             }
         }
-        let were_dying = self.dying.len();
-        self.dying.retain_mut(Dying::is_worth_waiting_for);
-        if self.dying.len() < were_dying && self.started.elapsed() < self.timeout {
-            for probe in &mut self.probes {
-                if let Some((job, _)) = probe.deferred.take() {
-                    probe.launch(job, self.capture_output);
+        if has_room && !self.is_late() {
+            for position in 0..self.probes.len() {
+                if let Some((job, _)) = self.probes[position].deferred.take() {
+                    self.launch(position, job);
                 }
             }
         }
+        self.resume_paused();
+    }
 
-        // An inventory that hangs must not keep a runtime from answering.
-        let is_stuck =
-            |backend: &Backend| backend.role() == Role::Inventory && self.started.elapsed() > patience(self.timeout);
-        let backends = running(&self.probes).map(|process| process.collector.report.backend());
-        let backends = backends.chain(self.dying.iter().map(|dying| dying.backend));
-        let awaited: Vec<Backend> = backends.filter(|backend| !is_stuck(backend)).collect();
-        for process in self.probes.iter_mut().filter_map(|probe| probe.process.as_mut()) {
-            let other = process.collector.report.job.waits_for;
-            if process.collector.is_paused && other.is_none_or(|other| !awaited.contains(&other)) {
-                process.resume();
+    /// Resumes each paused probe once the probe that it waits for has exited.
+    fn resume_paused(&mut self) {
+        // An inventory that hangs must not prevent a runtime from answering.
+        let is_overdue = self.runner.elapsed() > patience(self.settings.timeout);
+        let alive = self.runner.running.iter().map(|one| one.tag).chain(self.runner.exiting());
+        let mut awaited: Vec<Backend> = alive.map(|position| self.probes[position].report.backend()).collect();
+        awaited.retain(|backend| !(is_overdue && backend.role() == Role::Inventory));
+        for one in &mut self.runner.running {
+            if one.listener.is_paused && one.listener.report.job.waits_for.is_none_or(|other| !awaited.contains(&other))
+            {
+                one.listener.is_paused = false;
+                one.resume();
             }
         }
     }
 }
 
-fn running(probes: &[Probe]) -> impl Iterator<Item = &Process> {
-    probes.iter().filter_map(|probe| probe.process.as_ref())
-}
-
-/// How long a slow probe may hold up those that follow it, with this much time left.
+/// Returns how long a slow probe may delay the probes that follow it, when this much time is left.
 fn patience(left: Duration) -> Duration {
     Duration::from_secs(2).min(left / 3)
 }
 
 impl Probe {
-    fn latest_report(&self) -> &ProbeReport {
-        self.process.as_ref().map_or(&self.report, |process| &process.collector.report)
-    }
-
-    fn launch(&mut self, job: Job, capture_output: bool) {
-        match Process::start(job.clone(), capture_output) {
-            Ok(process) => self.process = Some(process),
-            Err(error) => self.deferred = Some((job, error)),
-        }
-    }
-
     /// Keeps the process's report. If its library was at fault, this returns the job that would try the next one.
     fn conclude(&mut self, collector: Collector) -> Option<Job> {
         let Collector { report, loading, .. } = collector;

@@ -7,9 +7,10 @@ use std::path::{Path, PathBuf};
 use crate::support::project;
 
 /// A module imports only those before it.
-const LAYERS: [&str; 11] = [
+const LAYERS: [&str; 12] = [
     "model",
     "os",
+    "runner",
     "backend",
     "code",
     "vendor_spec",

@@ -1,17 +1,16 @@
 //! A worker's own side: cutting its ties to the user's terminal, pipes and folder.
 //!
-//! It starts with a lifeline as stdin, the pipe for its events as stdout, and stderr for whatever a library prints.
+//! It starts with a lifeline as stdin, a socket to its parent as stdout, and stderr for whatever a library prints.
 #![allow(unsafe_code)]
 
 use std::ffi::CString;
 use std::fs::File;
-use std::io;
+use std::io::{self, Read};
 use std::os::fd::{AsRawFd, IntoRawFd};
 
 use rustix::process::{self, Pid, Resource, Rlimit, Signal};
 use rustix::stdio;
 
-pub const RESUME: Signal = Signal::USR1;
 /// Missing from the libc crate, and the same on x86-64 and aarch64.
 const F_SETSIG: libc::c_int = 10;
 
@@ -27,17 +26,8 @@ pub fn become_worker(name: &str, parent: u32) -> io::Result<File> {
     // A limit of 1 also stops a dump to a pipe, which 0 does not.
     let _ = process::setrlimit(Resource::Core, Rlimit { current: Some(1), maximum: Some(1) });
     let name = CString::new(name)?;
-    // SAFETY: the name is a C string. No Rust value owns a descriptor above 2 yet; those are pipes that gpuq was
-    // handed, which a worker that cannot be killed would hold open. The set outlives the call that reads it.
-    unsafe {
-        libc::prctl(libc::PR_SET_NAME, name.as_ptr());
-        if libc::syscall(libc::SYS_close_range, 3, u32::MAX, 0) != 0 {
-            for descriptor in 3..1024 {
-                libc::close(descriptor);
-            }
-        }
-        libc::sigprocmask(libc::SIG_BLOCK, &resume_set(), std::ptr::null_mut());
-    }
+    // SAFETY: the name is a C string.
+    unsafe { libc::prctl(libc::PR_SET_NAME, name.as_ptr()) };
     die_with_lifeline()?;
     // The parent may have ended before the lifeline took effect.
     check_parent()?;
@@ -64,19 +54,9 @@ fn die_with_lifeline() -> io::Result<()> {
     Ok(())
 }
 
-fn resume_set() -> libc::sigset_t {
-    // SAFETY: zeros are a valid set for `sigemptyset` to initialise.
-    unsafe {
-        let mut set = std::mem::zeroed();
-        libc::sigemptyset(&mut set);
-        libc::sigaddset(&mut set, RESUME.as_raw());
-        set
-    }
-}
-
-pub fn wait_until_resumed() {
-    // SAFETY: it reads the set, whose signal is blocked, and writes one int.
-    unsafe { libc::sigwait(&resume_set(), &mut 0) };
+/// Blocks until the parent writes a byte to the channel, or closes it.
+pub fn wait_until_resumed(mut channel: &File) {
+    let _ = channel.read_exact(&mut [0]);
 }
 
 pub fn end_worker(code: i32) -> ! {

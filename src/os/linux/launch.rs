@@ -6,17 +6,38 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+use std::sync::LazyLock;
 use std::{env, fs};
 
 use super::{search, sysroot};
 use crate::os::worker::{Launch, make_absolute};
 
+/// The file descriptors above stderr that a child process would inherit, such as the pipe in `gpuq 7>&1 | cat`.
+static INHERITABLE: LazyLock<Vec<i32>> = LazyLock::new(|| {
+    let names = fs::read_dir("/proc/self/fd").into_iter().flatten().flatten().map(|entry| entry.file_name());
+    let descriptors = names.filter_map(|name| name.to_str()?.parse().ok());
+    // SAFETY: the call only reads the descriptor's flags.
+    descriptors.filter(|&descriptor| descriptor > 2 && unsafe { libc::fcntl(descriptor, libc::F_GETFD) } == 0).collect()
+});
+
 pub fn command(launch: &Launch) -> Command {
-    let (program, arguments) = through_dynamic_loader().unwrap_or_else(|| (own_file(), Vec::new()));
+    let named = launch.program.map(|program| (program.into(), Vec::new()));
+    let (program, arguments) = named.or_else(through_dynamic_loader).unwrap_or_else(|| (own_file(), Vec::new()));
     let mut command = Command::new(program);
     command.args(arguments).args(launch.arguments).process_group(0);
     let output = if launch.capture_output { Stdio::piped() } else { Stdio::null() };
-    command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(output);
+    command.stdin(Stdio::piped()).stderr(output);
+    // A worker that is stuck in a driver must not keep the caller's pipes open. `pre_exec` makes starting a process
+    // slower, so it is used only when there is such a descriptor.
+    if let descriptors @ [_, ..] = INHERITABLE.as_slice() {
+        // SAFETY: `fcntl` is async-signal-safe, and affects only the child's descriptors.
+        unsafe {
+            command.pre_exec(move || {
+                descriptors.iter().for_each(|&one| _ = libc::fcntl(one, libc::F_SETFD, libc::FD_CLOEXEC));
+                Ok(())
+            });
+        }
+    }
     launch.set_variables(&mut command);
     make_absolute(&mut command, sysroot::VARIABLE);
     match search::portable_library_path() {

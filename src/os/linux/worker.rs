@@ -1,8 +1,9 @@
 //! A running worker, seen from its parent. Only `wait_for_activity` blocks.
 
 use std::fs::File;
-use std::io::{self, Read};
+use std::io::{self, Read, Write};
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::os::unix::net::UnixStream;
 use std::os::unix::process::ExitStatusExt;
 use std::process::Child;
 use std::time::Duration;
@@ -10,7 +11,7 @@ use std::time::Duration;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::process::{self, Pid, PidfdFlags, Signal, WaitId, WaitIdOptions};
 
-use super::{child, launch};
+use super::launch;
 use crate::os::worker::Launch;
 
 /// How often to look for an exit that no descriptor will announce.
@@ -28,9 +29,10 @@ pub struct Worker {
 
 impl Worker {
     pub fn start(launch: &Launch) -> io::Result<Worker> {
-        let mut child = launch::command(launch).spawn().map_err(name_the_limit)?;
+        let (events, channel) = UnixStream::pair().map_err(name_the_limit)?;
+        let mut child = launch::command(launch).stdout(OwnedFd::from(channel)).spawn().map_err(name_the_limit)?;
         let unblocked = |pipe: OwnedFd| rustix::io::ioctl_fionbio(&pipe, true).map(|()| File::from(pipe));
-        let events = child.stdout.take().map(|pipe| unblocked(pipe.into())).transpose()?;
+        let events = Some(unblocked(events.into())?);
         let output = child.stderr.take().map(|pipe| unblocked(pipe.into())).transpose()?;
         let exit = process::pidfd_open(Pid::from_child(&child), PidfdFlags::empty()).ok();
         Ok(Worker { child, events, output, exit, is_killed: false })
@@ -51,7 +53,7 @@ impl Worker {
     }
 
     pub fn resume(&self) {
-        let _ = process::kill_process(self.id(), child::RESUME);
+        let _ = self.events.as_ref().map(|mut socket| socket.write(&[0]));
     }
 
     /// With whatever a library has forked.

@@ -108,7 +108,7 @@ pub struct Worker {
 
 impl Worker {
     pub fn start(launch: &Launch) -> io::Result<Worker> {
-        let mut command = Command::new(std::env::current_exe()?);
+        let mut command = Command::new(launch.program.map_or_else(std::env::current_exe, |path| Ok(path.into()))?);
         let (events, to_events) = io::pipe()?;
         command.args(launch.arguments).creation_flags(DETACHED_PROCESS).current_dir(system_directory());
         command.stdin(to_events).stdout(Stdio::null()).stderr(Stdio::null());
@@ -210,7 +210,7 @@ pub fn become_worker(_name: &str, _parent: u32) -> io::Result<File> {
     }
 }
 
-pub fn wait_until_resumed() {
+pub fn wait_until_resumed(_channel: &File) {
     if let Some(signal) = OWN_SIGNAL.get() {
         // SAFETY: the handle is open.
         unsafe { WaitForSingleObject(signal.as_raw_handle(), INFINITE) };

@@ -6,7 +6,7 @@
 mod tests;
 
 use super::job::{Job, ProbeReport, Purpose};
-use super::requirements::Requirements;
+use super::requirements::{Cost, Requirements};
 use crate::backend::protocol::Request;
 use crate::backend::spec::{BackendSpec, Fallback, InstalledDriver};
 use crate::diagnosis::Standing;
@@ -52,7 +52,7 @@ impl State<'_> {
         let request = Request {
             keys: needed.as_ref().map(own),
             samples: self.requirements.needs_samples(),
-            slow: self.requirements.keys.iter().any(|key| key.row.is_slow),
+            slow: self.requirements.named().any(|key| key.row.is_slow),
             ..Request::default()
         };
         Job { request, ..Job::new(spec) }
@@ -60,20 +60,14 @@ impl State<'_> {
 
     fn tier_jobs(&self) -> Vec<Job> {
         let requirements = self.requirements;
-        let libraries = if !requirements.backends.is_empty() {
-            vendor_backends().into_iter().filter(|spec| requirements.backends.contains(&spec.backend)).collect()
-        } else if requirements.everything {
-            vendor_backends()
-        } else if requirements.is_a_glance() {
-            self.glance()
-        } else if self.probes.is_empty() {
-            backend::with_role(Role::Management).filter(|spec| self.is_sure_to_be_enough(spec)).collect()
-        } else {
-            self.next_tier()
+        let is_due = |spec: &&BackendSpec| match &requirements.backends[..] {
+            [] => requirements.everything || self.is_needed(spec),
+            named => named.contains(&spec.backend),
         };
-        // Starting a probe takes a moment, and the inventory is done long before a library is.
-        let due: Vec<_> = libraries
+        // The inventory goes last, because it finishes long before any library does.
+        let due: Vec<_> = vendor_backends()
             .into_iter()
+            .filter(is_due)
             .chain(backend::with_role(Role::Inventory))
             .filter(|spec| !self.was_started(spec.backend))
             .collect();
@@ -86,13 +80,25 @@ impl State<'_> {
         due.iter().map(with_wait).collect()
     }
 
+    /// Whether the requested keys need this library, judging by what the earlier probes have reported.
+    fn is_needed(&self, spec: &BackendSpec) -> bool {
+        let is_passive = self.requirements.cost == Cost::Passive;
+        if self.probes.is_empty() {
+            // A passive survey waits for the inventory, which reports whether a GPU is asleep.
+            return !is_passive && spec.backend.role() == Role::Management && self.is_sure_to_be_enough(spec);
+        }
+        let may_start_any = !is_passive || self.requirements.unlimited_keys().next().is_some();
+        !self.was_started(spec.backend)
+            && ((is_passive && self.is_passive(spec)) || (may_start_any && self.is_in_next_tier(spec.backend)))
+    }
+
     /// Whether the management library can start beside the inventory, since it is sure to be needed and likely to do.
     fn is_sure_to_be_enough(&self, management: &BackendSpec) -> bool {
         let Some(vendor) = management.backend.vendor().and_then(vendor_spec::of) else { return false };
         if !(vendor.driver.shows_a_gpu)(self.host) || !self.requirements.concerns(vendor.vendor) {
             return false;
         }
-        let cheapest_role = |&key: &&'static KeyInfo| {
+        let cheapest_role = |key: &'static KeyInfo| {
             if key.row.needs_runtimes {
                 return Role::Native;
             }
@@ -100,43 +106,35 @@ impl State<'_> {
             let backend = inputs.filter(|input| input.applies_to(vendor.vendor)).find_map(KeyInfo::backend);
             backend.map_or(Role::Inventory, Backend::role)
         };
-        self.requirements.keys.iter().map(cheapest_role).max() == Some(Role::Management)
+        self.requirements.named().map(cheapest_role).max() == Some(Role::Management)
     }
 
-    /// The inventory goes first, since it tells which cards are asleep. A vendor's library would wake them all.
-    fn glance(&self) -> Vec<&'static BackendSpec> {
-        if self.probes.is_empty() {
-            return Vec::new();
-        }
+    /// Whether the library reports health, and starting it wakes no GPU. A library wakes all of its vendor's GPUs.
+    fn is_passive(&self, spec: &BackendSpec) -> bool {
         let known = (self.known)();
         // In WSL the kernel lists no GPU, so where NVML lists none either, only the runtimes can.
         let is_only_witness = self.host.wsl
             && backend::with_role(Role::Management).all(|spec| {
                 known.was_asked(spec.backend) && !known.gpus.iter().any(|gpu| gpu.is_seen_by(spec.backend))
             });
-        let is_due = |spec: &&BackendSpec| {
-            let Some(vendor) = spec.backend.vendor().and_then(vendor_spec::of) else { return false };
-            let tells_of_health = vendor.health.keys().any(|key| key.backend() == Some(spec.backend));
-            let may_have_cards = known.gpus_of(vendor.vendor).next().is_some() || !has_every_gpu(known);
-            let would_wake = known.gpus_of(vendor.vendor).any(DeviceReport::is_asleep);
-            (tells_of_health && may_have_cards && !would_wake) || (is_only_witness && spec.backend.computes())
-        };
-        let pressing = if self.requirements.pressing_keys().next().is_some() { self.next_tier() } else { Vec::new() };
-        let is_pressing = |spec: &BackendSpec| pressing.iter().any(|other| other.backend == spec.backend);
-        vendor_backends().into_iter().filter(|spec| is_due(spec) || is_pressing(spec)).collect()
+        let Some(vendor) = spec.backend.vendor().and_then(vendor_spec::of) else { return false };
+        let reports_health = vendor.health.keys().any(|key| key.backend() == Some(spec.backend));
+        let may_have_gpus = known.gpus_of(vendor.vendor).next().is_some() || !has_every_gpu(known);
+        let would_wake = known.gpus_of(vendor.vendor).any(DeviceReport::is_asleep);
+        (reports_health && may_have_gpus && !would_wake) || (is_only_witness && spec.backend.computes())
     }
 
-    fn next_tier(&self) -> Vec<&'static BackendSpec> {
+    fn is_in_next_tier(&self, backend: Backend) -> bool {
         let known = (self.known)();
         if !has_every_gpu(known) {
-            return vendor_backends();
+            return true;
         }
         // For each thing that is still unknown, these are the backends that could tell it.
         let mut open: Vec<Vec<Backend>> = Vec::new();
         for card in known.gpus.iter().filter(|card| self.requirements.concerns(card.vendor())) {
             let rows = if self.requirements.subdevices { card.with_subdevices().collect() } else { vec![card] };
             for row in rows {
-                open.extend(self.requirements.pressing_keys().map(|key| backends_that_may_report(key, row)));
+                open.extend(self.requirements.unlimited_keys().map(|key| backends_that_may_report(key, row)));
             }
             if self.requirements.subdevices {
                 open.extend(vendor_spec::subdevices(card.vendor()).map(|subdevices| vec![subdevices.listed_by]));
@@ -148,11 +146,8 @@ impl State<'_> {
         open.retain(|backends| !backends.is_empty());
 
         let is_cheap = |backend: &Backend| backend.role() == Role::Management;
-        if !open.iter().all(|backends| backends.iter().any(is_cheap)) {
-            return vendor_backends();
-        }
-        let is_needed = |spec: &&BackendSpec| open.iter().any(|backends| backends.contains(&spec.backend));
-        backend::with_role(Role::Management).filter(is_needed).collect()
+        !open.iter().all(|backends| backends.iter().any(is_cheap))
+            || (is_cheap(&backend) && open.iter().any(|backends| backends.contains(&backend)))
     }
 
     fn fallback_jobs(&self) -> Vec<Job> {
@@ -189,12 +184,12 @@ impl State<'_> {
                     || catalogue::inputs_of(key).iter().any(|input| input.backend() == Some(spec.backend))
             };
             requirements.concerns(card.vendor())
-                && requirements.pressing_keys().any(|key| key != keys::NAME.info() && is_open(key) && could_give(key))
+                && requirements.unlimited_keys().any(|key| key != keys::NAME.info() && is_open(key) && could_give(key))
         };
         if may_choose && natives_were_asked && !(self.known)().cards().any(DeviceReport::is_gpu) {
             return vec![Job { purpose: Purpose::RowsButCpus, ..self.job(spec, &requirements.needed_keys()) }];
         }
-        let is_due = (may_choose && requirements.keys.iter().any(|key| key.backend() == Some(spec.backend)))
+        let is_due = (may_choose && requirements.named().any(|key| key.backend() == Some(spec.backend)))
             || (may_choose && requirements.everything && unopened_gpus((self.known)()).next().is_some())
             || without_runtime.iter().any(is_wanted_from)
             || (requirements.picks && (self.known)().cards().filter(|card| card.is_gpu()).count() > 1);
@@ -212,7 +207,7 @@ impl State<'_> {
             Purpose::Rows
         } else if needs_fallback((self.known)()) {
             Purpose::RowsButCpus
-        } else if requirements.keys.iter().any(|key| key.backend() == Some(spec.backend)) {
+        } else if requirements.named().any(|key| key.backend() == Some(spec.backend)) {
             Purpose::KeysOnly
         } else if requirements.everything {
             // Trying a missing library loads nothing, and gives the diagnosis the linker's own words.

@@ -5,6 +5,7 @@ use serde_json::json;
 use super::*;
 use crate::backend::{cuda, hip, kernel, level_zero, nvml, opencl};
 use crate::model::{Access, DeviceNode, Vendor};
+use crate::survey::Survey;
 use crate::survey::join::join;
 use crate::survey::testing::{address, answered, card, failing, inventory, with};
 use crate::testing::host;
@@ -13,7 +14,7 @@ const RUNTIMES: &str = "cuda nvml hip level-zero";
 
 fn asking(names: &str) -> Requirements {
     Requirements {
-        keys: names.split_whitespace().map(|name| catalogue::find(name).unwrap()).collect(),
+        keys: names.split_whitespace().map(|name| (catalogue::find(name).unwrap(), Cost::Any)).collect(),
         ..Requirements::default()
     }
 }
@@ -68,6 +69,16 @@ fn the_first_tier_that_answers_is_enough() {
     assert_eq!(due(&asking("arch"), &[inventory(&["nvidia"]), answered(&nvml::SPEC, [])]), "cuda hip level-zero");
     // No runtime could tell this, so none is started for it.
     assert_eq!(due(&asking("numa.cpus"), &[inventory(&["nvidia"])]), "");
+}
+
+#[test]
+fn the_order_of_a_surveys_keys_is_irrelevant() {
+    let (first, second): (&[&KeyInfo], &[&KeyInfo]) = (&[&keys::MEMORY_CACHE], &[&keys::HEALTH]);
+    for start in [Survey::of, Survey::glance_at] {
+        assert_eq!(start(first).and(second), start(second).and(first));
+    }
+    let passive = Survey::glance_at(second).and(first).requirements;
+    assert_eq!(due(&passive, &[inventory(&["nvidia"])]), "nvml");
 }
 
 #[test]
