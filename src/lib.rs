@@ -11,6 +11,7 @@
 //! The vendors' libraries run in child processes, so a program must call [`init`] first in its `main`. The library
 //! prints nothing, and never ends the program.
 #![deny(missing_docs)]
+#![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports, reason = "only the command line uses some items"))]
 #![deny(clippy::print_stdout, clippy::print_stderr, clippy::exit)]
 
 // Each module imports only those above it. docs/architecture.md is the map.
@@ -35,12 +36,16 @@ mod query;
 mod analysis;
 mod survey;
 
+#[cfg(feature = "cli")]
+#[doc(hidden)]
+pub mod cli;
+
 #[cfg(test)]
 mod testing;
 
 pub use analysis::{
-    CanRun, Check, CheckFailure, Comparison, Diagnosis, Difference, FileVerdict, GpuDiagnosis, Link, Outliers, Pick,
-    PickError, Redactor, Subject, can_run, compare, compare_gpus, diagnose, outliers, pick,
+    CanRun, Check, CheckFailure, Diagnosis, Difference, FileVerdict, GpuDiagnosis, Link, Outliers, Pick, PickError,
+    Redactor, Subject, can_run, compare, compare_gpus, diagnose, outliers, pick,
 };
 pub use code::{CodeFile, GpuCode};
 pub use diagnosis::Standing;
@@ -50,7 +55,7 @@ pub use model::{
     Severity, Snapshot, Status, Unit, Value, Vendor,
 };
 pub use query::{Condition, DeviceSelector, Field, Selection};
-pub use survey::{Progress, Survey, init};
+pub use survey::{Survey, init};
 pub use vendor_spec::Verdict;
 
 /// The examples of the manual are compiled with the tests.

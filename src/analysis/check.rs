@@ -45,7 +45,7 @@ impl Check {
     }
 
     /// Whether it is about the number of GPUs, and not about each of them.
-    pub fn is_on_count(&self) -> bool {
+    pub(crate) fn is_on_count(&self) -> bool {
         self.0.field().name() == COUNT
     }
 
@@ -55,7 +55,7 @@ impl Check {
     }
 
     /// As [`failures`](Self::failures), for the devices that `selection` chooses from a whole snapshot.
-    pub fn failures_among<'a>(&self, snapshot: &'a Snapshot, selection: &Selection) -> Vec<CheckFailure<'a>> {
+    pub(crate) fn failures_among<'a>(&self, snapshot: &'a Snapshot, selection: &Selection) -> Vec<CheckFailure<'a>> {
         let Check(condition) = self;
         if self.is_on_count() {
             let count = Value::Int(selection.count(snapshot) as i128);
@@ -73,5 +73,13 @@ impl Check {
         let fails = |row: &&'a DeviceReport| is_unavailable(*row) || !condition.holds(snapshot, row);
         let failing = judged.into_iter().filter(fails);
         failing.map(|row| CheckFailure { gpu: Some(row), found: condition.field().get(snapshot, row) }).collect()
+    }
+}
+
+impl std::str::FromStr for Check {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Check, Error> {
+        Check::parse(text, &[])
     }
 }

@@ -39,7 +39,7 @@ pub fn diagnose(snapshot: &Snapshot) -> Diagnosis<'_> {
 impl<'a> Diagnosis<'a> {
     /// As [`diagnose`], for some of the rows. The snapshot must still be whole, since one card's state can explain
     /// another's.
-    pub fn of(snapshot: &'a Snapshot, selection: &Selection) -> Diagnosis<'a> {
+    pub(crate) fn of(snapshot: &'a Snapshot, selection: &Selection) -> Diagnosis<'a> {
         let rows = selection.named(snapshot).filter(|row| selection.matches(snapshot, row));
         let gpus: Vec<_> = rows.map(|gpu| GpuDiagnosis::of(snapshot, gpu)).collect();
         // A GPU that is inaccessible, or that no runtime lists, can be diagnosed too.
@@ -67,7 +67,7 @@ impl<'a> Diagnosis<'a> {
 
 impl<'a> GpuDiagnosis<'a> {
     /// For one card or subdevice of the snapshot.
-    pub fn of(snapshot: &Snapshot, gpu: &'a DeviceReport) -> GpuDiagnosis<'a> {
+    pub(crate) fn of(snapshot: &Snapshot, gpu: &'a DeviceReport) -> GpuDiagnosis<'a> {
         let (runtimes, findings) = (backend::runtimes_of(gpu), diagnosis::of_device(snapshot, gpu));
         let health = diagnosis::Assessment::of(snapshot, gpu);
         GpuDiagnosis { gpu, runtimes, findings, checked: health.checked(), unchecked: health.unchecked() }

@@ -63,7 +63,7 @@ impl Link {
     }
 
     /// As `gpuq topo` has it, with `#` for the number of NVLinks, and what that means.
-    pub fn legend(self) -> (&'static str, &'static str) {
+    pub(crate) fn legend(self) -> (&'static str, &'static str) {
         match self {
             Link::Itself => ("X", "itself"),
             Link::SameCard => ("CARD", "parts of one card"),

@@ -5,7 +5,8 @@
 
 mod call;
 mod convert;
-pub mod intel_figures;
+mod display;
+pub(crate) mod intel_figures;
 mod loader;
 mod owners;
 pub(crate) mod protocol;
@@ -48,18 +49,11 @@ pub(crate) fn title_of(name: &str) -> &str {
     named(name).map_or(name, |spec| spec.backend.title())
 }
 
-/// The titles of the compute runtimes that list the device. What a later gpuq's backend does is not known, so it counts
-/// only where no other does.
+/// Returns the titles of the compute runtimes that list the device.
 pub(crate) fn runtimes_of(device: &DeviceReport) -> Vec<String> {
-    let (mut known, mut later) = (Vec::new(), Vec::new());
-    for seen in device.seen_by() {
-        match named(&seen.backend) {
-            Some(spec) if spec.backend.computes() => known.push(spec.backend.title().to_owned()),
-            Some(_) => {}
-            None => later.push(seen.backend),
-        }
-    }
-    let mut titles = if known.is_empty() { later } else { known };
+    let may_compute = |name: &String| named(name).is_none_or(|spec| spec.backend.computes());
+    let names = device.seen_by().into_iter().map(|seen| seen.backend).filter(may_compute);
+    let mut titles: Vec<String> = names.map(|name| title_of(&name).into()).collect();
     titles.dedup();
     titles
 }
@@ -123,14 +117,14 @@ impl Backend {
     }
 
     /// The backend, with the management library of its vendor if it is a runtime: CUDA brings NVML.
-    pub fn with_management(self) -> Vec<Backend> {
+    pub(crate) fn with_management(self) -> Vec<Backend> {
         let management =
             self.vendor().filter(|_| self.computes()).and_then(|vendor| of_vendor(vendor, Role::Management));
         [self].into_iter().chain(management.map(|spec| spec.backend)).collect()
     }
 
     /// The key of the name that it gives a device.
-    pub fn name_key(self) -> Option<Key<String>> {
+    pub(crate) fn name_key(self) -> Option<Key<String>> {
         named(self.name())?.name
     }
 }

@@ -149,7 +149,7 @@ pub fn last_resort<T: KeyType>(key: Key<T>, facts: &Facts, host: &Host) -> Optio
 
 impl KeyInfo {
     /// Where its value comes from, in the order that they are tried: other keys, a call or a file.
-    pub fn sources(&self) -> Vec<&'static str> {
+    pub(crate) fn sources(&self) -> Vec<&'static str> {
         inputs_of(self).into_iter().map(KeyInfo::name).chain(self.origin()).collect()
     }
 }
@@ -157,7 +157,7 @@ impl KeyInfo {
 impl DeviceReport {
     /// Those of the backends' own keys that say just what this common key does, so that one line can stand for them
     /// all.
-    pub fn restatements(&self, key: &KeyInfo) -> Vec<&'static KeyInfo> {
+    pub(crate) fn restatements(&self, key: &KeyInfo) -> Vec<&'static KeyInfo> {
         let restated = rules_of(key).iter().filter_map(|rule| rule.restatement(&self.facts));
         restated.filter(|(_, value)| self.facts.value(key) == Some(value)).map(|(input, _)| input).collect()
     }

@@ -29,7 +29,7 @@ impl GpuCode {
     }
 
     /// As [`read`](Self::read). `watch` is often given the file in hand, and how many of its bytes have been unpacked.
-    pub fn read_watching(paths: &[impl AsRef<Path>], mut watch: impl FnMut(&str, u64)) -> GpuCode {
+    pub(crate) fn read_watching(paths: &[impl AsRef<Path>], mut watch: impl FnMut(&str, u64)) -> GpuCode {
         walk::read(&paths.iter().map(AsRef::as_ref).collect::<Vec<_>>(), &mut watch)
     }
 }

@@ -48,7 +48,7 @@ impl Standing {
     }
 
     /// Returns why the device is inaccessible or lost, or `None` if it is neither.
-    pub fn why_unavailable(snapshot: &Snapshot, device: &DeviceReport) -> Option<String> {
+    pub(crate) fn why_unavailable(snapshot: &Snapshot, device: &DeviceReport) -> Option<String> {
         if device.is_reachable() {
             return loss(snapshot, device).map(|finding| finding.summary);
         }

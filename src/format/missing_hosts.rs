@@ -2,7 +2,6 @@
 
 use std::collections::HashSet;
 
-use super::labels::Part;
 use super::limits::MAX_HOSTS;
 use super::other_text::quote;
 use super::stray_lines::StrayLines;
@@ -108,23 +107,28 @@ impl MissingHosts {
         }
     }
 
-    /// Notes what one part gave, and returns that under the part's label.
-    pub fn hear(&mut self, part: &Part, mut outcomes: Vec<Result<Snapshot, Error>>) -> Vec<Result<Snapshot, Error>> {
+    /// Records what one label's text contained, and returns those outcomes with the label added.
+    pub fn record(
+        &mut self,
+        label: String,
+        text: &[u8],
+        mut outcomes: Vec<Result<Snapshot, Error>>,
+    ) -> Vec<Result<Snapshot, Error>> {
         // A launcher may know a host by its name without the domain.
         let names = outcomes.iter().flatten().filter_map(|snapshot| snapshot.host.name.as_deref());
         self.hosts.extend(names.flat_map(|name| [name, name.split('.').next().unwrap_or(name)]).map(String::from));
-        let label = &part.label;
+
         if label.is_empty() {
             return outcomes;
         }
         if outcomes.is_empty() {
-            self.silent.push((label.clone(), part.start.clone()));
+            self.silent.push((label.clone(), quote(text)));
         } else {
             self.answered.insert(label.clone());
         }
         for outcome in &mut outcomes {
             match outcome {
-                Ok(snapshot) => snapshot.title.clone_from(label),
+                Ok(snapshot) => snapshot.title.clone_from(&label),
                 Err(cause) => *cause = Error::bad_snapshot(format!("{label}: {cause}")),
             }
         }

@@ -12,3 +12,4 @@ mod stray_lines;
 mod stream;
 
 pub use json::nest;
+pub use limits::{MAX_INPUT_BYTES, too_large};

@@ -7,7 +7,7 @@ use crate::model::{Access, KeyInfo, Os, SCHEMA, Shape, Snapshot, Status};
 
 impl Snapshot {
     /// The JSON Schema of what [`to_json`](Self::to_json) writes, as indented JSON.
-    pub fn json_schema() -> String {
+    pub(crate) fn json_schema() -> String {
         format!("{:#}", schema())
     }
 }

@@ -1,19 +1,13 @@
 //! Reading and writing snapshots as bytes.
 
-use std::io::{self, BufRead, BufReader, Cursor, Read, Seek};
+use std::io::{self, BufReader, Read};
 
-use encoding_rs::{UTF_16BE, UTF_16LE};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
-use super::documents::{Documents, WINDOW};
-use super::labels::{self, Part};
 use super::limits::{self, MAX_HOSTS};
 use super::missing_hosts::MissingHosts;
+use super::{documents, labels};
 use crate::model::{Error, Snapshot};
-
-/// The most text that is held at once. More labelled lines than this take several passes over the input.
-const MAX_HELD: usize = 3 * WINDOW;
-const COMPRESSED: [&str; 9] = ["gz", "zst", "xz", "bz2", "lz4", "lz", "Z", "zip", "7z"];
 
 impl Snapshot {
     /// The snapshot as one line of JSON, which every later gpuq can read.
@@ -35,69 +29,34 @@ impl Snapshot {
     /// A byte-order mark, UTF-16 and a login banner change nothing. The labelled lines of `clush` and `srun --label`
     /// are pulled apart, and a label becomes its snapshot's title. A host that gave no snapshot is an error.
     pub fn read_all(bytes: impl AsRef<[u8]>) -> Vec<Result<Snapshot, Error>> {
-        Snapshot::read_file(Cursor::new(bytes.as_ref()))
+        Snapshot::read_file(bytes.as_ref())
     }
 
-    /// As [`read_all`](Self::read_all), from the start of a file, which is never held in memory whole.
-    pub fn read_file(mut file: impl Read + Seek) -> Vec<Result<Snapshot, Error>> {
+    /// Like [`read_all`](Self::read_all), but reads a file or a pipe to its end. The limit on its size is 1 GiB.
+    pub fn read_file(file: impl Read) -> Vec<Result<Snapshot, Error>> {
         let mut outcomes = Vec::new();
-        if let Err(error) = read_into(&mut outcomes, &mut file) {
+        if let Err(error) = read_into(&mut outcomes, file) {
             outcomes.push(Err(Error::bad_snapshot(error.to_string())));
         }
         outcomes
     }
 }
 
-fn read_into(outcomes: &mut Vec<Result<Snapshot, Error>>, file: &mut (impl Read + Seek)) -> io::Result<()> {
-    if let Some(kind) = infer::get(&first_bytes(file)?).filter(|kind| COMPRESSED.contains(&kind.extension())) {
-        return Err(io::Error::other(format!("it is compressed (.{}): unpack it first", kind.extension())));
-    }
+fn read_into(outcomes: &mut Vec<Result<Snapshot, Error>>, file: impl Read) -> io::Result<()> {
+    // UTF-8 is passed through as bytes, because `srun` may split a character across two lines.
+    let text = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(file);
     let mut missing_hosts = MissingHosts::default();
-    let parts = labels::parts(text_of(file)?, |label, line, snapshots| missing_hosts.see(label, line, snapshots))?;
-    for batch in batches(&parts) {
-        let mut readers: Vec<Documents> = batch.iter().map(|part| Documents::new(part.size)).collect();
-        labels::deal(text_of(file)?, batch, |position, text| readers[position].push(text))?;
-        for (part, reader) in batch.iter().zip(readers) {
-            outcomes.extend(missing_hosts.hear(part, reader.finish()));
-            if outcomes.len() > MAX_HOSTS {
-                outcomes.truncate(MAX_HOSTS);
-                return Err(io::Error::other(limits::too_many("documents")));
-            }
+    let see = |label: &str, line: &[u8], snapshots| missing_hosts.see(label, line, snapshots);
+    for (label, text) in labels::split(BufReader::with_capacity(64 << 10, text), see)? {
+        outcomes.extend(missing_hosts.record(label, &text, documents::read(&text)));
+        if outcomes.len() > MAX_HOSTS {
+            outcomes.truncate(MAX_HOSTS);
+            return Err(limits::too_many("documents"));
         }
     }
     let has_no_document = outcomes.is_empty();
     outcomes.extend(missing_hosts.absences(has_no_document).into_iter().map(Err));
     Ok(())
-}
-
-/// Runs of parts that can be held together.
-fn batches(parts: &[Part]) -> impl Iterator<Item = &[Part]> {
-    let mut held = 0;
-    parts.chunk_by(move |last, next| {
-        held += last.size.min(WINDOW);
-        let fits = held + next.size.min(WINDOW) <= MAX_HELD;
-        held = if fits { held } else { 0 };
-        fits
-    })
-}
-
-fn first_bytes(file: &mut (impl Read + Seek)) -> io::Result<Vec<u8>> {
-    let mut bytes = Vec::new();
-    file.rewind()?;
-    file.take(64).read_to_end(&mut bytes)?;
-    file.rewind()?;
-    Ok(bytes)
-}
-
-/// The file from its start. UTF-8 is left as bytes, since `srun` may have cut a character in two.
-fn text_of(file: &mut (impl Read + Seek)) -> io::Result<impl BufRead> {
-    let without_mark = match first_bytes(file)?[..] {
-        [1..=127, 0, ..] => Some(UTF_16LE),
-        [0, 1..=127, ..] => Some(UTF_16BE),
-        _ => None,
-    };
-    let text = DecodeReaderBytesBuilder::new().encoding(without_mark).utf8_passthru(true).strip_bom(true).build(file);
-    Ok(BufReader::with_capacity(64 << 10, text))
 }
 
 #[cfg(test)]

@@ -14,7 +14,7 @@ impl Arch {
     }
 
     /// `gfx1030` for the `10.3.0` of `HSA_OVERRIDE_GFX_VERSION`. The last two parts become hex, so `9.0.10` is `gfx90a`.
-    pub fn from_gfx_version(version: &str) -> Option<Arch> {
+    pub(crate) fn from_gfx_version(version: &str) -> Option<Arch> {
         let parts: Vec<u8> = version.split('.').map(|part| part.trim_start().parse().ok()).collect::<Option<_>>()?;
         let [major, minor, stepping] = parts[..] else { return None };
         Arch::new(&format!("gfx{major}{minor:x}{stepping:x}"))

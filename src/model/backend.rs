@@ -1,6 +1,7 @@
 //! What a source of facts is called, and what part it plays. Users know a source as a backend.
 
 use std::fmt;
+use std::hash::{Hash, Hasher};
 
 use super::vendor::Vendor;
 
@@ -54,22 +55,22 @@ impl Backend {
     }
 
     /// Whether it can list this vendor's devices.
-    pub fn covers(self, vendor: Vendor) -> bool {
+    pub(crate) fn covers(self, vendor: Vendor) -> bool {
         self.vendor().is_none_or(|own| own == vendor)
     }
 
     /// Whether a device that it lists can run work.
-    pub fn computes(self) -> bool {
+    pub(crate) fn computes(self) -> bool {
         matches!(self.role(), Role::Native | Role::Fallback)
     }
 
     /// What the version that it reports belongs to: `driver` or `runtime`.
-    pub fn versioned(self) -> &'static str {
+    pub(crate) fn versioned(self) -> &'static str {
         self.0.versioned
     }
 
     /// The variable that names the one library to load for it. The kernel has none.
-    pub fn library_variable(self) -> Option<String> {
+    pub(crate) fn library_variable(self) -> Option<String> {
         let name = self.name().to_uppercase().replace('-', "_");
         (self.role() != Role::Inventory).then(|| format!("GPUQ_{name}_LIBRARY"))
     }
@@ -86,6 +87,18 @@ impl PartialEq for Backend {
 }
 
 impl Eq for Backend {}
+
+impl Hash for Backend {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.name().hash(state);
+    }
+}
+
+impl fmt::Display for Backend {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        self.name().fmt(f)
+    }
+}
 
 impl fmt::Debug for Backend {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {

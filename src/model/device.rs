@@ -89,7 +89,7 @@ impl DeviceReport {
     }
 
     /// The vendor as it spells itself.
-    pub fn vendor_title(&self) -> String {
+    pub(crate) fn vendor_title(&self) -> String {
         match self.vendor() {
             vendor @ (Vendor::Amd | Vendor::Nvidia | Vendor::Arm | Vendor::Intel) => vendor.title(),
             _ => self.facts.value(&keys::VENDOR).map_or("Unknown".into(), Value::to_string),

@@ -26,7 +26,7 @@ impl Severity {
     }
 }
 
-#[derive(Debug, PartialEq)]
+#[derive(Debug, PartialEq, Eq, Hash)]
 pub struct FindingKind {
     pub id: &'static str,
     pub severity: Severity,
@@ -59,7 +59,7 @@ impl FindingKind {
 }
 
 /// One thing that a diagnosis found.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub struct Finding {
     pub(crate) kind: &'static FindingKind,

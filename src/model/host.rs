@@ -77,7 +77,7 @@ impl Host {
     }
 
     /// `NAME=value`, for a message.
-    pub fn assignment(&self, name: &str) -> String {
+    pub(crate) fn assignment(&self, name: &str) -> String {
         match self.variables.get(name).map(String::as_str) {
             Some("") => format!("{name}=\"\""),
             Some(value) => format!("{name}={value}"),

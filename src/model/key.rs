@@ -11,6 +11,7 @@ use super::backend::Backend;
 pub(crate) use super::key_table::keys;
 use super::key_type::{Convert, Shape};
 use super::missing::Missing;
+use super::row::{Nature, Privacy, Row, Split};
 use super::unit::Unit;
 use super::vendor::Vendor;
 
@@ -50,165 +51,6 @@ impl<T> Deref for Key<T> {
 impl<T> fmt::Debug for Key<T> {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         self.info.fmt(f)
-    }
-}
-
-/// How a value behaves over time and between hosts, which is what a comparison needs to know.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Nature {
-    /// It changes only with the hardware, its software or a setting.
-    Static,
-    /// It moves by itself.
-    Volatile,
-    /// It only tells one card, or its place in a list, from another.
-    Identifying,
-}
-
-impl Nature {
-    /// As `gpuq keys --json` has it.
-    pub fn name(self) -> &'static str {
-        match self {
-            Nature::Static => "static",
-            Nature::Volatile => "volatile",
-            Nature::Identifying => "identifying",
-        }
-    }
-}
-
-/// How a common key relates a card to its tiles, partitions or slices.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Split {
-    /// One value holds for all: the card's, else the one on which its subdevices agree.
-    Shared,
-    /// As `Shared`, but a subdevice keeps a value of its own.
-    Inherited,
-    /// The card's is the sum of its subdevices'.
-    Sum,
-    /// Each has its own.
-    Own,
-}
-
-/// How `--redact` treats a key's value.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Privacy {
-    Public,
-    /// A UUID or another hexadecimal ID, which visibility variables and messages can quote.
-    Id,
-    Serial,
-    /// Records with the names of users and programs.
-    Processes,
-    /// Free text, which can quote any name or path.
-    Message,
-}
-
-/// What one row of a table says, beside the key's name and type.
-#[derive(Clone, Copy)]
-pub struct Row {
-    unit: Unit,
-    label: &'static str,
-    vendor_labels: &'static [(Vendor, &'static str)],
-    remark: &'static str,
-    nature: Nature,
-    is_active: bool,
-    pub is_sampled: bool,
-    pub is_slow: bool,
-    pub is_numbering: bool,
-    pub privacy: Privacy,
-    pub needs_runtimes: bool,
-    pub split: Option<Split>,
-}
-
-impl Row {
-    pub const fn new(unit: Unit, label: &'static str) -> Row {
-        let nature = Nature::Static;
-        Row {
-            unit,
-            label,
-            vendor_labels: &[],
-            remark: "",
-            nature,
-            is_active: false,
-            is_sampled: false,
-            is_slow: false,
-            is_numbering: false,
-            privacy: Privacy::Public,
-            needs_runtimes: false,
-            split: None,
-        }
-    }
-
-    /// Gives the labels for the vendors that have a term of their own.
-    pub const fn vendor_labels(self, vendor_labels: &'static [(Vendor, &'static str)]) -> Row {
-        Row { vendor_labels, ..self }
-    }
-
-    /// What the label leaves unsaid.
-    pub const fn remark(self, remark: &'static str) -> Row {
-        Row { remark, ..self }
-    }
-
-    pub const fn volatile(self) -> Row {
-        Row { nature: Nature::Volatile, ..self }
-    }
-
-    pub const fn identifying(self) -> Row {
-        Row { nature: Nature::Identifying, ..self }
-    }
-
-    /// The key is the device's number in some list. A card never takes it from its subdevices.
-    pub const fn numbering(self) -> Row {
-        Row { is_numbering: true, ..self.identifying() }
-    }
-
-    /// Reading the key needs a context, or runs work on the GPU.
-    pub const fn active(self) -> Row {
-        Row { is_active: true, ..self }
-    }
-
-    /// Reading the key runs work on the GPU only on Windows.
-    pub const fn active_on_windows(self) -> Row {
-        Row { is_active: cfg!(windows), ..self }
-    }
-
-    /// Reading the key takes two samples with a wait between them, so a survey reads it only when it is named.
-    pub const fn sampled(self) -> Row {
-        Row { is_sampled: true, ..self.volatile() }
-    }
-
-    /// The value is a UUID or a similar ID, which `--redact` replaces.
-    pub const fn unique_id(self) -> Row {
-        Row { privacy: Privacy::Id, ..self.identifying() }
-    }
-
-    /// The value is or contains a serial number, which `--redact` replaces.
-    pub const fn serial_number(self) -> Row {
-        Row { privacy: Privacy::Serial, ..self.identifying() }
-    }
-
-    /// The value lists processes, whose users and names `--redact` replaces.
-    pub const fn processes(self) -> Row {
-        Row { privacy: Privacy::Processes, ..self.volatile() }
-    }
-
-    /// The value is a message, in which `--redact` replaces names and paths.
-    pub const fn message(self) -> Row {
-        Row { privacy: Privacy::Message, ..self }
-    }
-
-    /// Reading the key takes so long that a survey reads it only when it is named itself.
-    pub const fn slow(self) -> Row {
-        Row { is_slow: true, ..self }
-    }
-
-    /// The join makes the key out of what the runtimes do and do not list.
-    pub const fn needs_runtimes(self) -> Row {
-        Row { needs_runtimes: true, ..self }
-    }
-
-    /// The key is a common one that rules derive.
-    pub const fn split(self, split: Split) -> Row {
-        Row { split: Some(split), ..self }
     }
 }
 
@@ -307,12 +149,12 @@ impl KeyInfo {
     }
 
     /// Returns the label in this vendor's terms, such as "Warp size" for NVIDIA and "Wavefront size" for AMD.
-    pub fn label_for(&self, vendor: Vendor) -> &str {
+    pub(crate) fn label_for(&self, vendor: Vendor) -> &str {
         self.row.vendor_labels.iter().find(|(own, _)| *own == vendor).map_or(self.label(), |(_, label)| label)
     }
 
     /// Returns the label, followed by the vendors' own labels.
-    pub fn labels(&self) -> impl Iterator<Item = &str> {
+    pub(crate) fn labels(&self) -> impl Iterator<Item = &str> {
         [self.label()].into_iter().chain(self.row.vendor_labels.iter().map(|&(_, label)| label))
     }
 
@@ -342,7 +184,7 @@ impl KeyInfo {
     }
 
     /// Whether `--redact` replaces its value, or the names in its records.
-    pub fn is_redacted(&self) -> bool {
+    pub(crate) fn is_redacted(&self) -> bool {
         !matches!(self.privacy(), Privacy::Public | Privacy::Message)
     }
 

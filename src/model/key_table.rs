@@ -19,7 +19,7 @@ macro_rules! keys {
                 concat!($prefix, $name),
                 &const { $crate::model::key::Group { table: $table, section: $section, origin: $origin } },
                 Position::$constant as u16,
-                $crate::model::key::Row::new($crate::model::Unit::$unit, $label)$(.$method($($argument)?))*,
+                $crate::model::row::Row::new($crate::model::Unit::$unit, $label)$(.$method($($argument)?))*,
             ),
         )*)*];
 

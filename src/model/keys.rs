@@ -4,9 +4,9 @@ use super::address::PciAddress;
 use super::arch::Arch;
 use super::device_type::DeviceType;
 use super::health::Health;
-use super::key::Split::{Inherited, Own, Shared, Sum};
 use super::key::{Table, keys};
 use super::process::Process;
+use super::row::Split::{Inherited, Own, Shared, Sum};
 use super::runtime_index::RuntimeIndex;
 use super::vendor::Vendor::{self, Amd, Intel, Nvidia};
 
@@ -25,28 +25,30 @@ keys! {
             .remark("what a compiler is given; the hardware's, whatever an override says").split(Shared);
         ARCH_NAME: String = ("arch_name", Text, "Generation")
             .remark("the vendor's name for the architecture, such as Hopper or CDNA 2").split(Own);
-        COMPUTE_UNITS: u64 = ("compute.units", Count, "Compute units")
+        COMPUTE_UNITS: u64 = ("compute.units", Count, "Compute units").metric("compute_units")
             .remark("SMs, CUs (never WGPs) or Xe-cores").split(Sum);
-        MEMORY_TOTAL: u64 = ("memory.total", Bytes, "Total memory")
+        MEMORY_TOTAL: u64 = ("memory.total", Bytes, "Total memory").metric("memory_size_bytes")
             .remark("VRAM; for an integrated GPU, what programs can allocate").split(Sum);
-        MEMORY_FREE: u64 = ("memory.free", Bytes, "Free memory").volatile().split(Sum);
-        USABLE: bool = ("usable", Bool, "Usable").remark("a compute runtime opens it, and a program could run on it")
+        MEMORY_FREE: u64 = ("memory.free", Bytes, "Free memory").metric("memory_free_bytes").volatile().split(Sum);
+        USABLE: bool = ("usable", Bool, "Usable")
+            .metric("usable").remark("a compute runtime opens it, and a program could run on it")
             .needs_runtimes();
         REASON: String = ("reason", Text, "Why it is not usable").identifying().message().needs_runtimes();
         HIDDEN_BY: String = ("hidden_by", Text, "Hidden by")
             .remark("the visibility variable that hides it").needs_runtimes();
     }
     group("", "Use", "") {
-        UTILIZATION: u32 = ("utilization", Percent, "Utilization")
+        UTILIZATION: u32 = ("utilization", Percent, "Utilization").metric("utilization_ratio")
             .remark("the share of the last moment in which it had work").volatile().split(Own);
-        TEMPERATURE: u32 = ("temperature", Celsius, "Temperature")
+        TEMPERATURE: u32 = ("temperature", Celsius, "Temperature").metric("temperature_celsius")
             .remark("the chip's; on AMD its edge, or else its hottest spot").volatile().split(Shared);
-        POWER_DRAW: f64 = ("power.draw", Watts, "Power draw")
+        POWER_DRAW: f64 = ("power.draw", Watts, "Power draw").metric("power_draw_watts")
             .remark("of an APU, with its processor").volatile().split(Own);
-        COMPUTE_CLOCK_NOW: u64 = ("compute.clock_now", MHz, "Current compute clock").volatile().split(Own);
+        COMPUTE_CLOCK_NOW: u64 = ("compute.clock_now", MHz, "Current compute clock")
+            .metric("clock_hertz").volatile().split(Own);
         THROTTLED_BY: Vec<String> = ("throttled_by", Text, "Throttled by")
             .remark("what holds the clock down, such as power_cap or thermal").volatile().split(Shared);
-        PROCESS_COUNT: usize = ("process_count", Count, "Process count").volatile().split(Own);
+        PROCESS_COUNT: usize = ("process_count", Count, "Process count").metric("processes").volatile().split(Own);
         PROCESSES: Vec<Process> = ("processes", Count, "Process")
             .remark("the pid, user, name and memory of each that holds memory on it").processes().split(Own);
     }
@@ -55,9 +57,10 @@ keys! {
         HEALTH_REASON: String = ("health_reason", Text, "Health problem").volatile().message();
         HEALTH_CHECKED: Vec<String> = ("health_checked", Text, "Health checks")
             .remark("the checks that had a reading to judge, such as temperature, ecc and xid").volatile().split(Shared);
-        ECC_CORRECTED: u64 = ("ecc.corrected", Count, "Corrected ECC errors")
+        ECC_CORRECTED: u64 = ("ecc.corrected", Count, "Corrected ECC errors").metric("ecc_corrected_errors_total")
             .remark("since the driver loaded").volatile().split(Shared);
         ECC_UNCORRECTED: u64 = ("ecc.uncorrected", Count, "Uncorrected ECC errors")
+            .metric("ecc_uncorrected_errors_total")
             .remark("since the driver loaded").volatile().split(Shared);
     }
     group("", "Identity", "") {
@@ -69,7 +72,7 @@ keys! {
         SERIAL: String = ("serial", Text, "Serial number").serial_number().split(Shared);
         VBIOS: String = ("vbios", Text, "VBIOS version").split(Shared);
         INTEGRATED: bool = ("integrated", Bool, "Integrated").remark("it shares the system's memory").split(Shared);
-        REACHABLE: bool = ("reachable", Bool, "Accessible")
+        REACHABLE: bool = ("reachable", Bool, "Accessible").metric("reachable")
             .remark("its driver and device nodes are open to this process");
         SEEN_BY: Vec<RuntimeIndex> = ("seen_by", Text, "Seen by")
             .remark("each runtime's own index for it").identifying().needs_runtimes();
@@ -78,7 +81,7 @@ keys! {
             .remark("the kernel's release, for an in-tree driver").split(Shared);
     }
     group("", "Compute", "") {
-        COMPUTE_CLOCK: u64 = ("compute.clock", MHz, "Max compute clock").split(Shared);
+        COMPUTE_CLOCK: u64 = ("compute.clock", MHz, "Max compute clock").metric("max_clock_hertz").split(Shared);
         COMPUTE_PEAK_FP32: u64 = ("compute.peak_fp32", Flops, "Peak fp32 rate")
             .remark("without the matrix units; a multiply-add counts twice").split(Own);
         COMPUTE_SUBGROUP_SIZES: Vec<u64> = ("compute.subgroup_sizes", Count, "Subgroup sizes")
@@ -98,10 +101,10 @@ keys! {
         FEATURES_MATRIX: bool = ("features.matrix", Bool, "Matrix instructions")
             .vendor_labels(&[(Amd, "Matrix instructions (MFMA, WMMA)"), (Intel, "Matrix instructions (XMX)")])
             .remark("mma, MFMA, WMMA or XMX; a GTX 16 has them without tensor cores").split(Own);
-        POWER_LIMIT: u64 = ("power.limit", Watts, "Power limit").split(Own);
+        POWER_LIMIT: u64 = ("power.limit", Watts, "Power limit").metric("power_limit_watts").split(Own);
     }
     group("", "Memory", "") {
-        MEMORY_USED: u64 = ("memory.used", Bytes, "Used memory").volatile().split(Sum);
+        MEMORY_USED: u64 = ("memory.used", Bytes, "Used memory").metric("memory_used_bytes").volatile().split(Sum);
         MEMORY_SHARED: u64 = ("memory.shared", Bytes, "Shared system memory")
             .vendor_labels(&[(Amd, "Shared system memory (GTT)")]).remark("never added to the total").split(Own);
         MEMORY_LOCAL: u64 = ("memory.local", Bytes, "Local memory per workgroup")
@@ -126,11 +129,11 @@ keys! {
     }
     group("", "Connection", "") {
         PCI_ADDRESS: PciAddress = ("pci.address", Text, "PCI address").identifying().split(Shared);
-        PCI_GEN: u64 = ("pci.gen", Count, "Current PCIe generation")
+        PCI_GEN: u64 = ("pci.gen", Count, "Current PCIe generation").metric("pcie_generation")
             .remark("an idle link slows down").volatile().split(Shared);
-        PCI_MAX_GEN: u64 = ("pci.max_gen", Count, "Max PCIe generation").split(Shared);
-        PCI_WIDTH: u64 = ("pci.width", Count, "Current PCIe link width").split(Shared);
-        PCI_MAX_WIDTH: u64 = ("pci.max_width", Count, "Max PCIe link width").split(Shared);
+        PCI_MAX_GEN: u64 = ("pci.max_gen", Count, "Max PCIe generation").metric("pcie_max_generation").split(Shared);
+        PCI_WIDTH: u64 = ("pci.width", Count, "Current PCIe link width").metric("pcie_lanes").split(Shared);
+        PCI_MAX_WIDTH: u64 = ("pci.max_width", Count, "Max PCIe link width").metric("pcie_max_lanes").split(Shared);
         NUMA_NODE: u32 = ("numa.node", Count, "NUMA node").split(Shared);
         NUMA_CPUS: String = ("numa.cpus", Text, "Nearest CPUs").remark("as taskset takes them").split(Shared);
         NIC_NEAREST: String = ("nic.nearest", Text, "Nearest network adapter")

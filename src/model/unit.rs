@@ -129,12 +129,12 @@ impl Unit {
     }
 
     /// The names that a list of this unit can hold, where they are a fixed set.
-    pub fn flag_names(self) -> &'static [&'static str] {
+    pub(crate) fn flag_names(self) -> &'static [&'static str] {
         if self == Unit::FpFlags { &FP_CAPABILITIES } else { &[] }
     }
 
     /// The value as a script gets it: no unit, and IDs in hex.
-    pub fn bare(self, value: &Value) -> String {
+    pub(crate) fn bare(self, value: &Value) -> String {
         match (self, value) {
             (Unit::Id, Value::Int(id)) => format!("{id:#06x}"),
             _ => value.to_string(),

@@ -108,12 +108,12 @@ impl Condition {
     }
 
     /// The key that it is compared with, as in `pci.width=pci.max_width`.
-    pub fn other_field(&self) -> Option<&Field> {
+    pub(crate) fn other_field(&self) -> Option<&Field> {
         if let Operand::Field(other) = &self.operand { Some(other) } else { None }
     }
 
     /// The keys that a survey must ask for.
-    pub fn keys(&self) -> Vec<&KeyInfo> {
+    pub(crate) fn keys(&self) -> Vec<&KeyInfo> {
         self.fields().flat_map(Field::keys).collect()
     }
 
@@ -122,7 +122,7 @@ impl Condition {
     }
 
     /// Whether it holds for one of the snapshot's rows. One on an unknown value does not.
-    pub fn holds(&self, snapshot: &Snapshot, row: &DeviceReport) -> bool {
+    pub(crate) fn holds(&self, snapshot: &Snapshot, row: &DeviceReport) -> bool {
         let Ok(value) = self.field.get(snapshot, row) else { return false };
         let Some(other) = self.other_field() else { return self.holds_for(&value) };
         let ordering =

@@ -52,7 +52,7 @@ impl DeviceSelector {
     }
 
     /// Whether it names its device by the start of a UUID.
-    pub fn is_by_uuid(&self) -> bool {
+    pub(crate) fn is_by_uuid(&self) -> bool {
         matches!(self.selector, Selector::UuidPrefix(_))
     }
 

@@ -25,7 +25,7 @@ const HOST_FIELDS: [(&str, HostReader); 5] = [
 ];
 
 /// nvidia-smi's names, and the keys behind them.
-const ALIASES: [(&str, &KeyInfo, View); 9] = [
+const ALIASES: [(&str, &KeyInfo, View); 18] = [
     ("compute_cap", keys::ARCH.info(), View::ComputeCapability),
     ("pci.bus_id", keys::PCI_ADDRESS.info(), View::BusId),
     ("gpu_bus_id", keys::PCI_ADDRESS.info(), View::BusId),
@@ -35,6 +35,15 @@ const ALIASES: [(&str, &KeyInfo, View); 9] = [
     ("gpu_uuid", keys::UUID.info(), View::Plain),
     ("utilization.gpu", keys::UTILIZATION.info(), View::Plain),
     ("temperature.gpu", keys::TEMPERATURE.info(), View::Plain),
+    ("pcie.link.width.current", keys::PCI_WIDTH.info(), View::Plain),
+    ("pcie.link.width.max", keys::PCI_MAX_WIDTH.info(), View::Plain),
+    ("pcie.link.gen.current", keys::PCI_GEN.info(), View::Plain),
+    ("pcie.link.gen.gpumax", keys::PCI_MAX_GEN.info(), View::Plain),
+    ("clocks.max.sm", keys::COMPUTE_CLOCK.info(), View::Plain),
+    ("clocks.max.memory", keys::MEMORY_CLOCK.info(), View::Plain),
+    ("clocks.sm", keys::COMPUTE_CLOCK_NOW.info(), View::Plain),
+    ("ecc.errors.corrected.volatile.total", keys::ECC_CORRECTED.info(), View::Plain),
+    ("ecc.errors.uncorrected.volatile.total", keys::ECC_UNCORRECTED.info(), View::Plain),
 ];
 
 /// A key as `gpuq -q` takes it: in any letter case, by the vendor's field name alone, by nvidia-smi's name,
@@ -104,17 +113,17 @@ impl Field {
     }
 
     /// `host.name`, which every row offers.
-    pub fn host_name() -> Field {
+    pub(crate) fn host_name() -> Field {
         Field::of_host(HOST_FIELDS[0])
     }
 
     /// Every name that is worth offering to someone who is typing one.
-    pub fn names() -> impl Iterator<Item = &'static str> {
+    pub(crate) fn names() -> impl Iterator<Item = &'static str> {
         catalogue::all().map(KeyInfo::name).chain([HOST_NAME]).chain(ALIASES.map(|(alias, ..)| alias))
     }
 
     /// Returns the vendor's own name for the key if that selects the key, and otherwise the key's full name.
-    pub fn short_name(key: &KeyInfo) -> &str {
+    pub(crate) fn short_name(key: &KeyInfo) -> &str {
         let is_an_alias = ALIASES.iter().any(|(alias, ..)| *alias == key.field());
         if !is_an_alias && field_names::is_selected_by_field(key) { key.field() } else { key.name() }
     }
@@ -153,7 +162,7 @@ impl Field {
     }
 
     /// These fields of one row, nested as in a snapshot. `missing` has the reasons, if there are any.
-    pub fn nested(fields: &[Field], snapshot: &Snapshot, row: &DeviceReport) -> impl Serialize + use<> {
+    pub(crate) fn nested(fields: &[Field], snapshot: &Snapshot, row: &DeviceReport) -> impl Serialize + use<> {
         let facts: Vec<_> = fields.iter().map(|field| field.at_path(snapshot, row)).collect();
         let (mut object, missing) = format::nest(facts.iter().map(|(path, fact)| (*path, fact)));
         if !missing.is_empty() {

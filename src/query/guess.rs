@@ -6,22 +6,14 @@ use super::Field;
 use crate::catalogue;
 use crate::model::KeyInfo;
 
-/// Other tools' words, which no likeness of spelling would find.
-const OTHER_NAMES: [(&str, &str); 15] = [
+/// Synonyms that are suggested but not accepted. The first three are nvidia-smi's, whose values can differ.
+const SYNONYMS: [(&str, &str); 7] = [
+    ("pcie.link.gen.max", "pci.max_gen"),
     ("pci.device_id", "device_id"),
     ("compute_mode", "nvml.computeMode"),
     ("compute_capability", "compute_cap"),
     ("vram", "memory.total"),
     ("cores", "compute.units"),
-    ("pcie.link.width.current", "pci.width"),
-    ("pcie.link.width.max", "pci.max_width"),
-    ("pcie.link.gen.current", "pci.gen"),
-    ("pcie.link.gen.max", "pci.max_gen"),
-    ("clocks.max.sm", "compute.clock"),
-    ("clocks.max.memory", "memory.clock"),
-    ("clocks.sm", "compute.clock_now"),
-    ("ecc.errors.corrected.volatile.total", "ecc.corrected"),
-    ("ecc.errors.uncorrected.volatile.total", "ecc.uncorrected"),
     ("utilisation", "utilization"),
 ];
 
@@ -30,7 +22,7 @@ const MAX_SUGGESTIONS: usize = 3;
 /// Returns the names to suggest. `names` are in the order of preference.
 pub fn meant(typed: &str, names: &[&'static str]) -> Vec<&'static str> {
     let lowercase = typed.to_lowercase();
-    if let Some((_, name)) = OTHER_NAMES.iter().find(|(other, _)| *other == lowercase) {
+    if let Some((_, name)) = SYNONYMS.iter().find(|(other, _)| *other == lowercase) {
         return vec![name];
     }
     let distance = |name: &str| {
@@ -88,7 +80,7 @@ mod tests {
     use super::*;
     #[test]
     fn every_other_name_stands_for_a_field() {
-        OTHER_NAMES.iter().for_each(|(_, name)| assert_eq!(Field::parse(name, &[]).unwrap().name(), *name));
+        SYNONYMS.iter().for_each(|(_, name)| assert_eq!(Field::parse(name, &[]).unwrap().name(), *name));
     }
 
     #[test]
@@ -100,7 +92,7 @@ mod tests {
             ("free", "memory.free"),
             ("memory", "memory.total"),
             ("pcie.width", "pci.width"),
-            ("pcie.link.width.current", "pci.width"),
+            ("compute_mode", "nvml.computeMode"),
             ("vram", "memory.total"),
             ("shared_memory", "memory.local"),
             ("lds", "memory.local"),

@@ -4,6 +4,7 @@ mod condition;
 mod device_selector;
 mod field;
 mod field_names;
+mod from_str;
 mod guess;
 mod operand;
 mod plausibility;

@@ -20,11 +20,11 @@ pub struct Selection {
     pub subdevices: bool,
     /// Whether to judge the devices that a program would see. A MIG GPU's slices take its place, and a condition on
     /// memory or compute units must hold for each partition or tile that a runtime lists as a device.
-    pub slices: bool,
+    pub(crate) slices: bool,
     /// Whether inaccessible GPUs and NPUs are rows too: `--all`.
     pub all: bool,
     /// Whether NPUs are rows without being asked for, as in `gpuq -l` and in a snapshot.
-    pub npus: bool,
+    pub(crate) npus: bool,
 }
 
 impl Selection {
@@ -69,7 +69,7 @@ impl Selection {
     }
 
     /// The rows that [`apply`](Self::apply) would leave. This and the methods below need the whole snapshot.
-    pub fn rows<'a>(&self, snapshot: &'a Snapshot) -> Vec<&'a DeviceReport> {
+    pub(crate) fn rows<'a>(&self, snapshot: &'a Snapshot) -> Vec<&'a DeviceReport> {
         self.named(snapshot).filter(|row| self.is_row(row) && self.matches(snapshot, row)).collect()
     }
 
@@ -116,7 +116,7 @@ impl Selection {
     }
 
     /// The backends' failures that can affect a verdict. A runtime whose GPUs are all ignored is not among them.
-    pub fn failures<'a>(&self, snapshot: &'a Snapshot) -> Vec<&'a BackendReport> {
+    pub(crate) fn failures<'a>(&self, snapshot: &'a Snapshot) -> Vec<&'a BackendReport> {
         if snapshot.failures().next().is_none() {
             return Vec::new();
         }
@@ -204,7 +204,7 @@ impl Selection {
         backends.is_empty() || backend::named(name).is_some_and(|spec| is_chosen(spec.backend))
     }
 
-    /// Naming every backend omits nothing, not even a newer gpuq's backends.
+    /// Returns the chosen backends, or none if all were chosen, because `-b all` must not omit any device.
     fn narrowing_backends(&self) -> &[Backend] {
         let is_all = backend::ALL.iter().all(|spec| self.backends.contains(&spec.backend));
         if is_all { &[] } else { &self.backends }

@@ -96,7 +96,7 @@ impl Survey {
     }
 
     /// Starts no runtime for the sake of any other vendor's card. With none, every card counts.
-    pub fn only_for(mut self, vendors: &[Vendor]) -> Survey {
+    pub(crate) fn only_for(mut self, vendors: &[Vendor]) -> Survey {
         self.requirements.vendors = vendors.into();
         self
     }
@@ -125,14 +125,14 @@ impl Survey {
     }
 
     /// Whether to keep what the vendors' libraries print, for [`Progress::Ended`].
-    pub fn keep_output(mut self, keeps_output: bool) -> Survey {
+    pub(crate) fn keep_output(mut self, keeps_output: bool) -> Survey {
         self.settings.keeps_output = keeps_output;
         self
     }
 
     /// The backends that this survey would not have started on the machine that a saved snapshot is of. It would never
     /// have learnt of their failures.
-    pub fn would_skip(&self, snapshot: &Snapshot) -> Vec<Backend> {
+    pub(crate) fn would_skip(&self, snapshot: &Snapshot) -> Vec<Backend> {
         if self.requirements.everything {
             return Vec::new();
         }
@@ -141,7 +141,7 @@ impl Survey {
     }
 
     /// Whether this survey would create a context or run work, and a saved snapshot was taken without doing so.
-    pub fn lacks_active_keys(&self, snapshot: &Snapshot) -> bool {
+    pub(crate) fn lacks_active_keys(&self, snapshot: &Snapshot) -> bool {
         saved::lacks_active_keys(&self.requirements, snapshot)
     }
 
@@ -156,7 +156,7 @@ impl Survey {
     }
 
     /// As [`run`](Self::run), and tells `watch` what is happening.
-    pub fn run_watching(&self, mut watch: impl FnMut(Progress)) -> Result<Snapshot, Error> {
+    pub(crate) fn run_watching(&self, mut watch: impl FnMut(Progress)) -> Result<Snapshot, Error> {
         if !child::is_ready() && self.settings.program.is_none() {
             let message = "call gpuq::init() first in main, or name an installed gpuq with Survey::probe_program";
             return Err(Error::new(ErrorKind::NotInitialized, message));

@@ -148,7 +148,7 @@ fn a_chip_that_rocr_drops_takes_no_number_in_hips_mask_with_bookworm() {
         let masked = hip.machine.under(masks);
         assert_eq!(hip.opens(&masked), [opened]);
         masked.run("-w device_id=0x740f -w usable=false -q pci.address,hidden_by").prints(hidden);
-        masked.run("doctor").shows(&["supports gfx1201"]).lacks(&["supports gfx90a"]);
+        masked.run("doctor").shows(&["supports gfx1201"]).omits(&["supports gfx90a"]);
     }
 }
 

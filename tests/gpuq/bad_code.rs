@@ -78,7 +78,7 @@ fn a_files_name_and_targets_stay_text() {
     let machine = Machine::new("mi210");
     machine.write("env/a\x1b[2J\nb.so", hip_library("gfx\x1b]0;x"));
     for arguments in ["", "--json", "-d 9"] {
-        machine.run(&format!("can-run env {arguments}")).exits(1).lacks(&["\x1b", "\nb.so"]);
+        machine.run(&format!("can-run env {arguments}")).exits(1).omits(&["\x1b", "\nb.so"]);
     }
 }
 

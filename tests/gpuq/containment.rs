@@ -42,7 +42,7 @@ fn eventually(what: &str, holds: impl Fn() -> bool) {
 /// Runs gpuq, and checks that it leaves no process, no core file and no library's output.
 fn contained(machine: &Machine, arguments: &str) -> Run {
     let marker = format!("{}{:?}", machine.path("").display(), std::thread::current().id());
-    let run = machine.env("MARKER", &marker).shell(&format!("ulimit -c hard; gpuq {arguments}")).lacks(&["NOISE"]);
+    let run = machine.env("MARKER", &marker).shell(&format!("ulimit -c hard; gpuq {arguments}")).omits(&["NOISE"]);
     eventually("every process ends", || survivors(&marker).is_empty());
     assert!(!machine.path("core").exists() && !std::path::Path::new("/core").exists());
     run

@@ -1,6 +1,9 @@
 //! What comes from the catalogue and the command line's definition.
 
+use std::collections::BTreeSet;
 use std::fs;
+
+use serde_json::json;
 
 use crate::support::{Machine, project};
 
@@ -12,6 +15,56 @@ fn help_starts_with_examples_and_fits_a_screen() {
         "{help}"
     );
     Machine::new("").run("--version").exits(0).prints(&format!("gpuq {}\n", env!("CARGO_PKG_VERSION")));
+}
+
+#[test]
+fn each_command_has_its_own_help_with_examples_that_parse() {
+    let machine = Machine::nvidia(1);
+    let overview = machine.run("help").exits(0).out;
+    let section = |help: &str, heading: &str| -> Vec<String> {
+        let lines = help.lines().skip_while(|line| *line != heading).skip(1).take_while(|line| !line.is_empty());
+        lines.map(|line| line.trim().split("  ").next().unwrap().into()).collect()
+    };
+    let commands = section(&overview, "Commands:");
+    assert!(commands.len() > 10, "{overview}");
+    for command in commands.iter().filter(|command| *command != "help") {
+        let help = machine.run(&format!("{command} --help")).exits(0).out;
+        assert_eq!(machine.run(&format!("help {command}")).exits(0).out, help);
+        assert!(help.lines().all(|line| line.len() <= 80) && help.find("Usage:") > Some(40), "{help}");
+        assert!(section(&help, "Exit codes:").starts_with(&["0".into()]), "{help}");
+        let examples = section(&help, "Examples:");
+        assert!(examples.len() >= 2, "{help}");
+        for example in examples.iter().filter(|example| example.starts_with("gpuq") && !example.contains('|')) {
+            let run = machine.shell(example);
+            assert!(run.code != Some(2) || run.err.contains("No such file"), "{run}");
+        }
+    }
+    let pick = machine.run("pick --help").out;
+    assert!(pick.find("  -n <N>").unwrap() < pick.find("--backend").unwrap(), "{pick}");
+    machine.run("keys --help").shows(&["--backend"]).omits(&["--device", "--from", "--where", "prometheus"]);
+    machine.run("generate --help").omits(&["--json", "--format", "--backend"]);
+}
+
+#[test]
+fn the_manual_lists_every_metric_and_no_other() {
+    let names = |text: &str| -> BTreeSet<String> {
+        let words = text.split(|c: char| !c.is_alphanumeric() && c != '_');
+        words
+            .filter(|word| word.starts_with("gpuq_gpu") || word.starts_with("gpuq_backend"))
+            .map(String::from)
+            .collect()
+    };
+    // This GPU has a value for every key, so it has a sample of every metric.
+    let mut gpu = json!({"health": "ok", "throttled_by": ["thermal"], "subdevices": []});
+    for key in gpuq::keys::all().filter(|key| !["health", "throttled_by"].contains(&key.name())) {
+        gpu[key.name()] = json!(1);
+    }
+    let machine = Machine::new("");
+    gpu["reachable"] = json!(true);
+    let backends = json!([{"name": "cuda", "status": "ok", "drivers": []}]);
+    machine.write("all.json", json!({"schema": 1, "backends": backends, "gpus": [gpu]}).to_string());
+    let printed = machine.run("--from all.json -f prometheus").exits(0).out;
+    assert_eq!(names(&printed), names(&fs::read_to_string(project("docs/fleets.md")).unwrap()));
 }
 
 #[test]

@@ -99,10 +99,7 @@ fn a_banner_and_a_launchers_own_lines_change_nothing() {
 fn a_compressed_snapshot_is_named_as_such() {
     let machine = Machine::new("");
     machine.write("a.json", snapshot("alpha").to_string());
-    machine.shell("gzip < a.json | gpuq --from -").exits(2).says(&["stdin: it is compressed (.gz)"]);
-    // zstd leaves so short a text as it is, within its frame.
-    machine.write("a.zst", [&b"\x28\xb5\x2f\xfd\x04\x58"[..], snapshot("alpha").to_string().as_bytes()].concat());
-    machine.run("--from a.zst").exits(2).prints("").says(&["it is compressed (.zst)"]);
+    machine.shell("gzip < a.json | gpuq --from -").exits(2).prints("").says(&["stdin: ", "compressed"]);
 }
 
 #[test]

@@ -170,13 +170,12 @@ fn the_way_a_file_was_saved_changes_nothing() {
     let line = saved(&machine, "node1");
     let pretty = format!("{:#}\n", serde_json::from_str::<serde_json::Value>(&line).unwrap());
     let utf16 = |text: &str, bytes: fn(u16) -> [u8; 2]| text.encode_utf16().flat_map(bytes).collect::<Vec<u8>>();
-    let forms: [Vec<u8>; 9] = [
+    let forms: [Vec<u8>; 8] = [
         pretty.clone().into(),
         format!("\u{feff}{line}").into(),
         pretty.replace('\n', "\r\n").into(),
         utf16(&format!("\u{feff}{}", pretty.replace('\n', "\r\n")), u16::to_le_bytes),
         utf16(&format!("\u{feff}{line}"), u16::to_be_bytes),
-        utf16(&line, u16::to_le_bytes),
         format!("Welcome to {{cluster}}!\nNotice: be {{nice}}\nLast login: Fri\n{line}Connection to node1 closed.\n")
             .into(),
         format!("[{line}]").into(),
@@ -196,6 +195,7 @@ fn a_broken_snapshot_is_named_and_the_others_are_used() {
     for (content, cause) in [
         (String::new(), "it is empty"),
         (good[..500].into(), "cut short"),
+        (good.chars().flat_map(|character| [character, '\0']).collect(), "another encoding"),
         ("bash: gpuq: command not found\n".into(), "it starts: bash: gpuq: command not found"),
         (json!({"schema": 2, "gpus": 5}).to_string(), "its schema is 2, and this gpuq reads up to 1"),
         (json!({"schema": 1, "gpus": [{}]}).to_string(), "a GPU has no index"),

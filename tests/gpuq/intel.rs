@@ -76,7 +76,7 @@ fn an_npu_is_one_row_with_its_clock_in_mhz() {
     let old = machine.faults("zeDevicePciGetPropertiesExt#1=0x78000003");
     old.run("-a -q type,pci.address,seen_by,compute.clock").exits(0).prints(rows);
     machine.run("-c -w type=gpu").prints("1\n");
-    machine.run("-a").exits(0).lacks(&["1400000000 MHz"]);
+    machine.run("-a").exits(0).omits(&["1400000000 MHz"]);
     machine
         .run("-w type=npu -q ze.coreClockRate,arch,compute.units,compute.max_grid_dims,sycl.max_clock_frequency")
         .prints("1400000000||||\n");

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use crate::support::project;
 
 /// A module imports only those before it.
-const LAYERS: [&str; 12] = [
+const LAYERS: [&str; 13] = [
     "model",
     "os",
     "runner",
@@ -20,6 +20,7 @@ const LAYERS: [&str; 12] = [
     "query",
     "analysis",
     "survey",
+    "cli",
 ];
 
 /// The library's files, each with its code up to its tests, and without comments.
@@ -80,8 +81,9 @@ fn no_files_of_a_directory_import_each_other_in_a_circle() {
 
 #[test]
 fn only_the_seam_knows_the_system() {
-    for (file, code) in
-        library().into_iter().filter(|(file, _)| !file.starts_with("os") && !file.ends_with("bindings.rs"))
+    for (file, code) in library()
+        .into_iter()
+        .filter(|(file, _)| !file.starts_with("os") && !file.starts_with("cli") && !file.ends_with("bindings.rs"))
     {
         let marks = ["target_os", "cfg(unix", "cfg(windows", "libc::", "rustix::", "std::os::", "\"sys/", "\"proc/"];
         assert_eq!(marks.iter().find(|mark| code.contains(*mark)), None, "{file:?}");

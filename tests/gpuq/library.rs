@@ -1,24 +1,25 @@
 //! The library, as another program uses it.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::LazyLock;
 
 use gpuq::{
-    Check, DeviceType, ErrorKind, Link, MissingKind, Os, PickError, Severity, Snapshot, Subject, Survey, Value, Vendor,
-    keys,
+    Backend, Check, DeviceType, ErrorKind, Link, MissingKind, Os, PciAddress, PickError, Severity, Snapshot, Subject,
+    Survey, Value, Vendor, keys,
 };
 
-use crate::support::{Machine, Run, project};
+use crate::support::{GPUQ, Machine, Run, project};
 
-/// Another crate, whose only dependency is gpuq without its command. Its `main.rs` is the example, unchanged, and its
-/// other programs are the example with no call to `init`, and with a late one.
+/// Another crate, whose only dependency is gpuq without its command. Its programs are those in `tests/library`,
+/// the example, and copies of the example that call `init` late or never.
 static OTHER_CRATE: LazyLock<PathBuf> = LazyLock::new(|| {
     let directory = Path::new(env!("CARGO_TARGET_TMPDIR")).join("other-crate");
     let manifest = format!(
         "[package]\nname = 'list'\nedition = '2021'\n[workspace]\n\
-         [dependencies]\ngpuq = {{ path = {:?}, default-features = false }}\n",
+         [profile.dev]\ndebug = false\n[dependencies]\ngpuq = {{ path = {:?}, default-features = false }}\n",
         project("")
     );
     let example = fs::read_to_string(project("examples/list.rs")).unwrap();
@@ -28,6 +29,9 @@ static OTHER_CRATE: LazyLock<PathBuf> = LazyLock::new(|| {
     let late = "if std::env::args().len() > 1 { std::process::exit(64) } gpuq::init();";
     fs::write(directory.join("src/bin/late.rs"), example.replace("gpuq::init();", late)).unwrap();
     fs::write(directory.join("src/main.rs"), example).unwrap();
+    for program in fs::read_dir(project("tests/library")).unwrap().map(Result::unwrap) {
+        fs::copy(program.path(), directory.join("src/bin").join(program.file_name())).unwrap();
+    }
     // With the same versions, every dependency has been fetched already.
     fs::copy(project("Cargo.lock"), directory.join("Cargo.lock")).unwrap();
     Run::of(Command::new(env!("CARGO")).args(["build", "--offline", "--target-dir", "target"]).current_dir(&directory))
@@ -49,6 +53,85 @@ fn the_example_lists_the_gpus_from_another_crate_with_no_gpuq_binary() {
     assert_eq!(listed.prints("GPU 0: NVIDIA H200, 143771 MiB\nGPU 1: NVIDIA H200, 143771 MiB\n").err, "");
     let lock = fs::read_to_string(OTHER_CRATE.join("Cargo.lock")).unwrap();
     assert!(["clap", "comfy-table", "anstyle", "csv"].iter().all(|name| !lock.contains(name)), "{lock}");
+}
+
+#[test]
+fn a_program_written_for_the_last_release_still_works() {
+    run_in_other_crate(&Machine::nvidia(2), "release_86b9c22", &[]).exits(0);
+}
+
+#[test]
+fn every_survey_succeeds_when_threads_are_started_before_init() {
+    run_in_other_crate(&Machine::nvidia(1), "threaded", &[]).exits(0).prints("600\n");
+}
+
+#[test]
+fn a_program_without_init_can_use_an_installed_gpuq_of_the_same_version() {
+    let machine = Machine::nvidia(1);
+    run_in_other_crate(&machine, "plugin", &[GPUQ]).exits(0).prints("true\n");
+    run_in_other_crate(&machine, "plugin", &["gpuq"]).exits(1).says(&["ProbeDidNotStart", "gpuq", "No such file"]);
+    machine.write("older", format!("#!/bin/sh\nshift 2\nexec {GPUQ} --internal-probe 0.0.1 \"$@\"\n"));
+    machine.shell("chmod +x older").exits(0);
+    let older = machine.path("older").display().to_string();
+    run_in_other_crate(&machine, "plugin", &[&older]).exits(1).says(&["ProbeDidNotStart", env!("CARGO_PKG_VERSION")]);
+}
+
+#[test]
+fn a_dependent_program_keeps_its_own_unwinder() {
+    Run::of(Command::new("ldd").arg(OTHER_CRATE.join("target/debug/list"))).exits(0).shows(&["libgcc_s"]);
+}
+
+/// Lists the items in one directory of rustdoc's pages, with their variants, fields and inherent methods.
+fn documented_items(directory: &Path, prefix: &str, items: &mut BTreeSet<String>) {
+    for path in fs::read_dir(directory).unwrap().map(|entry| entry.unwrap().path()) {
+        let name = path.file_name().unwrap().to_str().unwrap();
+        if path.is_dir() {
+            documented_items(&path, &format!("{prefix}{name}::"), items);
+            continue;
+        }
+        let [kind, item, "html"] = name.split('.').collect::<Vec<_>>()[..] else { continue };
+        let page = fs::read_to_string(&path).unwrap();
+        // docs/keys.md lists the keys, and an item's page under a private module is only a redirect.
+        if (kind == "constant" && page.contains("struct.Key.html")) || page.contains("http-equiv=\"refresh\"") {
+            continue;
+        }
+        items.insert(format!("{prefix}{item} ({kind})"));
+        let own =
+            page.split("id=\"deref-methods").next().unwrap().split("id=\"trait-implementations\"").next().unwrap();
+        for id in own.split(" id=\"").skip(1).filter_map(|rest| rest.split('"').next()) {
+            if let Some((kind @ ("method" | "variant" | "structfield" | "associatedconstant"), member)) =
+                id.split_once('.')
+            {
+                items.insert(format!("{prefix}{item}::{member} ({kind})"));
+            }
+        }
+    }
+}
+
+#[test]
+fn the_public_api_is_the_checked_in_list() {
+    let arguments = ["doc", "--offline", "--no-deps", "--package", "gpuq", "--target-dir", "target"];
+    let _ = fs::remove_dir_all(OTHER_CRATE.join("target/doc"));
+    let mut rustdoc = Command::new(env!("CARGO"));
+    Run::of(rustdoc.args(arguments).env("RUSTDOCFLAGS", "-D warnings").current_dir(&*OTHER_CRATE)).exits(0);
+    let mut items = BTreeSet::new();
+    documented_items(&OTHER_CRATE.join("target/doc/gpuq"), "", &mut items);
+    let (list, text) =
+        (project("tests/public-api.txt"), items.iter().map(|item| format!("{item}\n")).collect::<String>());
+    if std::env::var_os("UPDATE_DOCS").is_some() {
+        fs::write(&list, text).unwrap();
+    }
+    let listed: BTreeSet<String> = fs::read_to_string(list).unwrap().lines().map(String::from).collect();
+    let changed: Vec<_> = items.symmetric_difference(&listed).collect();
+    assert!(changed.is_empty(), "if this is intended, run UPDATE_DOCS=1 cargo test public_api: {changed:#?}");
+}
+
+#[test]
+fn text_is_parsed_through_from_str() {
+    assert_eq!(("ROCm".parse::<Backend>().unwrap().to_string(), "AMD".parse().ok()), ("hip".into(), Some(Vendor::Amd)));
+    assert_eq!("0000:13:00.0".parse::<PciAddress>().unwrap().bus, 0x13);
+    assert_eq!("count=8".parse::<Check>().unwrap().condition().text(), "count=8");
+    assert_eq!("nvidea".parse::<Vendor>().unwrap_err().kind(), ErrorKind::BadQuery);
 }
 
 #[test]

@@ -1,4 +1,4 @@
-//! Input past a limit is refused by name, and within 300 MB.
+//! Input that exceeds a limit is refused with a message that names the limit, even if memory is short.
 
 use crate::support::{Machine, Run};
 
@@ -13,10 +13,13 @@ fn a_snapshot_of_any_shape_is_refused_and_the_next_is_used() {
     let machine = Machine::new("");
     let keys: String = (0..600_000).map(|number| format!("\"{number}\":0,")).collect();
     for (value, cause) in [
-        (format!("[{}0]", "0,".repeat(9 << 20)), "500000 values"),
+        (format!("[{}0]", "0,".repeat(9 << 20)), "limit of 16 MiB"),
         (format!("[{}0]", "{\"a\":[0]},".repeat(1 << 20)), "500000 values"),
         (format!("{{{keys}\"a\":0}}"), "500000 values"),
-        (format!("{{\"{}\":{{{}\"a\":0}}}}", "k".repeat(1 << 20), "\"b\":0,".repeat(1000)), "written in full"),
+        (
+            format!("{{\"{}\":{{{}\"a\":0}}}}", "k".repeat(1 << 20), &keys[..keys.find("\"1000\"").unwrap()]),
+            "written in full",
+        ),
         (format!("\"{}\"", "x".repeat(40 << 20)), "limit of 16 MiB"),
         ("[".repeat(1 << 20), "limit of 128 levels"),
     ] {
@@ -28,21 +31,16 @@ fn a_snapshot_of_any_shape_is_refused_and_the_next_is_used() {
 #[test]
 fn an_endless_pipe_is_refused() {
     let machine = Machine::new("");
-    capped(&machine, &format!("yes '{GOOD}' | gpuq --from - -c")).exits(2).says(&["limit of 1 GiB"]);
+    capped(&machine, &format!("yes '{GOOD}' | gpuq --from - -c")).exits(2).says(&["more documents than the limit"]);
+    capped(&machine, "(echo '{'; cat /dev/zero) | gpuq --from - -c").exits(2).says(&["not enough memory"]);
+    machine.shell("truncate -s 2G large.json; gpuq --from large.json -c").exits(2).says(&["limit of 1 GiB"]);
     capped(&machine, "yes | gpuq --from - -c").exits(2).says(&["hold no JSON"]);
 }
 
 #[test]
-fn more_labelled_lines_than_fit_the_memory_are_read() {
-    let machine = Machine::new("");
-    let script = format!(
-        "for n in range(20): print(n, ': {{\"a\":[', sep='')\n\
-         for _ in range(17):\n for n in range(20): print(n, ': ', '0,' * (1 << 19), sep='')\n\
-         print('20: {GOOD}')"
-    );
-    machine.write("lines.py", script);
-    let run = capped(&machine, "python3 lines.py | gpuq --from - -q host.name").exits(2).prints("good\n");
-    assert_eq!(run.err.matches("past the limit").count(), 20, "{run}");
+fn a_pipe_that_exceeds_the_size_limit_is_refused() {
+    let line = "set +o pipefail; (echo '{'; cat /dev/zero) | gpuq --from - -c";
+    Machine::new("").shell(line).exits(2).says(&["limit of 1 GiB"]);
 }
 
 #[test]

@@ -49,7 +49,7 @@ fn a_later_status_is_shown_and_not_judged() {
     machine.run("--from later.json").exits(0).shows(&["Backend nvml degraded"]).says(&["nvml: degraded"]);
     machine.run("--from later.json doctor").exits(0).says(&["nvml: degraded"]);
     machine.run("diff today.json later.json").exits(1).shows(&["backend nvml ok degraded"]);
-    machine.run("--from later.json -f prometheus").lacks(&["backend=\"nvml\""]);
+    machine.run("--from later.json -f prometheus").exits(0).shows(&["backend=\"cuda\""]).omits(&["backend=\"nvml\""]);
 
     edited(&Machine::nvidia(1).faults("cuInit=1"), |snapshot| snapshot["backends"][3]["status"] = "banned".into())
         .run("--from later.json doctor")

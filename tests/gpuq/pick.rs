@@ -62,7 +62,7 @@ fn an_amd_card_is_taken_with_no_hip_installed() {
     examine(&machine, &["library-missing"], 1).shows(&["PyTorch's ROCm wheels bring their own"]);
     Machine::new("mi300x,partitions=2").run("pick").prints("ROCR_VISIBLE_DEVICES=0,1 HIP_VISIBLE_DEVICES=0,1\n");
     // A HIP that is there, and does not open the card, is another matter.
-    machine.mock("hip").faults("hipInit=100,hipGetDeviceCount=100").run("pick").prints("");
+    machine.mock("hip").faults("hipInit=100,hipGetDeviceCount=100").run("pick").exits(3).prints("");
     machine.remove("dev/kfd");
     machine.run("pick").exits(1);
 }

@@ -154,6 +154,6 @@ fn a_name_with_an_escape_sequence_stays_text() {
     for arguments in
         ["", "--json", "-f flat", "-q processes", "-q processes -f csv", "-q processes -f table", "status --json"]
     {
-        machine.run(arguments).exits(0).shows(&["[2J"]).lacks(&["\x1b", "\u{9b}", "2J\n", "SECRET"]);
+        machine.run(arguments).exits(0).shows(&["[2J"]).omits(&["\x1b", "\u{9b}", "2J\n", "SECRET"]);
     }
 }

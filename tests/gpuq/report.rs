@@ -101,9 +101,9 @@ fn grep_tells_which_gpu_has_which_and_head_is_quiet() {
 #[test]
 fn colour_is_for_terminals_unless_forced() {
     let machine = Machine::nvidia(1);
-    machine.run("").lacks(&["\x1b"]);
+    machine.run("").exits(0).shows(&["GPU 0"]).omits(&["\x1b"]);
     machine.env("CLICOLOR_FORCE", "1").run("").shows(&["\x1b[1mGPU 0"]);
-    machine.under("CLICOLOR_FORCE=1 NO_COLOR=1").run("").lacks(&["\x1b"]);
+    machine.under("CLICOLOR_FORCE=1 NO_COLOR=1").run("").exits(0).shows(&["GPU 0"]).omits(&["\x1b"]);
     machine.env("CLICOLOR_FORCE", "1").run("-q name").prints("NVIDIA H200\n");
 }
 
@@ -167,7 +167,7 @@ fn wrong_usage_names_its_cause() {
         ("-q name,", "empty"),
         ("-w name>a", "no order"),
         ("-d gpu!", "names no device"),
-        ("-q name doctor", "do not go with doctor"),
+        ("-q name doctor", "cannot be used with doctor"),
         ("topo -f csv", "topo has no format csv"),
         ("--json -f csv", "disagree"),
         ("pick -n 0", "-n"),
@@ -181,7 +181,7 @@ fn wrong_usage_names_its_cause() {
 #[test]
 fn no_vendor_library_is_linked() {
     let linked = Run::of(Command::new("ldd").arg(GPUQ)).exits(0).shows(&["libc.so"]);
-    linked.lacks(&["cuda", "nvidia", "hip", "libze", "OpenCL", "clang"]);
+    linked.omits(&["cuda", "nvidia", "hip", "libze", "OpenCL", "clang", "libgcc"]);
 }
 
 #[test]

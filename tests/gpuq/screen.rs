@@ -145,7 +145,7 @@ fn an_unused_integrated_gpu_and_an_npu_get_a_few_lines_after_the_gpu_that_matter
     for options in ["-d 2", "-w type=npu"] {
         machine.on_terminal(80, options).shows(&["2 Device type npu"]);
     }
-    machine.run("").shows(&["0 PCI address 0000:00:02.0"]).lacks(&["NPU 2"]);
+    machine.run("").shows(&["0 PCI address 0000:00:02.0"]).omits(&["NPU 2"]);
 }
 
 #[test]
@@ -172,7 +172,7 @@ fn output_for_scripts_is_not_wrapped() {
 #[test]
 fn keys_shows_the_common_keys_on_a_terminal_and_all_in_a_pipe() {
     let machine = Machine::new("");
-    machine.on_terminal(80, "keys").shows(&["memory.total", "gpuq keys -a"]).lacks(&["cuda.warpSize"]);
+    machine.on_terminal(80, "keys").shows(&["memory.total", "gpuq keys -a"]).omits(&["cuda.warpSize"]);
     for options in ["-a", "-b cuda", "warp"] {
         machine.on_terminal(80, &format!("keys {options}")).shows(&["cuda.warpSize"]);
     }

@@ -141,7 +141,8 @@ fn keys_are_forgiving() {
         "compute.subgroup_sizes",
         "cuda.warpSize, hip.warpSize",
     ]);
-    machine.run("-q pcie.link.width.current").exits(2).says(&["did you mean 'pci.width'?"]);
+    machine.run("-q vram").exits(2).says(&["did you mean 'memory.total'?"]);
+    machine.run("-d 0 -q pcie.link.width.current,pci.width").exits(0).prints("16|16\n");
     machine.run("-q power.state").exits(2).says(&["unknown key 'power.state'; `gpuq keys` lists"]);
     machine.run("keys no-such-word").exits(1);
 }
@@ -178,7 +179,7 @@ fn each_format_has_its_shape() {
         query("json").json(),
         json!([{"index": 0, "memory": {"total": 150754820096u64}, "cuda": {"maxThreadsDim": [1024, 1024, 64]}, "missing": {"memory.shared": "no backend reports it"}}])
     );
-    let snapshot = machine.env("SECRET", "hunter2").run("--json").lacks(&["hunter2"]);
+    let snapshot = machine.env("SECRET", "hunter2").run("--json").omits(&["hunter2"]);
     assert_eq!(snapshot.out.lines().count(), 1);
     assert_eq!(
         snapshot.json().as_object().unwrap().keys().collect::<Vec<_>>(),

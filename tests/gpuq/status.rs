@@ -83,7 +83,7 @@ fn a_sleeping_card_is_not_woken() {
     let machine = Machine::new(&format!("h200,power=suspended b580,power=suspended {BUSY_MI210},power=suspended"));
     let machine = machine.mock("nvml").mock("cuda").mock("level_zero");
     assert_eq!(machine.calls("status"), [""; 0]);
-    machine.run("status").exits(0).shows(&["GPU 0-2: asleep, and was not woken"]).lacks(&["95%", "°C", " ok"]);
+    machine.run("status").exits(0).shows(&["GPU 0-2: asleep, and was not woken"]).omits(&["95%", "°C", " ok"]);
 
     let one_awake = Machine::new("h200 h200,power=suspended").mock("nvml");
     one_awake.run("status").exits(0).shows(&["GPU 0: its vendor's library was not asked", "GPU 1: asleep"]);
@@ -157,7 +157,7 @@ fn the_keys_work_in_every_format_and_by_nvidia_smis_names() {
     machine
         .run("-q utilization,power.draw,processes -f table")
         .shows(&["100% 687.4 W pid 2034, user trainer, name python3, memory 1 GiB"]);
-    machine.run("").shows(&["0 Utilization 100%", "0 Process pid 2034", "0 Health ok"]).lacks(&["SECRET"]);
+    machine.run("").shows(&["0 Utilization 100%", "0 Process pid 2034", "0 Health ok"]).omits(&["SECRET"]);
     machine.run("check utilization>=90% temperature<80C power.draw<0.7kW throttled_by~power_cap").exits(0);
     machine.run("-f prometheus").shows(&[
         "gpuq_gpu_utilization_ratio{gpu=\"0\",pci_address=\"0000:13:00.0\"} 1\n",

@@ -102,8 +102,8 @@ fn a_crash_or_a_hang_loses_nothing_and_leaves_no_process_with_platforms() {
         ("load-cuda=hang", "gave no answer"),
     ] {
         let run = gpuq(&machine.faults(fault), "-q nvml.name,seen_by --timeout 4 -v");
-        run.exits(3).shows(&["NVIDIA H200"]).lacks(&["NOISE"]).says(&[told]).says(&["cuda: "]);
-        wine(&machine, "tasklist").shows(&["tasklist.exe"]).lacks(&["gpuq.exe", "-sleep", "winedbg"]);
+        run.exits(3).shows(&["NVIDIA H200"]).omits(&["NOISE"]).says(&[told]).says(&["cuda: "]);
+        wine(&machine, "tasklist").shows(&["tasklist.exe"]).omits(&["gpuq.exe", "-sleep", "winedbg"]);
     }
     gpuq(&machine.faults("cuInit=chatter"), "-q seen_by -v")
         .exits(0)
@@ -114,7 +114,7 @@ fn a_crash_or_a_hang_loses_nothing_and_leaves_no_process_with_platforms() {
     let line =
         format!("{} {} -l & sleep 3; kill -9 $!; sleep 2", project("tests/sim/wine").display(), PROGRAM.display());
     machine.faults("cuInit=forkhang").shell(&line);
-    wine(&machine, "tasklist").lacks(&["gpuq.exe", "-sleep"]);
+    wine(&machine, "tasklist").omits(&["gpuq.exe", "-sleep"]);
     // The command of pick ends with gpuq. tasklist cuts the last letter from the sleeper's name.
     let (wine_path, program) = (project("tests/sim/wine"), PROGRAM.display());
     let (launcher, sleeper) = (wine_path.display(), sleeper.display());
@@ -124,7 +124,7 @@ fn a_crash_or_a_hang_loses_nothing_and_leaves_no_process_with_platforms() {
          {launcher} taskkill /f /im gpuq.exe && sleep 2"
     );
     machine.shell(&line).exits(0);
-    wine(&machine, "tasklist").lacks(&["gpuq.exe", "-sleep"]);
+    wine(&machine, "tasklist").omits(&["gpuq.exe", "-sleep"]);
 }
 
 #[test]

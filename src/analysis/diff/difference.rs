@@ -1,11 +1,11 @@
 //! How one profile differs from another, in as few lines as tell it all.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 
 use super::profile::{Profile, Slot, Subject, limit};
 use crate::backend::{cuda, hip};
 use crate::catalogue;
-use crate::model::{Facts, Health, KeyInfo, Nature, Value, keys};
+use crate::model::{Facts, Health, KeyInfo, Nature, Value, grouped, keys};
 
 /// One thing in which two snapshots differ.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -51,17 +51,13 @@ impl Change {
 
 /// In the order of the changes, with each told once for all the GPUs that have it.
 pub fn differences(changes: Vec<Change>) -> Vec<Difference> {
-    let mut all: Vec<Difference> = Vec::new();
-    let mut positions: HashMap<Difference, usize> = HashMap::new();
-    for Change { place: (_, subject), gpu, expected, found, is_split } in changes {
-        let difference = Difference { gpus: Vec::new(), subject, expected, found, is_split };
-        let position = *positions.entry(difference.clone()).or_insert(all.len());
-        if position == all.len() {
-            all.push(difference);
-        }
-        all[position].gpus.extend(gpu);
-    }
-    all
+    let keyed = changes.into_iter().map(|Change { place: (_, subject), gpu, expected, found, is_split }| {
+        (Difference { gpus: Vec::new(), subject, expected, found, is_split }, gpu)
+    });
+    grouped(keyed)
+        .into_iter()
+        .map(|(one, gpus)| Difference { gpus: gpus.into_iter().flatten().collect(), ..one })
+        .collect()
 }
 
 /// On one host, what identifies a card counts too, since a change there is a swapped card.

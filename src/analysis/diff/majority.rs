@@ -2,12 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use foldhash::HashMap;
-
 use super::profile::{Device, Profile, Slot, Subject};
-use super::tally::{Tally, commonest};
+
 use crate::catalogue::NamedFacts;
-use crate::model::{Facts, KeyInfo, Nature, Value};
+use crate::model::{Facts, KeyInfo, Nature, Value, grouped, most_common};
 
 pub struct Majority {
     host: BTreeMap<Subject, Value>,
@@ -25,7 +23,7 @@ impl Majority {
     pub fn of(profiles: &[Profile], named: &[KeyInfo]) -> Majority {
         let subjects: BTreeSet<&Subject> = profiles.iter().flat_map(|profile| profile.host.keys()).collect();
         let usual_value = |subject: &Subject| {
-            let value = commonest(profiles.iter().map(|profile| profile.host.get(subject)))??;
+            let value = most_common(profiles.iter().map(|profile| profile.host.get(subject)))?.0?;
             Some((subject.clone(), value.clone()))
         };
         let mut by_slot: BTreeMap<Slot, Vec<&Device>> = BTreeMap::new();
@@ -48,16 +46,11 @@ impl Majority {
 }
 
 fn usual_device(devices: &[&Device], named: &[KeyInfo]) -> MajorityDevice {
-    let mut tallies: HashMap<&KeyInfo, Tally<&Value>> = HashMap::default();
-    for (key, value) in devices.iter().flat_map(|device| device.facts.values()) {
-        if key.nature() == Nature::Static || named.contains(key) {
-            tallies.entry(key).or_insert_with(|| Tally::new(value)).vote(value);
-        }
-    }
+    let values = devices.iter().flat_map(|device| device.facts.values());
     let mut facts = NamedFacts::default();
-    for (key, tally) in tallies {
-        let unknown = devices.len() - tally.total();
-        let (value, votes) = tally.winner();
+    for (key, values) in grouped(values.filter(|(key, _)| key.nature() == Nature::Static || named.contains(key))) {
+        let unknown = devices.len() - values.len();
+        let Some((value, votes)) = most_common(values.into_iter()) else { continue };
         // A vendor key counts only where it is known, so those that lack it have no vote.
         if votes >= unknown || !(key.is_common() || named.contains(key)) {
             facts.push(key.name(), Ok(value.clone()));
@@ -66,8 +59,12 @@ fn usual_device(devices: &[&Device], named: &[KeyInfo]) -> MajorityDevice {
         }
     }
     MajorityDevice {
-        label: commonest(devices.iter().map(|device| &device.label)).cloned().unwrap_or_default(),
-        description: commonest(devices.iter().map(|device| &device.description)).cloned().unwrap_or_default(),
+        label: most_common(devices.iter().map(|device| device.label.clone()))
+            .map(|(label, _)| label)
+            .unwrap_or_default(),
+        description: most_common(devices.iter().map(|device| device.description.clone()))
+            .map(|(text, _)| text)
+            .unwrap_or_default(),
         facts: facts.into_facts(),
     }
 }

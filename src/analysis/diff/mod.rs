@@ -3,10 +3,8 @@
 mod difference;
 mod majority;
 mod profile;
-mod tally;
-mod ties;
 
-use std::collections::HashMap;
+mod ties;
 
 pub use difference::Difference;
 use difference::{changes, differences};
@@ -14,7 +12,7 @@ use majority::Majority;
 pub use profile::Subject;
 use profile::{Layout, Profile};
 
-use crate::model::{DeviceReport, KeyInfo, Snapshot};
+use crate::model::{DeviceReport, KeyInfo, Snapshot, grouped, most_common};
 
 /// Some snapshots that differ from the majority in the same way.
 #[derive(Clone, Debug)]
@@ -78,26 +76,14 @@ impl Comparison {
     /// As [`outliers`].
     pub fn outliers<'a>(&self, snapshots: &'a [Snapshot]) -> Vec<Outliers<'a>> {
         // The commonest layout may itself lack a card, which would then have no place.
-        let commonest = tally::commonest(snapshots.iter().map(Layout::of)).unwrap_or_default();
+        let (commonest, _) = most_common(snapshots.iter().map(Layout::of)).unwrap_or_default();
         let layout = snapshots.iter().map(Layout::of).fold(commonest, Layout::or_fuller);
         let profiles: Vec<_> = snapshots.iter().map(|snapshot| layout.profile(snapshot)).collect();
         let usual = Majority::of(&profiles, &self.keys);
         let usual = usual.profile();
         let mut changes: Vec<_> = profiles.iter().map(|profile| changes(&usual, profile, false, &self.keys)).collect();
         ties::settle(&usual, &profiles, &mut changes);
-        let mut groups: Vec<Outliers> = Vec::new();
-        let mut positions: HashMap<Vec<Difference>, usize> = HashMap::new();
-        for (snapshot, own) in snapshots.iter().zip(changes) {
-            let differences = differences(own);
-            if differences.is_empty() {
-                continue;
-            }
-            let position = *positions.entry(differences.clone()).or_insert(groups.len());
-            if position == groups.len() {
-                groups.push(Outliers { snapshots: Vec::new(), differences });
-            }
-            groups[position].snapshots.push(snapshot);
-        }
-        groups
+        let differing = changes.into_iter().map(differences).zip(snapshots).filter(|(own, _)| !own.is_empty());
+        grouped(differing).into_iter().map(|(differences, snapshots)| Outliers { snapshots, differences }).collect()
     }
 }

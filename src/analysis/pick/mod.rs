@@ -118,7 +118,7 @@ impl<'a> Pick<'a> {
     ///
     /// A program would open such a GPU whatever is chosen from another vendor. So a GPU's load or health does not rule
     /// it out, and a condition on them does not either.
-    pub fn runtimes(snapshot: &Snapshot, selection: &Selection) -> Vec<Backend> {
+    pub(crate) fn runtimes(snapshot: &Snapshot, selection: &Selection) -> Vec<Backend> {
         let is_ruled_out = |row| selection.conditions.iter().any(|one| one.is_stable() && one.rules_out(snapshot, row));
         let is_visible = |row: &&DeviceReport| {
             row.is_gpu() && row.is_reachable() && !row.is_hidden() && !diagnosis::is_integrated(snapshot, row)
@@ -132,7 +132,7 @@ impl<'a> Pick<'a> {
     }
 
     /// The visible GPUs that match the selection and are skipped all the same, each with the reason.
-    pub fn skipped(snapshot: &'a Snapshot, selection: &Selection) -> Vec<(&'a DeviceReport, String)> {
+    pub(crate) fn skipped(snapshot: &'a Snapshot, selection: &Selection) -> Vec<(&'a DeviceReport, String)> {
         let rows = as_programs_see(selection).judged(snapshot).into_iter().filter(|row| !row.is_hidden());
         rows.filter_map(|row| Some((row, why_unfit(snapshot, selection, row)?))).collect()
     }

@@ -42,22 +42,22 @@ enum Role {
 
 impl Redactor {
     /// Tells it of a home folder. It knows those under `/home` and the like by itself.
-    pub fn add_home(&mut self, directory: &str) {
+    pub(crate) fn add_home(&mut self, directory: &str) {
         self.names.add_home(directory);
     }
 
     /// Tells it of a path, so that a directory name with a space in it is recognised inside a message.
-    pub fn add_path(&mut self, path: &str) {
+    pub(crate) fn add_path(&mut self, path: &str) {
         self.names.add_path(path);
     }
 
     /// Tells it of a user's name, which it then takes out of paths and messages.
-    pub fn add_user(&mut self, name: &str) {
+    pub(crate) fn add_user(&mut self, name: &str) {
         self.names.replace(Kind::User, name);
     }
 
     /// Learns a snapshot's names without changing it. The stand-ins then do not depend on which rows are chosen later.
-    pub fn learn(&mut self, snapshot: &Snapshot) {
+    pub(crate) fn learn(&mut self, snapshot: &Snapshot) {
         self.redacted(snapshot);
     }
 
@@ -77,7 +77,7 @@ impl Redactor {
     }
 
     /// A message or an argument, with the stand-ins for what it has learnt, for UUIDs and for directories.
-    pub fn text(&mut self, text: &str) -> String {
+    pub(crate) fn text(&mut self, text: &str) -> String {
         self.ids.in_text(&self.names.in_text(text))
     }
 

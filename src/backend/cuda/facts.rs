@@ -3,6 +3,7 @@
 
 use super::bindings::*;
 use super::device::{Device, version_text};
+use crate::backend::display;
 use crate::backend::reporter::facts;
 use crate::model::key::Table;
 use crate::model::{Backend, BackendInfo, Role, Vendor};
@@ -23,18 +24,20 @@ facts! {
     group("cuda.", "CUDA device", "cuDriverGetVersion") {
         VERSION: String = ("version", Version, "Highest CUDA version")
             .remark("the driver's, not an installed toolkit's") => version_text(device.driver_version?);
-        DRIVER_VERSION: i32 = ("driverVersion", Count, "Raw CUDA driver version") => device.driver_version?;
+        DRIVER_VERSION: i32 = ("driverVersion", Count, "Raw CUDA driver version")
+            .display(|raw| Some(format!("{}.{} ({raw})", raw / 1000, raw % 1000 / 10))) => device.driver_version?;
     }
     group("cuda.", "CUDA device", "cuDeviceGet*, cuDeviceCanAccessPeer") {
         INDEX: u32 = ("index", Count, "Runtime index").numbering() => device.index;
         NAME: String = ("name", Text, "Device name") => device.api.name(device.handle)?;
         UUID: String = ("uuid", Text, "Device UUID").unique_id() => device.api.uuid(device.handle)?;
         BUS_ID: String = ("busId", Text, "PCI bus ID").identifying() => device.api.bus_id(device.handle)?;
-        PCI_DOMAIN_ID: i32 = ("pciDomainID", Count, "PCI domain").identifying()
+        PCI_DOMAIN_ID: i32 = ("pciDomainID", Count, "PCI domain").display(display::hex::<4>).identifying()
             => device.attribute(CU_DEVICE_ATTRIBUTE_PCI_DOMAIN_ID)?;
-        PCI_BUS_ID: i32 = ("pciBusID", Count, "PCI bus").identifying()
+        PCI_BUS_ID: i32 = ("pciBusID", Count, "PCI bus").display(display::hex::<2>).identifying()
             => device.attribute(CU_DEVICE_ATTRIBUTE_PCI_BUS_ID)?;
-        PCI_DEVICE_ID: i32 = ("pciDeviceID", Count, "PCI slot").remark("not the product").identifying()
+        PCI_DEVICE_ID: i32 = ("pciDeviceID", Count, "PCI slot")
+            .display(display::hex::<2>).remark("not the product").identifying()
             => device.attribute(CU_DEVICE_ATTRIBUTE_PCI_DEVICE_ID)?;
         MAJOR: i32 = ("major", Count, "Capability, major")
             => device.attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?;
@@ -44,7 +47,8 @@ facts! {
             => device.attribute(CU_DEVICE_ATTRIBUTE_INTEGRATED)?;
         IS_MULTI_GPU_BOARD: i32 = ("isMultiGpuBoard", Flag, "On a multi-GPU board")
             => device.attribute(CU_DEVICE_ATTRIBUTE_MULTI_GPU_BOARD)?;
-        COMPUTE_MODE: i32 = ("computeMode", Count, "Compute mode").remark("0 is shared, 2 prohibited, 3 one process")
+        COMPUTE_MODE: i32 = ("computeMode", Count, "Compute mode")
+            .display(display::compute_mode).remark("0 is shared, 2 prohibited, 3 one process")
             => device.attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_MODE)?;
         MPS_ENABLED: i32 = ("mpsEnabled", Flag, "Shared through MPS") => device.attribute(CU_DEVICE_ATTRIBUTE_MPS_ENABLED)?;
         KERNEL_EXEC_TIMEOUT_ENABLED: i32 = ("kernelExecTimeoutEnabled", Flag, "Kernel watchdog")

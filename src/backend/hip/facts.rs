@@ -2,6 +2,7 @@
 
 use super::device::{Device, field, version_text};
 use crate::backend::call::text;
+use crate::backend::display;
 use crate::backend::reporter::facts;
 use crate::model::key::Table;
 use crate::model::{Backend, BackendInfo, Role, Vendor};
@@ -22,17 +23,21 @@ facts! {
     group("hip.", "HIP device", "hipRuntimeGetVersion") {
         PLATFORM: String = ("platform", Text, "HIP platform") => "amd";
         VERSION: String = ("version", Version, "HIP runtime version") => version_text(device.runtime_version?);
-        RUNTIME_VERSION: i32 = ("runtimeVersion", Count, "Raw HIP runtime version") => device.runtime_version?;
+        RUNTIME_VERSION: i32 = ("runtimeVersion", Count, "Raw HIP runtime version")
+            .display(|raw| Some(format!("{}.{} ({raw})", raw / 10_000_000, raw / 100_000 % 100)))
+            => device.runtime_version?;
     }
     group("hip.", "HIP device", "hipGetDeviceProperties, hipDevice*") {
         INDEX: u32 = ("index", Count, "Runtime index").numbering() => device.index;
         NAME: String = ("name", Text, "Device name") => text(&field!(device.properties()?, name));
         UUID: String = ("uuid", Text, "Device UUID").unique_id() => device.api.uuid(device.index)?;
         BUS_ID: String = ("busId", Text, "PCI bus ID").identifying() => device.api.bus_id(device.index)?;
-        PCI_DOMAIN_ID: i32 = ("pciDomainID", Count, "PCI domain").identifying()
+        PCI_DOMAIN_ID: i32 = ("pciDomainID", Count, "PCI domain").display(display::hex::<4>).identifying()
             => field!(device.properties()?, pciDomainID);
-        PCI_BUS_ID: i32 = ("pciBusID", Count, "PCI bus").identifying() => field!(device.properties()?, pciBusID);
-        PCI_DEVICE_ID: i32 = ("pciDeviceID", Count, "PCI slot").remark("not the product").identifying()
+        PCI_BUS_ID: i32 = ("pciBusID", Count, "PCI bus")
+            .display(display::hex::<2>).identifying() => field!(device.properties()?, pciBusID);
+        PCI_DEVICE_ID: i32 = ("pciDeviceID", Count, "PCI slot")
+            .display(display::hex::<2>).remark("not the product").identifying()
             => field!(device.properties()?, pciDeviceID);
         MAJOR: i32 = ("major", Count, "Capability, major") => field!(device.properties()?, major);
         MINOR: i32 = ("minor", Count, "Capability, minor") => field!(device.properties()?, minor);
@@ -40,7 +45,8 @@ facts! {
             => field!(device.properties()?, integrated);
         IS_MULTI_GPU_BOARD: i32 = ("isMultiGpuBoard", Flag, "On a multi-GPU board")
             => field!(device.properties()?, isMultiGpuBoard);
-        COMPUTE_MODE: i32 = ("computeMode", Count, "Compute mode").remark("0 is shared, 2 prohibited, 3 one process")
+        COMPUTE_MODE: i32 = ("computeMode", Count, "Compute mode")
+            .display(display::compute_mode).remark("0 is shared, 2 prohibited, 3 one process")
             => field!(device.properties()?, computeMode);
         KERNEL_EXEC_TIMEOUT_ENABLED: i32 = ("kernelExecTimeoutEnabled", Flag, "Kernel watchdog")
             => field!(device.properties()?, kernelExecTimeoutEnabled);

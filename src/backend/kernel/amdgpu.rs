@@ -34,7 +34,7 @@ facts! {
             .remark("1 is up and 0 is down; any other value is a port that is not in use").volatile()
             => gpu_metrics::xgmi_link_status(&files.live_if_present("gpu_metrics")?.bytes().unwrap_or_default())
                 .ok_or_else(Missing::not_applicable)?;
-        PCIE_REPLAY_COUNT: u64 = ("pcie_replay_count", Count, "PCIe replays").volatile()
+        PCIE_REPLAY_COUNT: u64 = ("pcie_replay_count", Count, "PCIe replays").metric("pcie_replays_total").volatile()
             => files.live_if_present("pcie_replay_count")?.optional_number::<u64>()?;
     }
 }

@@ -77,6 +77,7 @@ facts! {
         KFD_HIVE_ID: String = ("hive_id", Text, "xGMI hive").remark("cards of one hive are linked").unique_id()
             => format!("{:016x}", kfd.property("hive_id")?);
         KFD_GFX_TARGET_VERSION: u64 = ("gfx_target_version", Count, "GFX target version")
+            .display(|raw| Some(format!("{}.{}.{}", raw / 10_000, raw / 100 % 100, raw % 100)))
             => kfd.property("gfx_target_version")?;
         KFD_SIMD_COUNT: u64 = ("simd_count", Count, "SIMDs") => kfd.property("simd_count")?;
         KFD_SIMD_PER_CU: u64 = ("simd_per_cu", Count, "SIMDs per CU") => kfd.property("simd_per_cu")?;

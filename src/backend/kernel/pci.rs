@@ -2,6 +2,7 @@
 
 use super::bars::{largest_bar, unassigned_bars};
 use super::files::Files;
+use crate::backend::display;
 use crate::backend::reporter::facts;
 use crate::model::key::Table;
 use crate::model::{Backend, BackendInfo, DeviceReport, Missing, PciAddress, Reading, Role};
@@ -51,11 +52,11 @@ facts! {
             => files.cached("subsystem_vendor")?.number::<u32>()?;
         SUBSYSTEM_DEVICE: u32 = ("subsystem_device", Id, "PCI subsystem device ID")
             => files.cached("subsystem_device")?.number::<u32>()?;
-        REVISION: u32 = ("revision", Count, "PCI revision") => match &files.card.on_windows {
+        REVISION: u32 = ("revision", Count, "PCI revision").display(display::hex::<2>) => match &files.card.on_windows {
             Some(device) => device.revision.ok_or_else(Missing::not_applicable)?,
             None => files.cached("revision")?.number::<u32>()?,
         };
-        CLASS: u32 = ("class", Id, "PCI class") => files.cached("class")?.number::<u32>()?;
+        CLASS: u32 = ("class", Id, "PCI class").display(display::pci_class) => files.cached("class")?.number::<u32>()?;
         DRIVER: String = ("driver", Text, "Bound kernel driver")
             => files.card.driver.clone().ok_or_else(|| Missing::other("no driver is bound"))?;
         DRIVER_VERSION: String = ("driver_version", Version, "Kernel module version") => files.driver_version()?;
@@ -63,7 +64,8 @@ facts! {
             => files.runtime_status.clone()?;
         RESPONDS: bool = ("responds", Bool, "Responds on the PCI bus")
             .remark("false once it has fallen off the bus").volatile() => responds(files)?;
-        NUMA_NODE: i32 = ("numa_node", Count, "NUMA node in sysfs").remark("-1 is unknown")
+        NUMA_NODE: i32 = ("numa_node", Count, "NUMA node in sysfs")
+            .display(display::negative_is_unknown).remark("-1 is unknown")
             => files.cached("numa_node")?.number::<i32>()?;
         LOCAL_CPULIST: String = ("local_cpulist", Text, "Local CPUs") => cpu_list(&files.cached("local_cpulist")?)?;
         CURRENT_LINK_SPEED: String = ("current_link_speed", Text, "Current PCIe link speed")
@@ -86,11 +88,13 @@ facts! {
         SHARED_NODES: Vec<String> = ("shared_nodes", Text, "Shared device nodes")
             .remark("those that all cards of its driver need")
             => [files.card.shared_node.ok_or_else(Missing::not_applicable)?.to_owned()];
-        AER_DEV_CORRECTABLE: u64 = ("aer_dev_correctable", Count, "Corrected PCIe errors").volatile()
+        AER_DEV_CORRECTABLE: u64 = ("aer_dev_correctable", Count, "Corrected PCIe errors")
+            .metric("pcie_corrected_errors_total").volatile()
             => total_errors(&files.cached("aer_dev_correctable")?)?;
-        AER_DEV_NONFATAL: u64 = ("aer_dev_nonfatal", Count, "Non-fatal PCIe errors").volatile()
+        AER_DEV_NONFATAL: u64 = ("aer_dev_nonfatal", Count, "Non-fatal PCIe errors")
+            .metric("pcie_nonfatal_errors_total").volatile()
             => total_errors(&files.cached("aer_dev_nonfatal")?)?;
-        AER_DEV_FATAL: u64 = ("aer_dev_fatal", Count, "Fatal PCIe errors").volatile()
+        AER_DEV_FATAL: u64 = ("aer_dev_fatal", Count, "Fatal PCIe errors").metric("pcie_fatal_errors_total").volatile()
             => total_errors(&files.cached("aer_dev_fatal")?)?;
     }
     group("kernel.platform.", "Kernel", "/sys/bus/platform/devices") {

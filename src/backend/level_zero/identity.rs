@@ -3,6 +3,7 @@
 use super::device::Device;
 use super::driver::major_minor;
 use crate::backend::call::{flag_names, text, uuid_text};
+use crate::backend::display;
 use crate::backend::reporter::facts;
 use crate::model::key::Table;
 use crate::model::{Backend, BackendInfo, Missing, Role, Vendor};
@@ -36,7 +37,8 @@ facts! {
             => major_minor(device.driver.api_version?);
         DRIVER_VERSION: String = ("version", Version, "Level Zero driver version")
             .remark("Intel's version string, else driverVersion decoded") => device.driver.version.clone()?;
-        DRIVER_RAW_VERSION: u32 = ("driverVersion", Count, "Raw driver version") => device.driver.raw_version?;
+        DRIVER_RAW_VERSION: u32 = ("driverVersion", Count, "Raw driver version")
+            .display(display::hex::<8>) => device.driver.raw_version?;
     }
     group("ze.", "Level Zero device", "zeDeviceGetProperties") {
         INDEX: u32 = ("index", Count, "Level Zero index").remark("counted across drivers").numbering() => device.index;
@@ -49,7 +51,7 @@ facts! {
         UUID: String = ("uuid", Text, "Level Zero UUID").unique_id() => uuid_text(&device.properties()?.uuid.id);
         FLAGS: Vec<String> = ("flags", Text, "Device flags") => flag_names(device.properties()?.flags, &DEVICE_FLAGS);
         SUBDEVICE_ID: u32 = ("subdeviceId", Count, "Subdevice ID") => device.properties()?.subdeviceId;
-        IP_VERSION: u32 = ("ipVersion", Count, "Raw IP version") => device.ip_version()?;
+        IP_VERSION: u32 = ("ipVersion", Count, "Raw IP version").display(display::ip_version) => device.ip_version()?;
         CORE_CLOCK_RATE: u32 = ("coreClockRate", MHz, "Core clock rate").remark("in Hz on an NPU")
             => device.properties()?.coreClockRate;
         MAX_MEM_ALLOC_SIZE: u64 = ("maxMemAllocSize", Bytes, "Max allocation size")
@@ -78,9 +80,11 @@ facts! {
     group("ze.pci.", "Level Zero device", "zeDevicePciGetPropertiesExt") {
         PCI_ADDRESS: String = ("address", Text, "Level Zero PCI address").identifying()
             => device.address()?.to_string();
-        PCI_GEN_VERSION: i32 = ("genVersion", Count, "Level Zero PCIe generation").remark("-1 is unknown")
+        PCI_GEN_VERSION: i32 = ("genVersion", Count, "Level Zero PCIe generation")
+            .display(display::negative_is_unknown).remark("-1 is unknown")
             => device.pci()?.maxSpeed.genVersion;
-        PCI_WIDTH: i32 = ("width", Count, "Level Zero PCIe lanes").remark("-1 is unknown")
+        PCI_WIDTH: i32 = ("width", Count, "Level Zero PCIe lanes")
+            .display(display::negative_is_unknown).remark("-1 is unknown")
             => device.pci()?.maxSpeed.width;
     }
     group("ze.", "Level Zero device", "zeDeviceCanAccessPeer") {

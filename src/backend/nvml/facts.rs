@@ -4,6 +4,7 @@ use nvml_wrapper_sys::bindings::{nvmlClockType_enum_NVML_CLOCK_MEM as MEM, nvmlC
 
 use super::device::Device;
 use crate::backend::call::text;
+use crate::backend::display;
 use crate::backend::reporter::facts;
 use crate::model::key::Table;
 use crate::model::{Backend, BackendInfo, Missing, Role, Vendor};
@@ -45,17 +46,20 @@ facts! {
         ECC_MODE: u32 = ("eccMode", Flag, "ECC mode") => device.api.ecc_mode(device.handle)?;
         PERSISTENCE_MODE: u32 = ("persistenceMode", Flag, "Persistence mode")
             => device.api.persistence_mode(device.handle)?;
-        COMPUTE_MODE: u32 = ("computeMode", Count, "NVML compute mode")
+        COMPUTE_MODE: u32 = ("computeMode", Count, "NVML compute mode").display(display::compute_mode)
             .remark("0 is shared, 2 prohibited, 3 one process") => device.api.compute_mode(device.handle)?;
         COMPUTE_PROCESSES: u32 = ("computeRunningProcesses", Count, "Processes with a context").volatile()
             => device.processes()?.len() as u32;
         HAS_MPS_SERVER: bool = ("hasMpsServer", Bool, "MPS server running").volatile() => device.has_mps_server()?;
         VIRTUALIZATION_MODE: u32 = ("virtualizationMode", Count, "Virtualization mode")
+            .display(|number| display::one_of(number, &["none", "passed through", "vGPU", "host of vGPUs", "host of vSGA"]))
+
             .remark("0 is none, 1 passed through, 2 a vGPU, 3 a host of vGPUs")
             => device.api.virtualization_mode(device.handle)?;
         CONFIDENTIAL_FEATURE: u32 = ("confCompute.ccFeature", Flag, "Confidential computing")
             => device.api.confidential_feature()?;
         CONFIDENTIAL_MULTI_GPU_MODE: u32 = ("confCompute.multiGpuMode", Count, "Confidential multi-GPU mode")
+            .display(|number| display::one_of(number, &["none", "protected PCIe", "encrypted NVLink"]))
             .remark("0 is none, 1 protected PCIe") => device.api.confidential_multi_gpu_mode()?;
         CONFIDENTIAL_READY: u32 = ("confCompute.gpusReadyState", Flag, "Ready for confidential work")
             .remark("it counts only where one of those is on") => device.api.confidential_ready_state()?;
@@ -85,7 +89,8 @@ facts! {
             => device.api.pcie_width(device.handle)?;
         MAX_PCIE_LINK_WIDTH: u32 = ("maxPcieLinkWidth", Count, "NVML max PCIe link width")
             => device.api.max_pcie_width(device.handle)?;
-        NVLINK_ACTIVE: u32 = ("nvlink.active", Count, "Active NVLinks") => device.nvlinks()?.active;
+        NVLINK_ACTIVE: u32 = ("nvlink.active", Count, "Active NVLinks")
+            .metric("nvlinks_active") => device.nvlinks()?.active;
         NVLINK_INACTIVE: u32 = ("nvlink.inactive", Count, "Inactive NVLinks") => device.nvlinks()?.inactive;
         NVLINK_TO_SWITCH: u32 = ("nvlink.toSwitch", Count, "NVLinks to an NVSwitch") => device.nvlinks()?.to_switch;
         NVLINK_TO_GPUS: Vec<String> = ("nvlink.toGpus", Text, "NVLinks to GPUs")

@@ -10,6 +10,7 @@ use nvml_wrapper_sys::bindings::{
 use super::device::Device;
 use super::facts::BACKEND;
 use crate::backend::call::flag_names;
+use crate::backend::display;
 use crate::backend::reporter::facts;
 use crate::model::key::Table;
 
@@ -70,6 +71,8 @@ facts! {
         UNREPAIRABLE_MEMORY: u32 = ("unrepairableMemory", Flag, "Unrepairable memory").volatile()
             => device.api.has_unrepairable_memory(device.handle)?;
         RECOVERY_ACTION: u32 = ("recoveryAction", Count, "Recovery action")
+            .display(|number| display::one_of(number, &["none", "reset", "reboot", "drain its links", "drain and reset"]))
+
             .remark("0 is none, 1 a reset, 2 a reboot, 4 a drain and a reset").volatile()
             => device.recovery_action()?;
         SRAM_THRESHOLD_EXCEEDED: u32 = ("sramThresholdExceeded", Flag, "SRAM error threshold exceeded").volatile()
@@ -77,21 +80,28 @@ facts! {
         INFOROM_IS_CORRUPT: u32 = ("inforomCorrupt", Flag, "InfoROM corrupt")
             .remark("it takes 70 ms, so only doctor reads it unless it is named").volatile().slow()
             => device.api.inforom_is_corrupt(device.handle)?;
-        NVLINK_REPLAY_ERRORS: u64 = ("nvlink.replayErrors", Count, "NVLink replay errors").volatile()
+        NVLINK_REPLAY_ERRORS: u64 = ("nvlink.replayErrors", Count, "NVLink replay errors")
+            .metric("nvlink_replay_errors_total").volatile()
             => device.nvlink_errors(52, 0)?;
-        NVLINK_RECOVERY_ERRORS: u64 = ("nvlink.recoveryErrors", Count, "NVLink recovery errors").volatile()
+        NVLINK_RECOVERY_ERRORS: u64 = ("nvlink.recoveryErrors", Count, "NVLink recovery errors")
+            .metric("nvlink_recovery_errors_total").volatile()
             => device.nvlink_errors(59, 1)?;
-        NVLINK_CRC_FLIT_ERRORS: u64 = ("nvlink.crcFlitErrors", Count, "NVLink CRC errors in flits").volatile()
+        NVLINK_CRC_FLIT_ERRORS: u64 = ("nvlink.crcFlitErrors", Count, "NVLink CRC errors in flits")
+            .metric("nvlink_crc_flit_errors_total").volatile()
             => device.nvlink_errors(38, 2)?;
-        NVLINK_CRC_DATA_ERRORS: u64 = ("nvlink.crcDataErrors", Count, "NVLink CRC errors in data").volatile()
+        NVLINK_CRC_DATA_ERRORS: u64 = ("nvlink.crcDataErrors", Count, "NVLink CRC errors in data")
+            .metric("nvlink_crc_data_errors_total").volatile()
             => device.nvlink_errors(45, 3)?;
         FABRIC_STATE: u32 = ("fabric.state", Count, "Fabric state")
+            .display(|number| display::one_of(number, &["no fabric", "not started", "in progress", "completed"]))
             .remark("0 is no fabric, 1 not started, 2 in progress, 3 completed").volatile() => device.fabric()?.0;
         FABRIC_STATUS: u32 = ("fabric.status", Count, "Fabric status")
+            .display(|number| display::one_of(number, &["no error"]))
             .remark("once it has completed, 0 or an error code").volatile() => device.fabric()?.1;
         FABRIC_HEALTH: u32 = ("fabric.healthSummary", Count, "Fabric health")
+            .display(|number| display::one_of(number, &["not known", "healthy", "unhealthy", "limited"]))
             .remark("0 is not known, 1 healthy, 2 unhealthy, 3 limited").volatile() => device.fabric_health()?;
-        PCIE_REPLAY_COUNTER: u32 = ("pcieReplayCounter", Count, "PCIe replays").volatile()
+        PCIE_REPLAY_COUNTER: u32 = ("pcieReplayCounter", Count, "PCIe replays").metric("pcie_replays_total").volatile()
             => device.api.pcie_replays(device.handle)?;
     }
 }

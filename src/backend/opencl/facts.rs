@@ -3,6 +3,7 @@
 use super::bindings::*;
 use super::device::{AMD_QUERY, Device, INTEL_QUERY, NVIDIA_QUERY};
 use crate::backend::call::flag_names;
+use crate::backend::display;
 use crate::backend::reporter::facts;
 use crate::model::key::Table;
 use crate::model::{Backend, BackendInfo, FP_CAPABILITIES, Role};
@@ -52,6 +53,7 @@ facts! {
         PCI_BUS_INFO_KHR: String = ("CL_DEVICE_PCI_BUS_INFO_KHR", Text, "OpenCL PCI address")
             .remark("or from AMD's or NVIDIA's own query").identifying() => device.pci_address()?.to_string();
         IP_VERSION_INTEL: u64 = ("CL_DEVICE_IP_VERSION_INTEL", Count, "OpenCL raw IP version")
+            .display(display::ip_version)
             => device.with(INTEL_QUERY)?.number(CL_DEVICE_IP_VERSION_INTEL)?;
         VERSION: String = ("CL_DEVICE_VERSION", Text, "OpenCL device version") => device.text(CL_DEVICE_VERSION)?;
         DRIVER_VERSION: String = ("CL_DRIVER_VERSION", Version, "OpenCL driver version")

@@ -13,7 +13,7 @@ impl Host {
     /// Returns the name and value of the variable that makes HIP claim another architecture for this GPU.
     ///
     /// A variable whose name ends with the GPU's KFD node wins over `HSA_OVERRIDE_GFX_VERSION` itself.
-    pub fn gfx_override(&self, gpu: &DeviceReport) -> Option<(&str, &str)> {
+    pub(crate) fn gfx_override(&self, gpu: &DeviceReport) -> Option<(&str, &str)> {
         let of_node = gpu.with_subdevices().filter_map(|device| device.facts.get(KFD_NODE));
         let names = of_node.map(|node| format!("{}_{node}", OVERRIDE.0)).chain([OVERRIDE.0.into()]);
         let mut set = names.filter_map(|name| self.variables.get_key_value(&name));

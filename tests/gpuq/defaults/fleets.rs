@@ -80,8 +80,8 @@ fn redaction_keeps_only_system_directories() {
         let library = machine.write(&format!("{directory}/libcuda.so.1"), fs::read(mock("cuda")).unwrap());
         let run = machine.env("GPUQ_CUDA_LIBRARY", library).run("--json --redact").exits(0);
         let absent = machine.env("GPUQ_HIP_LIBRARY", format!("/my dir/{directory}/libamdhip64.so"));
-        absent.run("--json --redact").lacks(&["exampleorg", "Org", "gpu07"]);
-        run.shows(&["/libcuda.so.1"]).lacks(&["exampleorg", "Example", "Org", "gpu07", "otheruser", "trainer"]);
+        absent.run("--json --redact").omits(&["exampleorg", "Org", "gpu07"]);
+        run.shows(&["/libcuda.so.1"]).omits(&["exampleorg", "Example", "Org", "gpu07", "otheruser", "trainer"]);
     }
 }
 
@@ -113,9 +113,9 @@ fn different_faults_are_not_folded_together() {
 #[test]
 fn hosts_with_no_match_are_counted_in_one_line() {
     let machines = ["0", "0", "0", "2"].map(|errors| Machine::nvidia(1).env("MOCK_UNCORRECTED", errors));
-    let run = fleet(&machines).run("status --from fleet -w health!=ok").exits(0).shows(&["node4"]).lacks(&["node1"]);
+    let run = fleet(&machines).run("status --from fleet -w health!=ok").exits(0).shows(&["node4"]).omits(&["node1"]);
     assert_eq!(run.err.lines().count(), 1, "{run}");
-    fleet(&machines).run("doctor --from fleet -w health!=ok").exits(1).shows(&["node4"]).lacks(&["node1", "no-gpu"]);
+    fleet(&machines).run("doctor --from fleet -w health!=ok").exits(1).shows(&["node4"]).omits(&["node1", "no-gpu"]);
 }
 
 #[test]

@@ -28,7 +28,7 @@ fn an_xid_that_needs_a_reset_is_a_fault() {
     let machine = with_xids(&[FATAL_LINK_EVENT, "149, pid=7, name=SECRET, NETIR_BER_EVENT Nonfatal XC0 i0 Link 03"]);
     judge(&machine, &["xid"], "fault", "Xid 149 was logged 3 hours ago: a fatal NVLink error");
     machine.run("doctor").shows(&["reload the nvidia module"]);
-    machine.run("--json").lacks(&["SECRET"]);
+    machine.run("--json").exits(0).shows(&["149"]).omits(&["SECRET"]);
 }
 
 #[test]

@@ -58,7 +58,7 @@ fn an_integrated_radeon_that_hip_omits_is_a_note() {
     let machine = Machine::new("rx7900xtx apu").mock("hip").mock("opencl");
     let machine = machine.under("MOCK_CARDS=1 MOCK_PCI=23:00.0 MOCK_EXTENSIONS=cl_khr_pci_bus_info MOCK_VENDOR=0x1002");
     machine.run("").exits(0);
-    machine.run("doctor").exits(0).lacks(&["fault ["]);
+    machine.run("doctor").exits(0).omits(&["fault ["]);
 }
 
 #[test]
@@ -109,7 +109,7 @@ fn each_mistake_in_setting_up_wsl_has_its_remedy() {
 #[test]
 fn vulkan_is_tried_when_no_gpu_is_known() {
     let machine = wsl().mock("vulkan").under("MOCK_VENDOR=0x1002 MOCK_DEVICE=0x744c MOCK_BARE=1");
-    machine.run("doctor").exits(0).shows(&["usable through Vulkan"]).lacks(&["llvmpipe"]);
+    machine.run("doctor").exits(0).shows(&["usable through Vulkan"]).omits(&["llvmpipe"]);
 }
 
 #[test]

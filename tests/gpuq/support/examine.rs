@@ -31,7 +31,8 @@ pub fn examine_under(machine: &Machine, options: &str, ids: &[&str], code: i32) 
     assert_eq!(saved.exits(code).timeless(), expected.collect::<String>());
     // The tree gives reasons too, from only the keys that the findings declare.
     let replayed = Machine::new("").run(&format!("{options} -l --from {}", machine.path("saved.json").display()));
-    machine.run(&format!("{options} -l")).prints(&replayed.out);
+    let listed = machine.run(&format!("{options} -l"));
+    assert!(listed.out == replayed.out && matches!(listed.code, Some(0 | 1 | 3)), "{listed}{replayed}");
     live
 }
 

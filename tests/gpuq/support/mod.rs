@@ -8,6 +8,7 @@ mod examine;
 mod json;
 mod processes;
 mod run;
+mod sysroot;
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -62,12 +63,7 @@ pub struct Machine {
 impl Machine {
     /// The cards are `make-machine`'s arguments.
     pub fn new(cards: &str) -> Machine {
-        let directory = Arc::new(tempfile::tempdir().unwrap());
-        let made = Command::new(project("tests/sim/make-machine"))
-            .arg(directory.path())
-            .args(cards.split_whitespace())
-            .status();
-        assert!(made.unwrap().success());
+        let directory = Arc::new(sysroot::create(cards));
         let root = directory.path().to_owned();
         let machine = Machine { directory, variables: BTreeMap::new(), simulators: Vec::new(), loader: Vec::new() };
         machine.write("proc/sys/kernel/hostname", "node1");

@@ -6,7 +6,13 @@ use std::sync::LazyLock;
 
 use serde_json::Value as Json;
 
-use super::GPUQ;
+use super::{GPUQ, project};
+
+/// The product's source code, without its comments.
+static SOURCE: LazyLock<String> = LazyLock::new(|| {
+    let lines = Command::new("grep").args(["-rhv", "^ *//"]).arg(project("src")).output().unwrap();
+    String::from_utf8(lines.stdout).unwrap()
+});
 
 static SCHEMA: LazyLock<jsonschema::Validator> = LazyLock::new(|| {
     let schema = Command::new(GPUQ).args(["generate", "schema"]).output().unwrap().stdout;
@@ -16,6 +22,7 @@ static SCHEMA: LazyLock<jsonschema::Validator> = LazyLock::new(|| {
 pub struct Run {
     command: String,
     pub code: Option<i32>,
+    is_code_checked: bool,
     pub out: String,
     pub err: String,
 }
@@ -33,6 +40,7 @@ impl Run {
         let run = Run {
             command: format!("{command:?}"),
             code: output.status.code(),
+            is_code_checked: false,
             out: String::from_utf8(output.stdout).unwrap(),
             err: String::from_utf8_lossy(&output.stderr).into(),
         };
@@ -48,13 +56,23 @@ impl Run {
     #[track_caller]
     pub fn exits(self, code: i32) -> Run {
         assert_eq!(self.code, Some(code), "{self}");
-        self
+        Run { is_code_checked: true, ..self }
     }
 
     /// Exactly this, with `|` for a tab.
     #[track_caller]
     pub fn prints(self, expected: &str) -> Run {
         assert_eq!(self.out.replace('\t', "|"), expected, "{self}");
+        self.is_evidence()
+    }
+
+    /// Empty output proves nothing about a run that may have failed, so such a run must exit 0 or have its code checked.
+    #[track_caller]
+    fn is_evidence(self) -> Run {
+        assert!(
+            !self.out.is_empty() || self.is_code_checked || self.code == Some(0),
+            "check the exit code first{self}"
+        );
         self
     }
 
@@ -66,10 +84,19 @@ impl Run {
         self
     }
 
+    /// Asserts that stdout has none of these pieces of gpuq's messages. Each must still be in the source, because the
+    /// check would otherwise pass for ever once the message is reworded.
     #[track_caller]
-    pub fn lacks(self, parts: &[&str]) -> Run {
-        parts.iter().for_each(|part| assert!(!self.out.contains(part), "'{part}' in stdout{self}"));
-        self
+    pub fn lacks(self, phrases: &[&str]) -> Run {
+        phrases.iter().for_each(|phrase| assert!(SOURCE.contains(phrase), "no message has '{phrase}' any more"));
+        self.omits(phrases)
+    }
+
+    /// Asserts that stdout has none of these values, such as a secret or a device's name.
+    #[track_caller]
+    pub fn omits(self, values: &[&str]) -> Run {
+        values.iter().for_each(|value| assert!(!self.out.contains(value), "'{value}' in stdout{self}"));
+        self.is_evidence()
     }
 
     /// stdout, without the time at which a snapshot was taken or saved.

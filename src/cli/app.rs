@@ -1,0 +1,145 @@
+//! The steps of one run: read the input, build a request, take a snapshot, compute the answer and print it.
+
+use std::io::{self, ErrorKind, Write};
+use std::path::PathBuf;
+use std::thread;
+
+use anyhow::{Context as _, Result};
+
+use crate::cli::args::{Cli, Command, Format, Options};
+use crate::cli::blocking::BlockingStream;
+use crate::cli::choice::{Chosen, Scope};
+use crate::cli::command::{self, Answer, Context, Task};
+use crate::cli::exit::Exit;
+use crate::cli::input::{self, Input};
+use crate::cli::progress::{self, Watcher};
+use crate::cli::render::{Output, wrap};
+use crate::cli::{launch, notes, redaction};
+use crate::{Check, GpuCode, Selection, Snapshot, Survey};
+
+pub fn run(cli: Cli) -> Result<Exit> {
+    cli.validate()?;
+    let Cli { options, command, .. } = &cli;
+    if options.redact {
+        redaction::turn_on();
+    }
+    let output = Output::for_stdout(options.format());
+    let files = match command {
+        Some(Command::Keys { word }) => {
+            return finish(command::keys::answer(word.as_deref(), &options.named_backends(), options.all, output));
+        }
+        Some(Command::Generate { what }) => return finish(command::generate::answer(*what)?),
+        Some(Command::Diff { files, .. }) => [&options.from[..], files].concat(),
+        _ => options.from.clone(),
+    };
+    // The files are read first, because the arguments may name keys that only a newer gpuq's snapshot has.
+    let (mut snapshots, unread) = read_input(&files, options.redact);
+    let request = Request::new(&cli, &snapshots, Output { is_from_files: !files.is_empty(), unread, ..output })?;
+    if !files.is_empty() && snapshots.is_empty() {
+        return Ok(Exit::Usage);
+    }
+    let code = request.gather(&mut snapshots)?;
+    let answer = request.answer(&mut snapshots, &code)?;
+    // The process is about to exit, which frees a large fleet's snapshots faster than dropping them would.
+    std::mem::forget(snapshots);
+    finish(answer)
+}
+
+/// Returns the snapshots in the files, and the number of inputs that could not be read. Those are reported on stderr.
+fn read_input(files: &[PathBuf], redact: bool) -> (Vec<Snapshot>, usize) {
+    let Input { snapshots, problems, notes } = Input::read(files);
+    for line in problems.iter().chain(&notes) {
+        // Such a line can name a host that gave no snapshot, and whose name the redactor therefore does not know.
+        notes::print(if redact { "an input was not read; run without --redact to see which, and why" } else { line });
+    }
+    (snapshots, problems.len())
+}
+
+/// A command with its arguments parsed. It can be answered any number of times.
+struct Request<'a> {
+    options: &'a Options,
+    task: Task,
+    selection: Selection,
+    survey: Survey,
+    output: Output,
+}
+
+impl<'a> Request<'a> {
+    fn new(cli: &'a Cli, saved: &[Snapshot], output: Output) -> Result<Request<'a>> {
+        let options = &cli.options;
+        let (mut selection, task) = (options.selection(saved)?, Task::new(cli, saved)?);
+        selection.slices = matches!(task, Task::Pick { .. });
+        selection.npus = matches!(task, Task::List | Task::Report(Format::Json))
+            || matches!(task, Task::Status if output.format == Format::Json);
+        if options.redact && task.scope() == Scope::Verdict {
+            redaction::check_filters_survive_redaction(&selection, task.checks())?;
+        }
+        let survey = task.survey().enough_for(&selection).active(options.active).keep_output(options.verbose);
+        let survey = options.timeout.into_iter().fold(survey, Survey::timeout);
+        Ok(Request { options, task, selection, survey, output })
+    }
+
+    /// Adds this machine's snapshot, unless the input is from files. Returns the GPU code that `can-run` was given.
+    fn gather(&self, snapshots: &mut Vec<Snapshot>) -> Result<GpuCode> {
+        let mut watcher = Watcher::new(self.options.verbose, self.options.redact);
+        let (code, surveyed) = read_code_beside(self.task.paths(), || {
+            (!self.output.is_from_files).then(|| self.survey.run_watching(|progress| watcher.see(progress))).transpose()
+        });
+        snapshots.extend(surveyed?);
+        input::assign_titles(snapshots);
+        redaction::learn(snapshots);
+        watcher.log();
+        Ok(code)
+    }
+
+    /// Applies the selection and any redaction to the snapshots, and computes the answer from them.
+    fn answer(&self, snapshots: &mut [Snapshot], code: &GpuCode) -> Result<Answer> {
+        let &Request { ref task, ref selection, ref survey, output, .. } = self;
+        for condition in selection.conditions.iter().chain(task.checks().iter().map(Check::condition)) {
+            condition.validate(snapshots)?;
+        }
+        let mut chosen = Vec::new();
+        for snapshot in &mut *snapshots {
+            chosen.push(Chosen::of(snapshot, selection, task.scope(), output.is_from_files.then_some(survey)));
+            redaction::apply(snapshot);
+        }
+        let mut answer = task.answer(Context { snapshots, selection, chosen: &chosen, output }, code)?;
+        answer.stdout = output.with_safe_symbols(answer.stdout);
+        if task.is_human_readable(output.format) {
+            answer.stdout = wrap::fit(answer.stdout, output.width);
+        }
+        answer.gaps.has_unreadable_input = output.unread > 0 || !code.problems.is_empty();
+        Ok(answer)
+    }
+}
+
+/// The files are read while the runtimes start, which takes about as long.
+fn read_code_beside<T>(paths: &[PathBuf], survey: impl FnOnce() -> T) -> (GpuCode, T) {
+    if paths.is_empty() {
+        return (GpuCode::default(), survey());
+    }
+    thread::scope(|scope| {
+        let reader = thread::Builder::new().spawn_scoped(scope, || progress::read_code(paths));
+        let surveyed = survey();
+        // At the limit on processes there is no second thread.
+        let code = reader
+            .map_or_else(|_| progress::read_code(paths), |reader| reader.join().expect("reading files does not panic"));
+        (code, surveyed)
+    })
+}
+
+/// Prints the answer, and runs its program if it has one.
+fn finish(answer: Answer) -> Result<Exit> {
+    let mut stdout = BlockingStream(io::stdout().lock());
+    match stdout.write_all(answer.stdout.as_bytes()).and_then(|()| stdout.flush()) {
+        Err(error) if error.kind() == ErrorKind::BrokenPipe => {}
+        written => written.context("cannot write the answer")?,
+    }
+    for note in &answer.notes {
+        note.print();
+    }
+    match answer.program {
+        Some(program) => launch::exec(program),
+        None => Ok(Exit::of(answer.reply, answer.gaps)),
+    }
+}

@@ -1,0 +1,188 @@
+//! The commands, and their own arguments.
+
+use std::ffi::OsString;
+use std::io::{self, Write};
+use std::path::PathBuf;
+
+use clap::error::ContextValue;
+use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum};
+
+use super::format;
+use super::manual::{MAIN, Manual};
+use super::options::Options;
+use crate::cli::blocking::BlockingStream;
+use crate::cli::render::{printable, width_of, wrap};
+
+const SHARED_HEADING: &str = "Common options";
+
+/// Which GPUs this machine has, what they can do, and why one cannot be used
+#[derive(Parser, Debug)]
+#[command(name = "gpuq", version, args_override_self = true)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Option<Command>,
+    #[arg(skip)]
+    pub command_name: &'static str,
+    /// List each runtime's devices as a tree
+    #[arg(short, long, conflicts_with_all = ["count", "query"])]
+    pub list: bool,
+    /// Print the number of GPUs
+    #[arg(short, long, conflicts_with = "query")]
+    pub count: bool,
+    /// Print these keys or patterns, one row a GPU
+    #[arg(short, long, value_name = "KEY,..", value_delimiter = ',')]
+    pub query: Vec<String>,
+    #[command(flatten)]
+    pub options: Options,
+}
+
+#[derive(Subcommand, Debug)]
+pub enum Command {
+    /// Show each GPU's load, health and processes
+    Status,
+    /// Say why each GPU can or cannot be used, and what ails it
+    Doctor,
+    /// Say whether programs, wheels or folders have code for each GPU
+    CanRun {
+        /// A program, library, object file, wheel or directory
+        #[arg(required = true, value_name = "PATH")]
+        paths: Vec<PathBuf>,
+    },
+    /// List the keys, with their units and meanings
+    Keys {
+        /// Only the keys that mention this
+        word: Option<String>,
+    },
+    /// Print the architectures to build for
+    Arch {
+        /// cmake-cuda, cmake-hip, torch, nvcc, hipcc, ocloc or icpx
+        #[arg(long = "for", value_name = "TOOL", hide_possible_values = true)]
+        tool: Option<Tool>,
+        /// Print this, as it is, when no GPU suits the tool
+        #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+        fallback: Option<String>,
+    },
+    /// Select the freest GPUs: print the variables, or run a command
+    Pick {
+        /// How many GPUs, all of one vendor
+        #[arg(short = 'n', value_name = "N", default_value = "1", value_parser = clap::value_parser!(u16).range(1..))]
+        number: u16,
+        /// Run this under the variables, and end with its exit code
+        #[arg(last = true, value_name = "COMMAND")]
+        command: Vec<OsString>,
+    },
+    /// Show how the GPUs are connected
+    Topo,
+    /// Print each condition that fails
+    Check {
+        /// KEY OP VALUE, as in usable=true or 'memory.total>=80GB'; count is the number of GPUs
+        #[arg(required = true, value_name = "CONDITION")]
+        conditions: Vec<String>,
+    },
+    /// Compare two snapshots or GPUs, or find the odd hosts of many
+    Diff {
+        /// A file, a folder, or - for stdin
+        #[arg(value_name = "FILE")]
+        files: Vec<PathBuf>,
+        /// Compare only these keys or patterns
+        #[arg(short, long, value_name = "KEY,..", value_delimiter = ',')]
+        query: Vec<String>,
+    },
+    /// Print the man page, the JSON Schema or completions
+    Generate {
+        /// man, schema, bash, zsh, fish or powershell
+        #[arg(hide_possible_values = true)]
+        what: Generated,
+    },
+}
+
+#[derive(ValueEnum, Clone, Copy, Debug, PartialEq)]
+pub enum Tool {
+    CmakeCuda,
+    CmakeHip,
+    Torch,
+    Nvcc,
+    Hipcc,
+    Ocloc,
+    #[value(alias = "sycl", alias = "dpcpp")]
+    Icpx,
+}
+
+#[derive(ValueEnum, Clone, Copy, Debug, PartialEq)]
+pub enum Generated {
+    Man,
+    Schema,
+    Bash,
+    Zsh,
+    Fish,
+    Powershell,
+}
+
+pub fn definition() -> clap::Command {
+    let template = format!("Examples:\n{}\n{{usage-heading}} {{usage}}\n\n{{all-args}}", indented(MAIN.examples));
+    // These are not clap's global options, with which a list after the command would replace the one before it.
+    Cli::command().help_template(template).mut_subcommands(|command| command.defer(complete))
+}
+
+/// Adds the shared options and the help text to a command. This runs only for the command that was typed.
+fn complete(command: clap::Command) -> clap::Command {
+    let manual = Manual::of(command.get_name());
+    let (description, examples, codes) = (manual.description, indented(manual.examples), indented(manual.exit_codes));
+    let template = format!(
+        "{description}\n\n{{usage-heading}} {{usage}}\n\n{{all-args}}\n\nExamples:\n{examples}\nExit codes:\n{codes}"
+    );
+    Options::augment_args(command.next_help_heading(SHARED_HEADING)).help_template(template).mut_args(|argument| {
+        let is_unused = argument.get_help_heading() == Some(SHARED_HEADING) && !manual.uses(argument.get_id().as_str());
+        match argument.get_id().as_str() {
+            _ if is_unused => argument.hide(true),
+            "format" => argument.help(format!("Print as {}", format::list(manual.formats))),
+            "all" if manual.options.is_some() => argument.help("List every backend's keys too"),
+            _ => argument,
+        }
+    })
+}
+
+fn indented(text: &str) -> String {
+    text.lines().map(|line| format!("  {line}\n")).collect()
+}
+
+/// Exits with code 2 on wrong usage.
+pub fn parse() -> Cli {
+    let matches = definition().try_get_matches().unwrap_or_else(|error| exit(error));
+    let mut cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| exit(error));
+    if let Some((name, later)) = matches.subcommand() {
+        cli.command_name = Manual::of(name).name;
+        cli.options.extend(Options::from_arg_matches(later).unwrap_or_else(|error| exit(error)));
+    }
+    match &mut cli.command {
+        Some(Command::Diff { query, .. }) => query.append(&mut cli.query),
+        // clap cannot tell `pick --` from `pick`.
+        Some(Command::Pick { command, .. }) if command.is_empty() && std::env::args_os().any(|word| word == "--") => {
+            command.push(OsString::new());
+        }
+        _ => {}
+    }
+    cli
+}
+
+/// As clap's own, which would repeat an argument's control characters as they are.
+#[allow(clippy::exit, reason = "this is the command line, and not the library")]
+fn exit(mut error: clap::Error) -> ! {
+    // The arguments are escaped first, since their line breaks could not be told from clap's later.
+    let context: Vec<_> = error.context().map(|(kind, value)| (kind, value.clone())).collect();
+    for (kind, value) in context {
+        let escaped = match value {
+            ContextValue::String(text) => ContextValue::String(printable(&text).into()),
+            ContextValue::StyledStrs(tips) => ContextValue::StyledStrs(
+                tips.iter().map(|tip| printable(&tip.to_string()).into_owned().into()).collect(),
+            ),
+            other => other,
+        };
+        error.insert(kind, escaped);
+    }
+    let text: String = error.to_string().lines().map(|line| format!("{}\n", printable(line))).collect();
+    let text = wrap::fit(text, if error.use_stderr() { width_of(io::stderr()) } else { width_of(io::stdout()) });
+    let mut stream: Box<dyn Write> = if error.use_stderr() { Box::new(io::stderr()) } else { Box::new(io::stdout()) };
+    let _ = BlockingStream(&mut stream).write_all(text.as_bytes());
+    std::process::exit(error.exit_code())
+}

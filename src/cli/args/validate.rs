@@ -1,0 +1,53 @@
+//! Refusing options that a command would ignore, since a script that relies on one is wrong without knowing.
+
+use anyhow::{Result, ensure};
+
+use super::arguments::{Cli, Command};
+use super::format::Format::{Csv, Flat, Json, Table, Text};
+use super::format::{self, Format};
+use super::manual::Manual;
+
+impl Cli {
+    pub fn validate(&self) -> Result<()> {
+        let options = &self.options;
+        let manual = Manual::of(self.command_name);
+        let (name, formats): (&str, &[Format]) = match &self.command {
+            None if self.list => ("-l", &[Text]),
+            None if self.count => ("-c", &[Text, Json]),
+            None if !self.query.is_empty() => ("-q", &[Text, Flat, Table, Csv, Json]),
+            Some(Command::Pick { command, .. }) if !command.is_empty() => ("pick with a command", &[Text]),
+            _ => (manual.name, manual.formats),
+        };
+        ensure!(!options.json || options.format.is_none_or(|format| format == Json), "--json and --format disagree");
+        let (asked, known) = (format::list(&[options.format()]), format::list(formats));
+        ensure!(formats.contains(&options.format()), "{name} has no format {asked}; it has {known}");
+        let prints_rows = self.list || self.count || !self.query.is_empty();
+        ensure!(self.command.is_none() || !prints_rows, "-l, -c and -q cannot be used with {name}");
+        for (id, is_given) in [
+            ("device", !options.device.is_empty()),
+            ("where", !options.where_.is_empty()),
+            ("from", !options.from.is_empty()),
+            ("all", options.all),
+            ("subdevices", options.subdevices),
+        ] {
+            ensure!(!is_given || manual.uses(id), "{name} looks at no GPU, so it does not accept --{id}");
+        }
+        if let Some(Command::Diff { files, .. }) = &self.command {
+            ensure!(
+                !(files.is_empty() && options.from.is_empty() && options.device.is_empty()),
+                "diff needs snapshots (files, a folder, or - for stdin), or two GPUs, as in -d 0,1"
+            );
+        }
+        if let Some(Command::Pick { command, .. }) = &self.command
+            && let Some(program) = command.first()
+        {
+            ensure!(!program.is_empty(), "there is no command after --; give one, or omit -- to print the variables");
+            ensure!(!options.redact, "--redact would give the command UUIDs that name no GPU");
+            ensure!(
+                options.from.is_empty(),
+                "a saved snapshot does not show which GPUs the command may use now; omit --from"
+            );
+        }
+        Ok(())
+    }
+}

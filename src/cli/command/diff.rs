@@ -1,0 +1,155 @@
+//! `gpuq diff`: two snapshots side by side, or the odd ones out of many.
+
+use anyhow::{Result, bail};
+use serde_json::{Value as Json, json};
+
+use super::answer::{Answer, Context};
+use crate::analysis::Comparison;
+use crate::cli::args::Format;
+use crate::cli::choice::Chosen;
+use crate::cli::exit::Reply;
+use crate::cli::notes::Note;
+use crate::cli::render::{Output, grid, hosts, human, printable, rows, words};
+use crate::{Difference, Field, Outliers, Subject, Value, keys};
+
+/// Piped, a group of up to this many hosts has each name in full, for `grep`.
+const MAX_UNFOLDED: usize = 8;
+
+/// With one snapshot, `--device` must have chosen two of its GPUs.
+pub fn answer(context: Context, fields: &[Field]) -> Result<Answer> {
+    let Context { snapshots, selection, chosen, output } = context;
+    if let Some(field) = fields.iter().find(|field| field.keys().is_empty()) {
+        bail!("diff -q takes the keys of GPUs, and {} is the host's; use gpuq -q {0} --from FILE", field.name());
+    }
+    let comparison = Comparison::of(&fields.iter().flat_map(Field::keys).collect::<Vec<_>>());
+    // A device that only some hosts have is a difference, or is meant to be paired with another.
+    let is_absent =
+        |text: &String| chosen.iter().all(|one| one.absent.iter().any(|device| device.to_string() == *text));
+    let absent: Vec<String> = selection.devices.iter().map(ToString::to_string).filter(is_absent).collect();
+    let is_empty = chosen.iter().all(|one| one.why_empty.is_some());
+    let mut answer = match snapshots {
+        [machine] if !selection.devices.is_empty() => match &machine.gpus[..] {
+            [first, second] => {
+                let titles = [first, second].map(|gpu| format!("GPU {}", gpu.label()));
+                side_by_side([&titles[0], &titles[1]], &comparison.gpus(first, second), false, output)
+            }
+            _ if !absent.is_empty() => Answer::new(String::new(), false),
+            gpus => bail!("diff of one machine compares two GPUs, and -d chose {}", gpus.len()),
+        },
+        [] | [_] => bail!("diff needs two snapshots or more, and has one; -d 0,1 compares two of its GPUs"),
+        [before, after] => {
+            side_by_side([&before.title, &after.title], &comparison.snapshots(before, after), true, output)
+        }
+        _ => odd_ones_out(&comparison.outliers(snapshots), snapshots.len(), output),
+    };
+    let is_known = |field: &&Field| rows::all(snapshots).any(|(snapshot, row)| field.get(snapshot, row).is_ok());
+    if is_empty || (!fields.is_empty() && !fields.iter().any(|field| is_known(&field))) {
+        answer.reply = Reply::No;
+        answer.notes.push(
+            String::from(if is_empty { "there is no GPU to compare" } else { "no GPU has a value for those keys" })
+                .into(),
+        );
+    }
+    let notes = |one: &Chosen| {
+        one.causes().chain(one.remarks.iter().chain(&one.newer_statuses).cloned()).map(Note::from).collect()
+    };
+    let mut answer = context
+        .complete_with(answer, notes)
+        .with_notes(absent.iter().map(|device| format!("-d {device} names no accessible GPU")));
+    answer.gaps.has_absent_device = !absent.is_empty();
+    Ok(answer)
+}
+
+fn side_by_side([before, after]: [&str; 2], differences: &[Difference], says_whose: bool, output: Output) -> Answer {
+    let stdout = match output.format {
+        Format::Json => {
+            let entries = entries(differences, "before", "after");
+            output.json(&json!({"before": before, "after": after, "differences": entries}))
+        }
+        _ if differences.is_empty() => String::new(),
+        _ => {
+            let header = ["", "key", before, after].map(String::from);
+            let cells = |difference: &Difference| {
+                let Difference { subject, expected, found, .. } = difference;
+                [whose(difference), subject.to_string(), show(subject, expected), show(subject, found)]
+            };
+            let lines = [header].into_iter().chain(differences.iter().map(cells));
+            grid::table(lines.map(|cells| cells.into_iter().skip(usize::from(!says_whose))), output)
+        }
+    };
+    Answer::new(stdout, differences.is_empty())
+}
+
+fn odd_ones_out(groups: &[Outliers], hosts: usize, output: Output) -> Answer {
+    let stdout = match output.format {
+        Format::Json => {
+            let entry = |group| json!({"hosts": titles(group), "differences": entries(&group.differences, "expected", "found")});
+            output.json(&json!({"hosts": hosts, "outliers": groups.iter().map(entry).collect::<Json>()}))
+        }
+        _ if groups.is_empty() => String::new(),
+        _ => groups.iter().map(|group| group_text(group, output)).collect::<String>() + &summary(groups, hosts),
+    };
+    Answer::new(stdout, groups.is_empty())
+}
+
+fn summary(groups: &[Outliers], hosts: usize) -> String {
+    let hosts_with = |is_split: bool| -> usize {
+        let has_it = |group: &&Outliers| group.differences.iter().any(|difference| difference.is_split == is_split);
+        groups.iter().filter(has_it).map(|group| group.snapshots.len()).sum()
+    };
+    let mut text = String::new();
+    if let odd @ 1.. = hosts_with(false) {
+        text += &format!("{odd} of {hosts} hosts differ from the majority\n");
+    }
+    if let split @ 1.. = hosts_with(true) {
+        text += &format!("{split} of {hosts} hosts are split, with no majority\n");
+    }
+    text
+}
+
+fn titles<'a>(group: &Outliers<'a>) -> Vec<&'a str> {
+    group.snapshots.iter().map(|snapshot| snapshot.title.as_str()).collect()
+}
+
+/// The last two arguments are the names of the two sides.
+fn entries(differences: &[Difference], expected: &str, found: &str) -> Json {
+    let entry = |difference: &Difference| {
+        let key = difference.subject.to_string();
+        let mut entry =
+            json!({"gpus": difference.gpus, "key": key, expected: difference.expected, found: difference.found});
+        if difference.is_split {
+            entry["split"] = true.into();
+        }
+        entry
+    };
+    differences.iter().map(entry).collect()
+}
+
+fn group_text(group: &Outliers, output: Output) -> String {
+    let hosts = titles(group);
+    let named = if output.is_terminal || hosts.len() > MAX_UNFOLDED { hosts::fold(&hosts) } else { hosts.join(", ") };
+    let cells = |difference: &Difference| {
+        let Difference { subject, expected, found, .. } = difference;
+        let values = match difference.is_split {
+            true => format!("{}, with no majority", show(subject, found)),
+            false => format!("{}, where most have {}", show(subject, found), show(subject, expected)),
+        };
+        [String::new(), whose(difference), subject.to_string(), values]
+    };
+    format!("{}\n{}", printable(&named), grid::table(group.differences.iter().map(cells), output))
+}
+
+fn whose(difference: &Difference) -> String {
+    if difference.gpus.is_empty() { "host".into() } else { format!("GPU {}", human::ranges(&difference.gpus)) }
+}
+
+fn show(subject: &Subject, value: &Option<Value>) -> String {
+    match (subject, value) {
+        (Subject::Key(key) | Subject::Limit(key), Some(value)) => words::of_key(key, value),
+        (_, Some(value)) => value.to_string(),
+        (Subject::Card, None) => "missing".into(),
+        (Subject::Backend(_), None) => "unused".into(),
+        (Subject::Key(key), None) if key == keys::HIDDEN_BY.info() => "none".into(),
+        (_, None) => "unknown".into(),
+    }
+}

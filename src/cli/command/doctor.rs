@@ -1,0 +1,211 @@
+//! `gpuq doctor`: the diagnosis of each GPU and of the machine, with each finding told once.
+
+use std::cmp::Reverse;
+
+use anstyle::{AnsiColor, Style};
+use serde_json::{Value as Json, json};
+
+use super::answer::{Answer, Context, pages};
+use crate::cli::args::Format;
+use crate::cli::choice::Chosen;
+use crate::cli::exit::Reply;
+use crate::cli::notes::Note;
+use crate::cli::render::{Output, grid, hosts, human, printable};
+use crate::model::grouped;
+use crate::{Diagnosis, Finding, GpuDiagnosis, Severity, Snapshot, keys};
+
+const NOT_CHECKED: &str = "Not checked";
+
+/// A finding, with the labels of the GPUs that have it. It has none where it concerns the machine.
+type Shared<'a> = (&'a Finding, Vec<String>);
+
+pub fn answer(context: Context) -> Answer {
+    let Context { snapshots, selection, output, .. } = context;
+    let (mut faulty, mut to_fold, mut chosen) = (0, Vec::new(), context.chosen.iter());
+    let mut unchecked_in_fleet = Vec::new();
+    let folds = output.folds(snapshots);
+    // A filter on a fleet is meant to exclude most hosts, so that is a fault only if it excludes them all.
+    let is_filtered_out = |snapshot: &Snapshot| {
+        let has_gpus = !snapshot.gpus.is_empty() && snapshot.failures().next().is_none();
+        has_gpus && selection.devices.is_empty() && Diagnosis::of(snapshot, selection).gpus.is_empty()
+    };
+    let has_match = !selection.conditions.is_empty() && !snapshots.iter().all(is_filtered_out);
+    let stdout = pages(snapshots, output, |snapshot| {
+        let is_complete = chosen.next().is_some_and(|one| !one.is_too_narrow);
+        if has_match && is_filtered_out(snapshot) {
+            return String::new();
+        }
+        let diagnosis = Diagnosis::of(snapshot, selection);
+        faulty += usize::from(!diagnosis.is_healthy());
+        if folds {
+            unchecked_in_fleet.extend(diagnosis.gpus.iter().flat_map(|found| found.unchecked.clone()));
+            let said = |shared: Shared| {
+                let kind = (Reverse(shared.0.severity()), shared.0.id());
+                (kind, (paragraph(&shared, output), snapshot.title.clone()))
+            };
+            to_fold.extend(each_once(&diagnosis).into_iter().map(said));
+        }
+        match output.format {
+            Format::Json => output.json(&json(snapshot, &diagnosis, is_complete, output)),
+            _ => output.saved_line(std::slice::from_ref(snapshot)) + &text(&diagnosis, is_complete, output),
+        }
+    });
+    let stdout = match folds {
+        true => {
+            let unchecked = line_of_checks(
+                NOT_CHECKED,
+                grouped(unchecked_in_fleet.into_iter().map(|item| (item, ())))
+                    .into_iter()
+                    .map(|((name, why), _)| (format!(" ({why})"), name)),
+            );
+            let count = format!("{faulty} of {} hosts have a fault{}.\n", snapshots.len(), output.unread_inputs());
+            output.saved_line(snapshots) + &folded(to_fold, output) + &unchecked + &count
+        }
+        false => stdout,
+    };
+    // The findings already cover the failures and the absent devices.
+    let notes = |one: &Chosen| one.unknowns.iter().chain(&one.newer_statuses).cloned().map(Note::from).collect();
+    let mut answer = context.complete_with(Answer::with_reply(stdout, Reply::passed(faulty == 0)), notes);
+    answer.gaps.has_absent_device = false;
+    answer
+}
+
+/// A finding's severity and identifier, with its paragraph and its host.
+type Said = ((Reverse<Severity>, &'static str), (String, String));
+
+/// Each finding once, under the hosts that have it.
+fn folded(said: Vec<Said>, output: Output) -> String {
+    let mut kinds = grouped(said.into_iter());
+    kinds.sort_by_key(|((severity, _), _)| *severity);
+    let mut text = String::new();
+    for (_, said) in &kinds {
+        for (hosts, paragraph) in hosts::with_variants(said.iter().map(|(text, host)| (host.as_str(), text.clone()))) {
+            text += &format!("{}\n{paragraph}\n", output.paint(Style::new().bold(), &printable(&hosts)));
+        }
+    }
+    text
+}
+
+/// The worst come first.
+fn each_once<'a>(diagnosis: &'a Diagnosis) -> Vec<Shared<'a>> {
+    let of_gpus = diagnosis.gpus.iter().flat_map(|gpu| gpu.findings.iter().map(|found| (found, Some(gpu.gpu.label()))));
+    let groups = grouped(of_gpus.chain(diagnosis.machine.iter().map(|finding| (finding, None)))).into_iter();
+    let mut findings: Vec<Shared> =
+        groups.map(|(found, labels)| (found, labels.into_iter().flatten().collect())).collect();
+    findings.sort_by_key(|(finding, _)| Reverse(finding.severity()));
+    findings
+}
+
+fn json(snapshot: &Snapshot, diagnosis: &Diagnosis, is_complete: bool, output: Output) -> Json {
+    let gpu = |GpuDiagnosis { gpu, findings, checked, unchecked, .. }: &GpuDiagnosis| {
+        json!({
+            "gpu": gpu.label(),
+            "name": gpu.title(),
+            "address": gpu.address().map(|address| address.to_string()),
+            "usable": gpu.get(keys::USABLE).ok(),
+            "findings": findings.iter().map(Finding::id).collect::<Json>(),
+            "health_checked": checked,
+            "not_checked": unchecked.iter().cloned().collect::<Json>(),
+        })
+    };
+    let finding = |(finding, gpus): Shared| {
+        let mut entry = json!({
+            "id": finding.id(),
+            "severity": finding.severity().name(),
+            "step": finding.step(),
+            "summary": finding.summary,
+            "evidence": finding.evidence,
+        });
+        if let Some(remedy) = &finding.remedy {
+            entry["remedy"] = remedy.as_str().into();
+        }
+        entry["gpus"] = gpus.into();
+        entry
+    };
+    let mut document = json!({
+        "host": snapshot.host.name,
+        "healthy": Some(diagnosis.is_healthy()).filter(|&is_healthy| is_complete || !is_healthy),
+        "gpus": diagnosis.gpus.iter().map(gpu).collect::<Json>(),
+        "findings": each_once(diagnosis).into_iter().map(finding).collect::<Json>(),
+    });
+    if let Some(time) = snapshot.time.as_deref().filter(|_| output.is_from_files) {
+        document["time"] = time.into();
+    }
+    document
+}
+
+/// Says which health checks ran and which could not, so that a pass is not read as more than it is.
+fn coverage(diagnosis: &Diagnosis) -> String {
+    let gpus = || diagnosis.gpus.iter().filter(|found| found.gpu.is_reachable() && found.gpu.is_gpu());
+    let on_gpus = |labels: Vec<String>| match labels.len() == gpus().count() {
+        true => String::new(),
+        false => format!(" on GPU {}", human::ranges(&labels)),
+    };
+    let checked = grouped(gpus().flat_map(|found| found.checked.iter().map(|name| (name, found.gpu.label()))));
+    let unchecked = grouped(gpus().flat_map(|found| found.unchecked.iter().map(|item| (item, found.gpu.label()))));
+    let with_reason =
+        |((name, why), labels): (&(&'static str, String), _)| (format!("{} ({why})", on_gpus(labels)), *name);
+    line_of_checks("Health checks", checked.into_iter().map(|(name, labels)| (on_gpus(labels), name.as_str())))
+        + &line_of_checks(NOT_CHECKED, unchecked.into_iter().map(with_reason))
+}
+
+/// Takes pairs of a remark and a check's name. Checks with the same remark share it.
+fn line_of_checks<'a>(title: &str, checks: impl Iterator<Item = (String, &'a str)>) -> String {
+    let groups = grouped(checks).into_iter().map(|(remark, names)| names.join(", ") + &printable(&remark));
+    groups.reduce(|all, next| all + "; " + &next).map_or(String::new(), |all| format!("{title}: {all}.\n"))
+}
+
+fn verdict(GpuDiagnosis { gpu, runtimes, .. }: &GpuDiagnosis) -> String {
+    match gpu.get(keys::USABLE) {
+        Ok(true) => {
+            let driver: Vec<String> =
+                [keys::DRIVER_NAME, keys::DRIVER_VERSION].iter().flat_map(|&key| gpu.get(key)).collect();
+            let through =
+                if runtimes.is_empty() { String::new() } else { format!(" through {}", runtimes.join(" and ")) };
+            let on = if driver.is_empty() { String::new() } else { format!(", on {}", driver.join(" ")) };
+            format!("usable{through}{on}")
+        }
+        Ok(false) if gpu.is_reachable() => "not usable".into(),
+        Ok(false) => "inaccessible".into(),
+        Err(_) => "accessible".into(),
+    }
+}
+
+fn text(diagnosis: &Diagnosis, is_complete: bool, output: Output) -> String {
+    let mut text = grid::table(
+        diagnosis.gpus.iter().map(|found| {
+            let address = found.gpu.address().map_or("-".into(), |address| address.to_string());
+            [format!("GPU {}", found.gpu.label()), found.gpu.title(), address, verdict(found)]
+        }),
+        output,
+    );
+    let findings = each_once(diagnosis);
+    for shared in &findings {
+        text += &format!("\n{}", paragraph(shared, output));
+    }
+    let ending = match findings.iter().filter(|(finding, _)| finding.severity() == Severity::Fault).count() {
+        0 if is_complete => "No fault found.".into(),
+        0 => "The diagnosis is incomplete.".into(),
+        1 => "1 fault found.".into(),
+        faults => format!("{faults} faults found."),
+    };
+    format!("{}{}{}{ending}\n", text.trim_start(), if findings.is_empty() { "" } else { "\n" }, coverage(diagnosis))
+}
+
+fn paragraph((finding, gpus): &Shared, output: Output) -> String {
+    let colour = match finding.severity() {
+        Severity::Fault => AnsiColor::Red,
+        Severity::Warning => AnsiColor::Yellow,
+        _ => AnsiColor::Cyan,
+    };
+    let severity = output.paint(Style::new().bold().fg_color(Some(colour.into())), finding.severity().name());
+    let subject = if gpus.is_empty() { String::new() } else { format!("GPU {}: ", human::ranges(gpus)) };
+    let mut text = format!("{severity} [{}] {subject}{}\n", finding.id(), printable(&finding.summary));
+    for evidence in &finding.evidence {
+        text += &format!("  evidence: {}\n", printable(evidence));
+    }
+    if let Some(remedy) = &finding.remedy {
+        text += &format!("  remedy:   {}\n", printable(remedy));
+    }
+    text
+}

@@ -1,0 +1,150 @@
+//! The commands. Each says what it needs to know, and is then a pure function of the snapshots.
+
+mod answer;
+mod arch;
+mod can_run;
+mod check;
+mod diff;
+mod doctor;
+pub mod generate;
+pub mod keys;
+mod pick;
+mod report;
+mod status;
+mod topo;
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+pub use answer::{Answer, Context};
+use anyhow::Result;
+
+use crate::cli::args::{Cli, Command, Format, Tool};
+use crate::cli::choice::Scope;
+use crate::cli::render::rows;
+use crate::{CanRun, Check, Field, GpuCode, KeyInfo, Link, Snapshot, Survey, keys as key};
+
+/// A pattern must not make a context by the way. It gives the keys that need one only with `--active`, or if it has no other.
+fn fields(cli: &Cli, query: &[String], snapshots: &[Snapshot]) -> Result<Vec<Field>> {
+    let is_free =
+        |field: &Field| cli.options.active || !snapshots.is_empty() || field.keys().iter().all(|key| !key.is_active());
+    let mut fields = Vec::new();
+    for text in query {
+        let mut matching = Field::matching(text, snapshots)?;
+        if matching.iter().any(is_free) {
+            matching.retain(is_free);
+        }
+        fields.extend(matching);
+    }
+    Ok(fields)
+}
+
+/// A command that is about GPUs, with its arguments understood.
+pub enum Task {
+    Report(Format),
+    List,
+    Count,
+    Query(Vec<Field>),
+    Status,
+    Doctor,
+    CanRun(Vec<PathBuf>),
+    Arch {
+        tool: Option<Tool>,
+        fallback: Option<String>,
+    },
+    Pick {
+        number: usize,
+        command: Vec<OsString>,
+    },
+    Topo,
+    Check(Vec<Check>),
+    /// With no field, every key is compared.
+    Diff(Vec<Field>),
+}
+
+impl Task {
+    pub fn new(cli: &Cli, snapshots: &[Snapshot]) -> Result<Task> {
+        Ok(match &cli.command {
+            Some(Command::Status) => Task::Status,
+            Some(Command::Doctor) => Task::Doctor,
+            Some(Command::Arch { tool, fallback }) => Task::Arch { tool: *tool, fallback: fallback.clone() },
+            Some(Command::Pick { number, command }) => {
+                Task::Pick { number: usize::from(*number), command: command.clone() }
+            }
+            Some(Command::CanRun { paths }) => Task::CanRun(paths.clone()),
+            Some(Command::Topo) => Task::Topo,
+            Some(Command::Check { conditions }) => {
+                Task::Check(conditions.iter().map(|text| Check::parse(text, snapshots)).collect::<Result<_, _>>()?)
+            }
+            Some(Command::Diff { query, .. }) => Task::Diff(fields(cli, query, snapshots)?),
+            _ if cli.list => Task::List,
+            _ if cli.count => Task::Count,
+            _ if cli.query.is_empty() => Task::Report(cli.options.format()),
+            _ => Task::Query(fields(cli, &cli.query, snapshots)?),
+        })
+    }
+
+    pub fn survey(&self) -> Survey {
+        let of = |keys: Vec<&KeyInfo>| Survey::of(&keys);
+        match self {
+            Task::Report(Format::Table | Format::Csv) => Survey::of(&rows::OVERVIEW),
+            Task::Diff(fields) if !fields.is_empty() => of(fields.iter().flat_map(Field::keys).collect()),
+            Task::Report(_) | Task::Diff(_) => Survey::all(),
+            Task::Doctor => Survey::all().and(&[&key::nvml::INFOROM_IS_CORRUPT]),
+            Task::List => Survey::of(&[&key::NAME, &key::SEEN_BY]),
+            Task::Count => Survey::of(&[]),
+            Task::Query(fields) => of(fields.iter().flat_map(Field::keys).collect()),
+            Task::Arch { tool, .. } => Survey::of(&[&key::ARCH]).only_for(arch::vendors(*tool)),
+            Task::Status => Survey::glance_at(status::KEYS),
+            Task::Pick { .. } => Survey::for_pick(),
+            Task::CanRun(_) => Survey::of(CanRun::KEYS).and(&[&key::NAME, &key::INTEGRATED]),
+            Task::Topo => Survey::of(&Link::keys()).and(&[&key::NAME, &key::NUMA_CPUS]),
+            Task::Check(checks) => of(checks.iter().flat_map(check::keys).collect()),
+        }
+    }
+
+    pub fn scope(&self) -> Scope {
+        match self {
+            Task::Report(Format::Table | Format::Csv) | Task::List | Task::Query(_) | Task::Status | Task::Topo => {
+                Scope::Rows
+            }
+            Task::Report(_) => Scope::Contents,
+            Task::Count => Scope::Count,
+            Task::Diff(_) => Scope::Comparison,
+            Task::Doctor | Task::Check(_) | Task::Pick { .. } | Task::Arch { .. } | Task::CanRun(_) => Scope::Verdict,
+        }
+    }
+
+    /// Whether the answer is for people to read, and so is wrapped to fit a terminal.
+    pub fn is_human_readable(&self, format: Format) -> bool {
+        let is_bare = matches!(self, Task::Query(_) | Task::Count | Task::Arch { .. } | Task::Pick { .. });
+        format == Format::Table || (format == Format::Text && !is_bare)
+    }
+
+    /// The files whose GPU code it is about.
+    pub fn paths(&self) -> &[PathBuf] {
+        if let Task::CanRun(paths) = self { paths } else { &[] }
+    }
+
+    pub fn checks(&self) -> &[Check] {
+        if let Task::Check(checks) = self { checks } else { &[] }
+    }
+
+    pub fn answer(&self, context: Context, code: &GpuCode) -> Result<Answer> {
+        let Context { snapshots, output, .. } = context;
+        Ok(match self {
+            Task::Report(_) => context.complete(report::whole(context)),
+            Task::List => context.complete(report::list(snapshots)),
+            Task::Count => context.complete(report::count(context.chosen.iter().map(|one| one.count).sum())),
+            Task::Query(fields) => context.complete(report::query(snapshots, fields, output)),
+            Task::Status => context.complete(status::answer(snapshots, output)),
+            Task::Topo => context.complete(topo::answer(snapshots, output)),
+            Task::Doctor => doctor::answer(context),
+            Task::Arch { tool, fallback } => arch::answer(context, *tool, fallback.as_deref()),
+            Task::Pick { number, command } => pick::answer(context, *number, command)?,
+            Task::CanRun(paths) => can_run::answer(context, paths, code),
+            Task::Check(checks) => check::answer(context, checks),
+            Task::Diff(fields) => diff::answer(context, fields)?,
+        })
+    }
+}

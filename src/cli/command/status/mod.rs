@@ -1,0 +1,84 @@
+//! `gpuq status`: one screen of what each GPU is doing, for whom, and whether it is well.
+
+mod remarks;
+mod tables;
+
+use super::answer::Answer;
+use crate::cli::args::Format;
+use crate::cli::render::{Output, printable, rows};
+use crate::keys::{self, kernel, nvml};
+use crate::model::grouped;
+use crate::{DeviceReport, KeyInfo, Snapshot};
+
+pub const KEYS: &[&KeyInfo] = &[
+    keys::NAME.info(),
+    keys::ARCH.info(),
+    keys::VENDOR.info(),
+    keys::TYPE.info(),
+    keys::UUID.info(),
+    keys::PCI_ADDRESS.info(),
+    keys::DRIVER_NAME.info(),
+    keys::DRIVER_VERSION.info(),
+    keys::MEMORY_TOTAL.info(),
+    keys::MEMORY_USED.info(),
+    keys::MEMORY_FREE.info(),
+    keys::UTILIZATION.info(),
+    keys::TEMPERATURE.info(),
+    keys::POWER_DRAW.info(),
+    keys::POWER_LIMIT.info(),
+    keys::COMPUTE_CLOCK_NOW.info(),
+    keys::THROTTLED_BY.info(),
+    keys::PROCESS_COUNT.info(),
+    keys::PROCESSES.info(),
+    keys::HEALTH.info(),
+    keys::HEALTH_REASON.info(),
+    keys::HEALTH_CHECKED.info(),
+    keys::ECC_CORRECTED.info(),
+    keys::ECC_UNCORRECTED.info(),
+    kernel::SAMPLED_BUSY.info(),
+    nvml::CUDA_DRIVER_VERSION.info(),
+    nvml::COMPUTE_MODE.info(),
+];
+
+pub fn answer(snapshots: &[Snapshot], output: Output) -> Answer {
+    let stdout = match output.format {
+        Format::Json => snapshots.iter().map(|snapshot| output.json(snapshot)).collect(),
+        _ => screen(snapshots, output),
+    };
+    Answer::new(stdout, rows::all(snapshots).next().is_some())
+}
+
+fn screen(snapshots: &[Snapshot], output: Output) -> String {
+    let parts = [
+        output.saved_line(snapshots) + &drivers(snapshots) + &tables::gpus(snapshots, output),
+        tables::processes(snapshots, output),
+        snapshots.iter().map(|snapshot| remarks::lines(snapshot, snapshots.len() > 1, output)).collect(),
+    ];
+    parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<String>>().join("\n")
+}
+
+/// A line for each set of drivers. In a fleet it says how many hosts have that set.
+fn drivers(snapshots: &[Snapshot]) -> String {
+    let of_host = |snapshot: &Snapshot| {
+        let each = tally(snapshot.gpus.iter().filter_map(driver));
+        each.into_iter().map(|(driver, _)| driver).reduce(|all, next| format!("{all}; {next}"))
+    };
+    let line = |(drivers, hosts): (String, usize)| match hosts {
+        _ if snapshots.len() == 1 => format!("{}\n", printable(&drivers)),
+        1 => format!("{} (1 host)\n", printable(&drivers)),
+        _ => format!("{} ({hosts} hosts)\n", printable(&drivers)),
+    };
+    tally(snapshots.iter().filter_map(of_host)).into_iter().map(line).collect()
+}
+
+fn driver(gpu: &DeviceReport) -> Option<String> {
+    let version = gpu.get(keys::DRIVER_VERSION).ok()?;
+    let name = gpu.get(keys::DRIVER_NAME).unwrap_or_else(|_| gpu.vendor().name().into());
+    let cuda = gpu.get(nvml::CUDA_DRIVER_VERSION).map_or(String::new(), |version| format!(", CUDA {version}"));
+    Some(format!("{name} {version}{cuda}"))
+}
+
+/// Each text once, in the order of their first coming, with its count.
+fn tally(texts: impl Iterator<Item = String>) -> Vec<(String, usize)> {
+    grouped(texts.map(|text| (text, ()))).into_iter().map(|(text, all)| (text, all.len())).collect()
+}

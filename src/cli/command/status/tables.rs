@@ -1,0 +1,118 @@
+//! The table of GPUs, and that of their processes. What is unknown is a dash.
+
+use anstyle::{AnsiColor, Style};
+
+use crate::cli::render::grid::{self, Cell};
+use crate::cli::render::{Output, human, rows};
+use crate::keys::{self, kernel};
+use crate::{DeviceReport, Process, Snapshot};
+
+const UNKNOWN: &str = "-";
+/// From this many hundredths on, a card's load or memory stands out.
+const HIGH: u64 = 90;
+
+fn plain(text: impl Into<String>) -> Cell {
+    (text.into(), Style::new())
+}
+
+fn or_unknown(text: Option<String>) -> Cell {
+    plain(text.unwrap_or(UNKNOWN.into()))
+}
+
+/// Among several hosts, each line starts with its own.
+fn table<'a>(
+    snapshots: &[Snapshot],
+    headings: &[&str],
+    rows: impl Iterator<Item = (&'a Snapshot, Vec<Cell>)>,
+) -> Vec<Vec<Cell>> {
+    let line =
+        |host: Cell, cells: Vec<Cell>| Some(host).filter(|_| snapshots.len() > 1).into_iter().chain(cells).collect();
+    let heading = |text: &str| (text.to_owned(), Style::new().bold());
+    let mut lines: Vec<Vec<Cell>> = vec![line(heading("HOST"), headings.iter().copied().map(heading).collect())];
+    lines.extend(rows.map(|(snapshot, cells)| line(plain(&snapshot.title), cells)));
+    lines
+}
+
+/// With no row under the headings there is no table.
+fn aligned(snapshots: &[Snapshot], lines: Vec<Vec<Cell>>, output: Output) -> String {
+    if lines.len() == 1 { String::new() } else { grid::painted(lines, 1 + usize::from(snapshots.len() > 1), output) }
+}
+
+/// The names and the figures are shortened if the table would be wider than the terminal.
+pub fn gpus(snapshots: &[Snapshot], output: Output) -> String {
+    let headings = ["GPU", "NAME", "ARCH", "MEMORY", "BUSY", "TEMP", "POWER", "HEALTH"];
+    let version = |name_width: usize| {
+        let rows = rows::all(snapshots).map(|(snapshot, gpu)| (snapshot, gpu_cells(gpu, name_width, output)));
+        table(snapshots, &headings, rows)
+    };
+    aligned(snapshots, grid::first_that_fits(human::NAME_WIDTHS.into_iter().map(version), output), output)
+}
+
+fn gpu_cells(gpu: &DeviceReport, name_width: usize, output: Output) -> Vec<Cell> {
+    const COMPACT_WIDTH: usize = 14;
+    let compact =
+        |(text, style): Cell| (if name_width <= COMPACT_WIDTH { text.replace(" / ", "/") } else { text }, style);
+    vec![
+        plain(gpu.label()),
+        plain(human::short_name(&gpu.title(), name_width)),
+        or_unknown(gpu.get(keys::ARCH).ok().map(|arch| arch.to_string())),
+        compact(memory(gpu)),
+        busy(gpu),
+        or_unknown(gpu.get(keys::TEMPERATURE).ok().map(|degrees| output.with_safe_symbols(format!("{degrees} °C")))),
+        compact(part_of(
+            gpu.get(keys::POWER_DRAW).ok().map(|watts| format!("{watts:.0}")),
+            gpu.get(keys::POWER_LIMIT).ok(),
+            "W",
+        )),
+        human::health(gpu),
+    ]
+}
+
+/// `687 / 700 W`.
+fn part_of(part: Option<String>, whole: Option<impl ToString>, unit: &str) -> Cell {
+    or_unknown(match (part, whole) {
+        (part, Some(whole)) => Some(format!("{} / {} {unit}", part.as_deref().unwrap_or(UNKNOWN), whole.to_string())),
+        (part, None) => part.map(|part| format!("{part} {unit}")),
+    })
+}
+
+fn by_share(hundredths: Option<u64>) -> Style {
+    if hundredths >= Some(HIGH) { AnsiColor::Yellow.on_default() } else { Style::new() }
+}
+
+fn memory(gpu: &DeviceReport) -> Cell {
+    let (used, total) = (gpu.get(keys::MEMORY_USED).ok(), gpu.get(keys::MEMORY_TOTAL).ok());
+    // The used memory alone would be taken for the size.
+    let whole = total.map(human::gibibytes).or_else(|| used.map(|_| UNKNOWN.into()));
+    let (text, _) = part_of(used.map(human::gibibytes), whole, "GiB");
+    (text, by_share(used.zip(total).and_then(|(used, total)| used.checked_div(total / 100))))
+}
+
+/// Where only some of an Intel GPU's processes are in sight, their share is a floor.
+fn busy(gpu: &DeviceReport) -> Cell {
+    match (gpu.get(keys::UTILIZATION), gpu.get(kernel::SAMPLED_BUSY)) {
+        (Ok(share), _) => (format!("{share}%"), by_share(Some(share.into()))),
+        (Err(_), Ok(share @ 1..)) => (format!("≥{share}%"), by_share(Some(share.into()))),
+        (Err(_), _) => or_unknown(None),
+    }
+}
+
+pub fn processes(snapshots: &[Snapshot], output: Output) -> String {
+    let rows = rows::all(snapshots).flat_map(|(snapshot, gpu)| {
+        let processes = gpu.get(keys::PROCESSES).unwrap_or_default();
+        processes.into_iter().map(move |process| (snapshot, process_cells(gpu, process)))
+    });
+    aligned(snapshots, table(snapshots, &["GPU", "PID", "USER", "MEMORY", "PROGRAM"], rows), output)
+}
+
+fn process_cells(gpu: &DeviceReport, process: Process) -> Vec<Cell> {
+    vec![
+        plain(gpu.label()),
+        plain(process.pid.to_string()),
+        or_unknown(process.user),
+        or_unknown(process.memory.map(human::rough_size)),
+        process
+            .name
+            .map_or(("(unknown: it has ended, or cannot be seen from here)".into(), Style::new().dimmed()), plain),
+    ]
+}

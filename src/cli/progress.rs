@@ -1,0 +1,88 @@
+//! What the user sees on stderr while a survey runs, or files are read.
+
+use std::io::{IsTerminal, Write, stderr};
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use crate::cli::notes::print;
+use crate::cli::redaction;
+use crate::cli::render::{grid, printable};
+use crate::survey::Progress;
+use crate::{BackendReport, GpuCode};
+
+const QUIET_WAIT: Duration = Duration::from_millis(1500);
+
+pub struct Watcher {
+    verbose: bool,
+    /// With `--redact` the log waits until the names in it are known.
+    holds_back: bool,
+    lines: Vec<String>,
+    /// The line on a terminal that says what a long wait is for. It is wiped when a probe ends.
+    shown: String,
+}
+
+impl Watcher {
+    pub fn new(verbose: bool, holds_back: bool) -> Watcher {
+        Watcher { verbose, holds_back, lines: Vec::new(), shown: String::new() }
+    }
+
+    pub fn see(&mut self, progress: Progress) {
+        match progress {
+            Progress::Waiting { waited, calls, .. } if waited >= QUIET_WAIT && stderr().is_terminal() => {
+                let calls =
+                    calls.iter().map(|(backend, call)| format!("{} ({})", backend.name(), call.unwrap_or("starting")));
+                let line = format!("gpuq: waiting {} s for {}", waited.as_secs(), calls.collect::<Vec<_>>().join(", "));
+                // A line that wraps could not be wiped.
+                self.show(printable(&line).chars().take(79).collect());
+            }
+            Progress::Ended { report, output, took, .. } => {
+                self.show(String::new());
+                if self.verbose {
+                    self.lines.extend(lines_about(report, output, took));
+                }
+                if !self.holds_back {
+                    self.log();
+                }
+            }
+            _ => {}
+        }
+    }
+
+    pub fn log(&mut self) {
+        self.lines.drain(..).for_each(|line| print(&redaction::text(&line)));
+    }
+
+    fn show(&mut self, line: String) {
+        if line != self.shown {
+            let _ = write!(stderr(), "\r\x1b[K{line}");
+            self.shown = line;
+        }
+    }
+}
+
+/// On a terminal, long work shows which file it is at.
+pub fn read_code(paths: &[PathBuf]) -> GpuCode {
+    const PAUSE: Duration = Duration::from_millis(250);
+    let (mut watcher, mut due, is_terminal) =
+        (Watcher::new(false, false), Instant::now() + PAUSE, stderr().is_terminal());
+    let code = GpuCode::read_watching(paths, |path, unpacked| {
+        if is_terminal && Instant::now() >= due {
+            let name = redaction::text(path.rsplit(['/', '\\']).next().unwrap_or(path));
+            let amount = if unpacked > 0 { format!(", {} MiB unpacked", unpacked >> 20) } else { String::new() };
+            watcher.show(format!("gpuq: reading {}{amount}", grid::cut(&name, 45)));
+            due = Instant::now() + PAUSE;
+        }
+    });
+    watcher.show(String::new());
+    code
+}
+
+fn lines_about(report: &BackendReport, output: &[u8], took: Duration) -> Vec<String> {
+    let rejected = report.rejected.iter().map(|rejected| format!("tried {}: {}", rejected.library, rejected.error));
+    let loaded = report.library.iter().map(|library| format!("loaded {library}"));
+    let output = String::from_utf8_lossy(output);
+    let printed = output.lines().filter(|line| !line.trim().is_empty()).map(|line| format!("printed: {line}"));
+    let message = report.message.as_ref().map_or(String::new(), |message| format!(": {message}"));
+    let ending = format!("{} after {:.1} ms{message}", report.status.name(), took.as_secs_f64() * 1e3);
+    rejected.chain(loaded).chain(printed).chain([ending]).map(|line| format!("{}: {line}", report.name)).collect()
+}

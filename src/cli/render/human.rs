@@ -1,0 +1,179 @@
+//! Values as people like to read them.
+
+use std::ops::Range;
+
+use anstyle::{AnsiColor, Style};
+use bytesize::ByteSize;
+
+use crate::keys::{self, hip, kernel};
+use crate::model::{DeviceReport, Hardware, Health, Record, Unit, Value};
+
+const MAX_PLAIN_LIST_LENGTH: usize = 7;
+/// A driver gives the largest number that it can, where it has no limit.
+const NO_LIMIT: i128 = i64::MAX as i128;
+/// The fields of a process that count bytes.
+const SIZE_FIELDS: [&str; 4] = ["memory", "vram", "gtt", "kfd"];
+
+/// Short, for a table's cell.
+pub fn brief(unit: Unit, value: &Value) -> String {
+    match (unit, value) {
+        (_, Value::List(items)) if items.is_empty() => "none".into(),
+        (Unit::Count, Value::List(items)) if items.len() > MAX_PLAIN_LIST_LENGTH => {
+            ranges(&items.iter().map(Value::to_string).collect::<Vec<_>>())
+        }
+        (_, Value::List(items)) => {
+            items.iter().map(|item| brief(unit, item)).collect::<Vec<_>>().join(separator(unit, items))
+        }
+        (_, Value::Record(fields)) => record(fields),
+        (_, Value::Bool(truth)) => yes_or_no(*truth).into(),
+        (Unit::Flag, Value::Int(flag @ (0 | 1))) => yes_or_no(*flag == 1).into(),
+        (Unit::Bytes, Value::Int(bytes)) if *bytes >= NO_LIMIT => "no limit".into(),
+        (Unit::Bytes, Value::Int(bytes)) => size(*bytes),
+        (Unit::KiB, Value::Int(kib)) => size(kib.saturating_mul(1024)),
+        (Unit::KHz, Value::Int(khz)) if khz % 1000 == 0 => format!("{} MHz", khz / 1000),
+        (Unit::Milliwatts, Value::Int(milliwatts)) => format!("{:.1} W", *milliwatts as f64 / 1e3),
+        (Unit::Microwatts, Value::Int(microwatts)) => format!("{:.1} W", *microwatts as f64 / 1e6),
+        (Unit::Millicelsius, Value::Int(thousandths)) => format!("{} °C", *thousandths as f64 / 1e3),
+        (Unit::Hz, Value::Int(hertz)) => format!("{} MHz", *hertz as f64 / 1e6),
+        (Unit::Watts, Value::Fraction(watts)) => format!("{watts:.1} W"),
+        (Unit::BytesPerSecond | Unit::Flops, Value::Int(rate)) => with_prefix(*rate as f64, unit.name()),
+        (Unit::Percent, _) => format!("{value}%"),
+        (Unit::KHz | Unit::MHz | Unit::Watts | Unit::Bits | Unit::Celsius, _) => format!("{value} {}", unit.name()),
+        _ => unit.bare(value),
+    }
+}
+
+fn separator(unit: Unit, items: &[Value]) -> &'static str {
+    match items {
+        [Value::Record(_), ..] => "; ",
+        _ if unit == Unit::Dims => " x ",
+        _ => ", ",
+    }
+}
+
+/// `pid 2034, user root`.
+fn record(record: &Record) -> String {
+    let field = |(name, value): (&str, &Value)| match value {
+        Value::Null => format!("{name} unknown"),
+        _ => format!("{name} {}", brief(if SIZE_FIELDS.contains(&name) { Unit::Bytes } else { Unit::Unknown }, value)),
+    };
+    record.fields().map(field).collect::<Vec<_>>().join(", ")
+}
+
+/// With the exact number of a size that was rounded.
+pub fn exact(unit: Unit, value: &Value) -> String {
+    match (unit, value) {
+        (Unit::Bytes, Value::List(items)) if items.len() == 1 => exact(unit, &items[0]),
+        (Unit::Bytes, Value::Int(bytes)) if *bytes < NO_LIMIT && size(*bytes).contains('.') => {
+            format!("{} ({bytes})", size(*bytes))
+        }
+        _ => brief(unit, value),
+    }
+}
+
+/// `96 CUs (48 WGPs)`. Only the three vendors with a runtime of their own have a word for them.
+pub fn compute_units(device: &DeviceReport) -> Option<String> {
+    let count = device.get(keys::COMPUTE_UNITS).ok()?;
+    let counted = |count: u64, noun: &str| format!("{count} {noun}{}", if count == 1 { "" } else { "s" });
+    Some(match Hardware::of(device.vendor()).filter(|_| device.is_gpu()) {
+        Some(_) if has_wgps(device, count) => format!("{} ({})", counted(count, "CU"), counted(count / 2, "WGP")),
+        Some(hardware) => counted(count, hardware.compute_unit),
+        None => count.to_string(),
+    })
+}
+
+/// RDNA's CUs come in pairs, which HIP counts.
+fn has_wgps(device: &DeviceReport, count: u64) -> bool {
+    let by_hip = device.subdevices().is_empty()
+        && device.get(hip::MULTI_PROCESSOR_COUNT).is_ok_and(|pairs| u64::try_from(pairs) == Ok(count / 2));
+    let by_kernel = device.get(kernel::KFD_SIMD_PER_CU) == Ok(2)
+        && device.get(kernel::KFD_GFX_TARGET_VERSION).is_ok_and(|gfx| (100_000..120_100).contains(&gfx));
+    count.is_multiple_of(2) && (by_hip || by_kernel)
+}
+
+/// The widths for a device's name that a table tries in turn, until it fits the terminal.
+pub const NAME_WIDTHS: [usize; 7] = [usize::MAX, 32, 24, 20, 17, 14, 10];
+
+/// Shortens a device's name to the width. It loses its brand first, as in `H100 80GB HBM3`, and then the words around
+/// its model number.
+pub fn short_name(name: &str, width: usize) -> String {
+    const BRANDS: [&str; 8] = ["NVIDIA", "GeForce", "AMD", "Instinct", "Radeon", "Radeon(TM)", "Intel", "Intel(R)"];
+    if name.len() <= width {
+        return name.into();
+    }
+    let mut words: Vec<&str> = name.split(' ').filter(|word| *word != "device").collect();
+    // "Graphics", or a device ID, would say nothing without its brand.
+    while matches!(words[..], [brand, next, ..] if BRANDS.contains(&brand) && next != "Graphics" && !next.starts_with("0x"))
+    {
+        words.remove(0);
+    }
+    let model = words.iter().position(|word| word.contains(|c: char| c.is_ascii_digit())).unwrap_or(0);
+    let shown = |kept: Range<usize>| {
+        let (before, after) = (if kept.start > 0 { "… " } else { "" }, if kept.end < words.len() { " …" } else { "" });
+        format!("{before}{}{after}", words[kept].join(" "))
+    };
+    let without_last = (model + 1..=words.len()).rev().map(|end| 0..end);
+    let mut versions = without_last.chain((1..=model).map(|start| start..model + 1)).map(shown);
+    versions.clone().find(|short| short.chars().count() <= width).or_else(|| versions.next_back()).unwrap_or_default()
+}
+
+pub fn health_style(health: &Health) -> Style {
+    match health {
+        Health::Ok => AnsiColor::Green.on_default(),
+        Health::Fault => AnsiColor::Red.on_default().bold(),
+        _ => AnsiColor::Yellow.on_default(),
+    }
+}
+
+/// Returns the device's health and its colour, for a table.
+pub fn health(device: &DeviceReport) -> (String, Style) {
+    device
+        .get(keys::HEALTH)
+        .map_or(("unknown".into(), Style::new()), |health| (health.name().into(), health_style(&health)))
+}
+
+pub fn yes_or_no(truth: bool) -> &'static str {
+    if truth { "yes" } else { "no" }
+}
+
+/// Whole where the size is exactly so, else to two places.
+fn size(bytes: i128) -> String {
+    let Ok(bytes) = u64::try_from(bytes) else { return format!("{bytes} B") };
+    let is_whole = bytes == 0 || bytes.trailing_zeros() >= bytes.ilog2() / 10 * 10;
+    format!("{:.*}", if is_whole { 0 } else { 2 }, ByteSize(bytes).display().iec())
+}
+
+/// `4.81 TB/s`, to three digits.
+fn with_prefix(rate: f64, unit: &str) -> String {
+    let (number, prefix) = if rate >= 1e12 { (rate / 1e12, 'T') } else { (rate / 1e9, 'G') };
+    let places = usize::from(number < 100.0) + usize::from(number < 10.0);
+    format!("{number:.places$} {prefix}{unit}")
+}
+
+/// The number alone, to one place.
+pub fn gibibytes(bytes: u64) -> String {
+    format!("{:.1}", bytes as f64 / (1u64 << 30) as f64)
+}
+
+/// `30.9 GiB`, or `512.0 MiB`.
+pub fn rough_size(bytes: u64) -> String {
+    format!("{:.1}", ByteSize(bytes).display().iec())
+}
+
+/// Joins each run of at least `min_length` consecutive items into a range such as `0-3`. Other items stay as they are.
+pub fn runs<T: AsRef<str>>(items: &[T], min_length: usize, follows: impl Fn(&str, &str) -> bool) -> Vec<String> {
+    let range = |run: &[T]| match run {
+        [first, .., last] if run.len() >= min_length => format!("{}-{}", first.as_ref(), last.as_ref()),
+        _ => run.iter().map(T::as_ref).collect::<Vec<_>>().join(","),
+    };
+    items.chunk_by(|a, b| follows(a.as_ref(), b.as_ref())).map(range).collect()
+}
+
+/// Returns `0-3,6` for 0, 1, 2, 3 and 6, and `1.0-1.2` for three subdevices of one GPU.
+pub fn ranges(labels: &[String]) -> String {
+    let follows = |a: &str, b: &str| {
+        let (gpu, number) = a.split_at(a.rfind('.').map_or(0, |dot| dot + 1));
+        number.parse::<u32>().is_ok_and(|number| b == format!("{gpu}{}", u64::from(number) + 1))
+    };
+    runs(labels, 3, follows).join(",")
+}
