@@ -55,7 +55,7 @@ pub enum Command {
     },
     /// Print the architectures to build for
     Arch {
-        /// cmake-cuda, cmake-hip, torch, nvcc, hipcc, ocloc or icpx
+        /// cmake-cuda, cmake-hip, torch, nvcc, hipcc, ocloc, icpx
         #[arg(long = "for", value_name = "TOOL", hide_possible_values = true)]
         tool: Option<Tool>,
         /// Print this, as it is, when no GPU suits the tool
