@@ -1,4 +1,4 @@
-/* What tools/regenerate-bindings makes bindings.rs from. */
+/* The input from which tools/regenerate-bindings generates bindings.rs. The "keep:" lines list the items to bind. */
 #include <cuda.h>
 
 // keep: cuInit cuDriverGetVersion cuDeviceGetCount cuDeviceGet cuDeviceGetName cuDeviceGetUuid cuDeviceGetUuid_v2

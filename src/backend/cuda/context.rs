@@ -1,4 +1,4 @@
-//! The facts that need a context.
+//! The CUDA keys that can only be read inside a context. They are read only under `--active`.
 
 use std::cell::OnceCell;
 
@@ -9,15 +9,15 @@ use crate::backend::call::{Memory, Outcome, once};
 use crate::backend::reporter::facts;
 use crate::model::key::Table;
 
-/// A device's context, or the reason why it has none.
-pub(super) struct Opened<'a> {
+/// A device's CUDA context, or the error that prevented opening the context.
+pub(super) struct DeviceContext<'a> {
     context: Outcome<Context<'a>>,
     memory: OnceCell<Outcome<Memory<usize>>>,
 }
 
-impl<'a> Opened<'a> {
-    pub fn new(api: &'a Api<'a>, device: CUdevice) -> Opened<'a> {
-        Opened { context: api.context(device), memory: OnceCell::new() }
+impl<'a> DeviceContext<'a> {
+    pub fn new(api: &'a Api<'a>, device: CUdevice) -> DeviceContext<'a> {
+        DeviceContext { context: api.context(device), memory: OnceCell::new() }
     }
 
     fn limit(&self, limit: CUlimit) -> Outcome<usize> {
@@ -31,7 +31,7 @@ impl<'a> Opened<'a> {
 
 facts! {
     static CONTEXT_KEYS in Table::of(BACKEND, 1);
-    read from context: &Opened;
+    read from context: &DeviceContext;
     group("cuda.limit.", "CUDA context", "cuCtxGetLimit") {
         LIMIT_STACK_SIZE: usize = ("stackSize", Bytes, "Stack size per thread").active()
             => context.limit(CU_LIMIT_STACK_SIZE)?;
@@ -48,6 +48,6 @@ facts! {
     group("cuda.memInfo.", "CUDA context", "cuMemGetInfo") {
         MEM_INFO_TOTAL: usize = ("total", Bytes, "Total memory in a context").active() => context.memory()?.total;
         MEM_INFO_FREE: usize = ("free", Bytes, "Free memory in a context")
-            .remark("less what the context takes").volatile().active() => context.memory()?.free;
+            .remark("excludes the memory that the context uses").volatile().active() => context.memory()?.free;
     }
 }

@@ -1,4 +1,4 @@
-//! What CUDA's rows read from.
+//! `Device`, the CUDA device from which the keys in `facts.rs` are read.
 
 use std::cell::OnceCell;
 
@@ -11,7 +11,7 @@ pub struct Device<'a> {
     pub index: u32,
     pub handle: CUdevice,
     pub driver_version: Outcome<i32>,
-    /// Every device, with its index.
+    /// The index and handle of every CUDA device, for the peer access queries.
     pub all: &'a [(u32, CUdevice)],
     pub peers: OnceCell<Outcome<Peers>>,
 }
@@ -31,7 +31,7 @@ impl Device<'_> {
     }
 }
 
-/// `13.0` for 13000.
+/// Formats a raw CUDA version number. For example, 13000 becomes `13.0`.
 pub fn version_text(raw: i32) -> String {
     format!("{}.{}", raw / 1000, raw % 1000 / 10)
 }

@@ -1,5 +1,6 @@
-//! The fields of `cudaDeviceProp`. Only the toolkit's runtime would fill that struct, so each is read from the driver's
-//! attribute behind it. HIP has most of them under the same names.
+//! The `cuda.*` keys, which are named after the fields of `cudaDeviceProp`. HIP has most of the same fields.
+//!
+//! Only the toolkit's runtime library can fill that struct, so each field is read from the matching driver attribute.
 
 use super::bindings::*;
 use super::device::{Device, version_text};
@@ -23,7 +24,7 @@ facts! {
     read from device: &Device;
     group("cuda.", "CUDA device", "cuDriverGetVersion") {
         VERSION: String = ("version", Version, "Highest CUDA version")
-            .remark("the driver's, not an installed toolkit's") => version_text(device.driver_version?);
+            .remark("supported by the driver; not the toolkit version") => version_text(device.driver_version?);
         DRIVER_VERSION: i32 = ("driverVersion", Count, "Raw CUDA driver version")
             .display(|raw| Some(format!("{}.{} ({raw})", raw / 1000, raw % 1000 / 10))) => device.driver_version?;
     }
@@ -37,29 +38,30 @@ facts! {
         PCI_BUS_ID: i32 = ("pciBusID", Count, "PCI bus").display(display::hex::<2>).identifying()
             => device.attribute(CU_DEVICE_ATTRIBUTE_PCI_BUS_ID)?;
         PCI_DEVICE_ID: i32 = ("pciDeviceID", Count, "PCI slot")
-            .display(display::hex::<2>).remark("not the product").identifying()
+            .display(display::hex::<2>).remark("the PCI device number, not the product ID").identifying()
             => device.attribute(CU_DEVICE_ATTRIBUTE_PCI_DEVICE_ID)?;
         MAJOR: i32 = ("major", Count, "Capability, major")
             => device.attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?;
         MINOR: i32 = ("minor", Count, "Capability, minor")
             => device.attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?;
-        INTEGRATED: i32 = ("integrated", Flag, "Integrated flag").remark("always 0 on HIP 5")
-            => device.attribute(CU_DEVICE_ATTRIBUTE_INTEGRATED)?;
+        INTEGRATED: i32 = ("integrated", Flag, "Integrated flag") => device.attribute(CU_DEVICE_ATTRIBUTE_INTEGRATED)?;
         IS_MULTI_GPU_BOARD: i32 = ("isMultiGpuBoard", Flag, "On a multi-GPU board")
             => device.attribute(CU_DEVICE_ATTRIBUTE_MULTI_GPU_BOARD)?;
         COMPUTE_MODE: i32 = ("computeMode", Count, "Compute mode")
-            .display(display::compute_mode).remark("0 is shared, 2 prohibited, 3 one process")
+            .display(display::compute_mode).remark("0 is shared, 2 prohibited, 3 exclusive to a process")
             => device.attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_MODE)?;
-        MPS_ENABLED: i32 = ("mpsEnabled", Flag, "Shared through MPS") => device.attribute(CU_DEVICE_ATTRIBUTE_MPS_ENABLED)?;
+        MPS_ENABLED: i32 = ("mpsEnabled", Flag, "Shared through MPS")
+            => device.attribute(CU_DEVICE_ATTRIBUTE_MPS_ENABLED)?;
         KERNEL_EXEC_TIMEOUT_ENABLED: i32 = ("kernelExecTimeoutEnabled", Flag, "Kernel watchdog")
             => device.attribute(CU_DEVICE_ATTRIBUTE_KERNEL_EXEC_TIMEOUT)?;
         TCC_DRIVER: i32 = ("tccDriver", Flag, "TCC driver") => device.attribute(CU_DEVICE_ATTRIBUTE_TCC_DRIVER)?;
-        PEERS: Vec<u32> = ("peers", Count, "Peer devices").remark("by the runtime's index").identifying()
+        PEERS: Vec<u32> = ("peers", Count, "Peer devices").remark("listed by runtime index").identifying()
             => device.peers()?.accessible;
-        NON_PEERS: Vec<u32> = ("nonPeers", Count, "Devices without peer access").identifying() => device.peers()?.inaccessible;
+        NON_PEERS: Vec<u32> = ("nonPeers", Count, "Devices without peer access").identifying()
+            => device.peers()?.inaccessible;
     }
     group("cuda.", "CUDA compute", "cuDeviceGetAttribute") {
-        MULTI_PROCESSOR_COUNT: i32 = ("multiProcessorCount", Count, "Multiprocessors").remark("WGPs on RDNA")
+        MULTI_PROCESSOR_COUNT: i32 = ("multiProcessorCount", Count, "Multiprocessors")
             => device.attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?;
         CLOCK_RATE: i32 = ("clockRate", KHz, "Core clock rate") => device.attribute(CU_DEVICE_ATTRIBUTE_CLOCK_RATE)?;
         WARP_SIZE: i32 = ("warpSize", Count, "Warp size") => device.attribute(CU_DEVICE_ATTRIBUTE_WARP_SIZE)?;
@@ -99,11 +101,9 @@ facts! {
             => device.attribute(CU_DEVICE_ATTRIBUTE_STREAM_PRIORITIES_SUPPORTED)?;
         COMPUTE_PREEMPTION_SUPPORTED: i32 = ("computePreemptionSupported", Flag, "Compute preemption")
             => device.attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_PREEMPTION_SUPPORTED)?;
-    }
-    group("cuda.", "CUDA compute", "cuDeviceGetAttribute") {
         SINGLE_TO_DOUBLE_PRECISION_PERF_RATIO: i32
             = ("singleToDoublePrecisionPerfRatio", Count, "fp32 to fp64 speed ratio")
-             => device.attribute(CU_DEVICE_ATTRIBUTE_SINGLE_TO_DOUBLE_PRECISION_PERF_RATIO)?;
+            => device.attribute(CU_DEVICE_ATTRIBUTE_SINGLE_TO_DOUBLE_PRECISION_PERF_RATIO)?;
     }
     group("cuda.", "CUDA memory", "cuDeviceGetAttribute, cuDeviceTotalMem") {
         TOTAL_GLOBAL_MEM: usize = ("totalGlobalMem", Bytes, "Global memory") => device.api.total_memory(device.handle)?;
@@ -117,9 +117,8 @@ facts! {
             => device.attribute(CU_DEVICE_ATTRIBUTE_RESERVED_SHARED_MEMORY_PER_BLOCK)?;
         MAX_SHARED_MEMORY_PER_MULTI_PROCESSOR: i32
             = ("maxSharedMemoryPerMultiProcessor", Bytes, "Max shared memory per SM")
-             => device.attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_MULTIPROCESSOR)?;
+            => device.attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_MULTIPROCESSOR)?;
         SHARED_MEM_PER_MULTIPROCESSOR: i32 = ("sharedMemPerMultiprocessor", Bytes, "Shared memory per multiprocessor")
-            .remark("a whole-device total on HIP 6")
             => device.attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_MULTIPROCESSOR)?;
         L2_CACHE_SIZE: i32 = ("l2CacheSize", Bytes, "L2 cache size")
             => device.attribute(CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE)?;
@@ -145,12 +144,12 @@ facts! {
             => device.attribute(CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS)?;
         DIRECT_MANAGED_MEM_ACCESS_FROM_HOST: i32
             = ("directManagedMemAccessFromHost", Flag, "Host accesses managed memory")
-             => device.attribute(CU_DEVICE_ATTRIBUTE_DIRECT_MANAGED_MEM_ACCESS_FROM_HOST)?;
+            => device.attribute(CU_DEVICE_ATTRIBUTE_DIRECT_MANAGED_MEM_ACCESS_FROM_HOST)?;
         PAGEABLE_MEMORY_ACCESS: i32 = ("pageableMemoryAccess", Flag, "Pageable memory access")
             => device.attribute(CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS)?;
         PAGEABLE_MEMORY_ACCESS_USES_HOST_PAGE_TABLES: i32
             = ("pageableMemoryAccessUsesHostPageTables", Flag, "Uses host page tables")
-             => device.attribute(CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS_USES_HOST_PAGE_TABLES)?;
+            => device.attribute(CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS_USES_HOST_PAGE_TABLES)?;
         HOST_NATIVE_ATOMIC_SUPPORTED: i32 = ("hostNativeAtomicSupported", Flag, "Native atomics with host")
             => device.attribute(CU_DEVICE_ATTRIBUTE_HOST_NATIVE_ATOMIC_SUPPORTED)?;
         HOST_REGISTER_SUPPORTED: i32 = ("hostRegisterSupported", Flag, "Host memory registration")

@@ -1,4 +1,4 @@
-//! NVIDIA's driver API, which is also HIP's NVIDIA platform.
+//! The CUDA backend, which queries NVIDIA GPUs through the CUDA driver API. HIP also uses this API on NVIDIA GPUs.
 
 mod api;
 mod bindings;
@@ -30,7 +30,7 @@ pub(crate) static SPEC: BackendSpec = BackendSpec {
     rules: rules::RULES,
     name: Some(NAME),
     peers: Some(PEERS),
-    // The driver would otherwise create its cache folder in the user's home.
+    // Without this variable, the driver creates its cache directory in the user's home directory.
     variables: &[("CUDA_CACHE_DISABLE", Some("1"))],
     ..BackendSpec::new(BACKEND, ProbeMethod::Library(LIBRARY, probe))
 };
@@ -46,7 +46,7 @@ fn probe(library: libloading::Library, reporter: &Reporter) -> Result<(), Failur
         (0..).zip(&handles).filter_map(|(index, handle)| Some((index, handle.ok()?))).collect();
     if reporter.request.active {
         for &(index, handle) in &all {
-            context::put(reporter.device(index), &Opened::new(&api, handle), &Vec::from_iter(CONTEXT_KEYS));
+            context::put(reporter.device(index), &DeviceContext::new(&api, handle), &Vec::from_iter(CONTEXT_KEYS));
         }
         return Ok(());
     }

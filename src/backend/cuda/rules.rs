@@ -1,4 +1,6 @@
-//! How CUDA's keys give the common ones. `cuda.memInfo` gives none: the context that it needs takes some of the memory.
+//! The rules that derive the common (vendor-independent) keys from CUDA's keys.
+//!
+//! No rule uses `cuda.memInfo`, because reading it needs a context, and the context itself uses GPU memory.
 
 use super::facts::*;
 use crate::backend::convert::*;
@@ -25,19 +27,19 @@ pub static RULES: &[&dyn Rule] = &[
     &compute(keys::FEATURES_FP64, MAJOR, |major| known(major >= 2)),
     &restate(keys::COMPUTE_REGISTERS, REGS_PER_BLOCK, positive),
     &restate(keys::MEMORY_LOCAL, SHARED_MEM_PER_BLOCK, positive),
-    &compute(keys::MEMORY_LOCAL_MAX, (SHARED_MEM_PER_BLOCK_OPTIN, SHARED_MEM_PER_BLOCK), |(most, usual)| {
-        known(positive(most.max(usual))?)
+    &compute(keys::MEMORY_LOCAL_MAX, (SHARED_MEM_PER_BLOCK_OPTIN, SHARED_MEM_PER_BLOCK), |(opt_in, default)| {
+        known(positive(opt_in.max(default))?)
     }),
     &restate(keys::MEMORY_LOCAL_MAX, SHARED_MEM_PER_BLOCK_OPTIN, positive).only_when_equal(),
     &restate(keys::MEMORY_CACHE, L2_CACHE_SIZE, positive),
-    &compute(keys::MEMORY_CLOCK, (MEMORY_CLOCK_RATE, CLOCK_RATE, INTEGRATED), no_core_clock).overrules(),
+    &compute(keys::MEMORY_CLOCK, (MEMORY_CLOCK_RATE, CLOCK_RATE, INTEGRATED), reject_core_clock).overrules(),
     &restate(keys::MEMORY_CLOCK, MEMORY_CLOCK_RATE, thousandth),
     &restate(keys::MEMORY_BUS_WIDTH, MEMORY_BUS_WIDTH, positive),
     &restate(keys::MEMORY_ECC, ECC_ENABLED, truth),
     &restate(keys::PCI_ADDRESS, BUS_ID, address),
 ];
 
-/// On a Jetson, CUDA repeats the cores' clock as the memory's.
-fn no_core_clock((of_memory, of_cores, integrated): (i32, i32, i32)) -> Derived<u64> {
-    if integrated != 0 && of_memory == of_cores { unknown("CUDA gives the cores' clock for it") } else { None }
+/// Marks the memory clock as unknown on a Jetson, where CUDA reports the core clock as the memory clock.
+fn reject_core_clock((memory_clock, core_clock, integrated): (i32, i32, i32)) -> Derived<u64> {
+    if integrated != 0 && memory_clock == core_clock { unknown("CUDA reports the core clock instead") } else { None }
 }

@@ -1,8 +1,9 @@
-/* What tools/regenerate-bindings makes bindings.rs from. */
+/* The input from which tools/regenerate-bindings generates bindings.rs. The "keep:" lines list the items to bind. */
 #define __HIP_PLATFORM_AMD__
 #include <hip/hip_runtime_api.h>
 #include <hip/hip_deprecated.h>
-/* The header renames the plain symbol to the new layout's. The libraries keep it, with the old layout. */
+/* The header defines hipGetDeviceProperties as a macro for the HIP 6 function. The libraries still export the original
+   symbol, which uses the HIP 5 struct, so it is declared again here. */
 #undef hipGetDeviceProperties
 hipError_t hipGetDeviceProperties(hipDeviceProp_tR0000*, int);
 

@@ -1,19 +1,20 @@
-//! What HIP's rows read from. Each call is made once, when the first row needs it.
+//! `Device`, the HIP device from which the keys in `facts.rs` are read. A call whose result several keys share is made
+//! once, when the first key needs it.
 
 use std::cell::OnceCell;
 
 use super::api::Api;
-use super::bindings::{hipDeviceProp_tR0000, hipDeviceProp_tR0600};
+use super::bindings::{hipDeviceArch_t, hipDeviceProp_tR0000, hipDeviceProp_tR0600};
 use crate::backend::call::{Memory, Outcome, Peers, once};
 use crate::model::{Missing, Reading};
 
-/// The layout of HIP 6 and later, or that of HIP 5.
+/// A device's properties struct. `New` is the layout of HIP 6 and later, and `Old` is the layout of HIP 5.
 pub enum Properties {
     New(Box<hipDeviceProp_tR0600>),
     Old(Box<hipDeviceProp_tR0000>),
 }
 
-/// A field that both layouts have.
+/// Reads a field that exists in both layouts of `Properties`.
 macro_rules! field {
     ($properties:expr, $field:ident) => {
         match $properties {
@@ -48,7 +49,8 @@ impl<'a> Device<'a> {
         })
     }
 
-    /// For a field that the old layout lacks.
+    /// Returns the properties in the HIP 6 layout, for reading a field that HIP 5 lacks. On HIP 5, the result is "not
+    /// applicable".
     pub fn new_properties(&self) -> Reading<&hipDeviceProp_tR0600> {
         match self.properties() {
             Ok(Properties::New(properties)) => Ok(properties),
@@ -57,17 +59,22 @@ impl<'a> Device<'a> {
         }
     }
 
-    /// For a chip without texture units, such as gfx942, HIP 5.7 to 7.2 copy uninitialised memory into these fields.
+    /// Returns the properties for reading a texture or surface limit, if the GPU supports images. On a GPU without
+    /// texture units, such as gfx942, HIP 5.7 to 7.2 copy uninitialized memory into those fields.
     pub fn image_limits(&self) -> Reading<&Properties> {
         let properties = self.properties()?;
         let has_images = once(&self.has_images, || self.api.has_images(self.index))?;
         if *has_images { Ok(properties) } else { Err(Missing::other("the GPU has no image support")) }
     }
 
-    /// For such a field that the old layout lacks.
+    /// Returns the properties for reading a texture or surface limit that exists only in the HIP 6 layout.
     pub fn new_image_limits(&self) -> Reading<&hipDeviceProp_tR0600> {
         let properties = self.new_properties()?;
         self.image_limits().map(|_| properties)
+    }
+
+    pub fn arch(&self) -> Outcome<hipDeviceArch_t> {
+        Ok(field!(self.properties()?, arch))
     }
 
     pub fn memory(&self) -> Outcome<&Memory<usize>> {
@@ -80,7 +87,7 @@ impl<'a> Device<'a> {
     }
 }
 
-/// `6.3.42134` for 60342134.
+/// Formats a raw HIP version number. For example, 60342134 becomes `6.3.42134`.
 pub fn version_text(raw: i32) -> String {
     format!("{}.{}.{}", raw / 10_000_000, raw / 100_000 % 100, raw % 100_000)
 }

@@ -1,4 +1,4 @@
-//! The fields of `hipDeviceProp_t`. CUDA has most of them under the same names.
+//! The `hip.*` keys, which are named after the fields of `hipDeviceProp_t`. CUDA has most of the same fields.
 
 use super::device::{Device, field, version_text};
 use crate::backend::call::text;
@@ -37,7 +37,7 @@ facts! {
         PCI_BUS_ID: i32 = ("pciBusID", Count, "PCI bus")
             .display(display::hex::<2>).identifying() => field!(device.properties()?, pciBusID);
         PCI_DEVICE_ID: i32 = ("pciDeviceID", Count, "PCI slot")
-            .display(display::hex::<2>).remark("not the product").identifying()
+            .display(display::hex::<2>).remark("the PCI device number, not the product ID").identifying()
             => field!(device.properties()?, pciDeviceID);
         MAJOR: i32 = ("major", Count, "Capability, major") => field!(device.properties()?, major);
         MINOR: i32 = ("minor", Count, "Capability, minor") => field!(device.properties()?, minor);
@@ -46,14 +46,15 @@ facts! {
         IS_MULTI_GPU_BOARD: i32 = ("isMultiGpuBoard", Flag, "On a multi-GPU board")
             => field!(device.properties()?, isMultiGpuBoard);
         COMPUTE_MODE: i32 = ("computeMode", Count, "Compute mode")
-            .display(display::compute_mode).remark("0 is shared, 2 prohibited, 3 one process")
+            .display(display::compute_mode).remark("0 is shared, 2 prohibited, 3 exclusive to a process")
             => field!(device.properties()?, computeMode);
         KERNEL_EXEC_TIMEOUT_ENABLED: i32 = ("kernelExecTimeoutEnabled", Flag, "Kernel watchdog")
             => field!(device.properties()?, kernelExecTimeoutEnabled);
         TCC_DRIVER: i32 = ("tccDriver", Flag, "TCC driver") => field!(device.properties()?, tccDriver);
-        PEERS: Vec<u32> = ("peers", Count, "Peer devices").remark("by the runtime's index").identifying()
+        PEERS: Vec<u32> = ("peers", Count, "Peer devices").remark("listed by runtime index").identifying()
             => device.peers()?.accessible;
-        NON_PEERS: Vec<u32> = ("nonPeers", Count, "Devices without peer access").identifying() => device.peers()?.inaccessible;
+        NON_PEERS: Vec<u32> = ("nonPeers", Count, "Devices without peer access").identifying()
+            => device.peers()?.inaccessible;
     }
     group("hip.", "HIP device", "hipGetDeviceProperties") {
         GCN_ARCH_NAME: String = ("gcnArchName", Text, "Target with features")
@@ -92,8 +93,6 @@ facts! {
             => device.new_properties()?.streamPrioritiesSupported;
         COMPUTE_PREEMPTION_SUPPORTED: i32 = ("computePreemptionSupported", Flag, "Compute preemption")
             => device.new_properties()?.computePreemptionSupported;
-    }
-    group("hip.", "HIP compute", "hipGetDeviceProperties") {
         CLOCK_INSTRUCTION_RATE: i32 = ("clockInstructionRate", KHz, "Rate of clock() instruction")
             => field!(device.properties()?, clockInstructionRate);
     }
@@ -110,7 +109,7 @@ facts! {
             => device.new_properties()?.reservedSharedMemPerBlock;
         MAX_SHARED_MEMORY_PER_MULTI_PROCESSOR: usize
             = ("maxSharedMemoryPerMultiProcessor", Bytes, "LDS per multiprocessor")
-             => field!(device.properties()?, maxSharedMemoryPerMultiProcessor);
+            => field!(device.properties()?, maxSharedMemoryPerMultiProcessor);
         SHARED_MEM_PER_MULTIPROCESSOR: usize = ("sharedMemPerMultiprocessor", Bytes, "Shared memory per multiprocessor")
             .remark("a whole-device total on HIP 6") => device.new_properties()?.sharedMemPerMultiprocessor;
         L2_CACHE_SIZE: i32 = ("l2CacheSize", Bytes, "L2 cache size") => field!(device.properties()?, l2CacheSize);
@@ -135,12 +134,12 @@ facts! {
             => field!(device.properties()?, concurrentManagedAccess);
         DIRECT_MANAGED_MEM_ACCESS_FROM_HOST: i32
             = ("directManagedMemAccessFromHost", Flag, "Host accesses managed memory")
-             => field!(device.properties()?, directManagedMemAccessFromHost);
+            => field!(device.properties()?, directManagedMemAccessFromHost);
         PAGEABLE_MEMORY_ACCESS: i32 = ("pageableMemoryAccess", Flag, "Pageable memory access")
             => field!(device.properties()?, pageableMemoryAccess);
         PAGEABLE_MEMORY_ACCESS_USES_HOST_PAGE_TABLES: i32
             = ("pageableMemoryAccessUsesHostPageTables", Flag, "Uses host page tables")
-             => field!(device.properties()?, pageableMemoryAccessUsesHostPageTables);
+            => field!(device.properties()?, pageableMemoryAccessUsesHostPageTables);
         HOST_NATIVE_ATOMIC_SUPPORTED: i32 = ("hostNativeAtomicSupported", Flag, "Native atomics with host")
             => device.new_properties()?.hostNativeAtomicSupported;
         HOST_REGISTER_SUPPORTED: i32 = ("hostRegisterSupported", Flag, "Host memory registration")
@@ -154,9 +153,8 @@ facts! {
     }
     group("hip.memInfo.", "HIP memory", "hipMemGetInfo") {
         MEM_INFO_TOTAL: usize = ("total", Bytes, "Total memory by HIP").active_on_windows() => device.memory()?.total;
-        MEM_INFO_FREE: usize = ("free", Bytes, "Free memory by HIP").remark("always the total on HIP 5.2").volatile()
-            .active_on_windows()
-            => device.memory()?.free;
+        MEM_INFO_FREE: usize = ("free", Bytes, "Free memory by HIP")
+            .remark("always the total on HIP 5.2").volatile().active_on_windows() => device.memory()?.free;
     }
     group("hip.", "HIP textures", "hipGetDeviceProperties") {
         MAX_TEXTURE_1D: i32 = ("maxTexture1D", Count, "Max 1D texture") => field!(device.image_limits()?, maxTexture1D);
@@ -184,35 +182,31 @@ facts! {
     }
     group("hip.arch.", "HIP instructions", "hipGetDeviceProperties") {
         HAS_GLOBAL_INT32_ATOMICS: u32 = ("hasGlobalInt32Atomics", Flag, "Global int32 atomics")
-            => field!(device.properties()?, arch).hasGlobalInt32Atomics();
+            => device.arch()?.hasGlobalInt32Atomics();
         HAS_GLOBAL_FLOAT_ATOMIC_EXCH: u32 = ("hasGlobalFloatAtomicExch", Flag, "Global float atomic exchange")
-            => field!(device.properties()?, arch).hasGlobalFloatAtomicExch();
+            => device.arch()?.hasGlobalFloatAtomicExch();
         HAS_SHARED_INT32_ATOMICS: u32 = ("hasSharedInt32Atomics", Flag, "Shared int32 atomics")
-            => field!(device.properties()?, arch).hasSharedInt32Atomics();
+            => device.arch()?.hasSharedInt32Atomics();
         HAS_SHARED_FLOAT_ATOMIC_EXCH: u32 = ("hasSharedFloatAtomicExch", Flag, "Shared float atomic exchange")
-            => field!(device.properties()?, arch).hasSharedFloatAtomicExch();
+            => device.arch()?.hasSharedFloatAtomicExch();
         HAS_FLOAT_ATOMIC_ADD: u32 = ("hasFloatAtomicAdd", Flag, "Float atomic add")
-            => field!(device.properties()?, arch).hasFloatAtomicAdd();
+            => device.arch()?.hasFloatAtomicAdd();
         HAS_GLOBAL_INT64_ATOMICS: u32 = ("hasGlobalInt64Atomics", Flag, "Global int64 atomics")
-            => field!(device.properties()?, arch).hasGlobalInt64Atomics();
+            => device.arch()?.hasGlobalInt64Atomics();
         HAS_SHARED_INT64_ATOMICS: u32 = ("hasSharedInt64Atomics", Flag, "Shared int64 atomics")
-            => field!(device.properties()?, arch).hasSharedInt64Atomics();
-        HAS_DOUBLES: u32 = ("hasDoubles", Flag, "Doubles") => field!(device.properties()?, arch).hasDoubles();
-        HAS_WARP_VOTE: u32 = ("hasWarpVote", Flag, "Warp vote") => field!(device.properties()?, arch).hasWarpVote();
-        HAS_WARP_BALLOT: u32 = ("hasWarpBallot", Flag, "Warp ballot")
-            => field!(device.properties()?, arch).hasWarpBallot();
-        HAS_WARP_SHUFFLE: u32 = ("hasWarpShuffle", Flag, "Warp shuffle")
-            => field!(device.properties()?, arch).hasWarpShuffle();
-        HAS_FUNNEL_SHIFT: u32 = ("hasFunnelShift", Flag, "Funnel shift")
-            => field!(device.properties()?, arch).hasFunnelShift();
+            => device.arch()?.hasSharedInt64Atomics();
+        HAS_DOUBLES: u32 = ("hasDoubles", Flag, "Doubles") => device.arch()?.hasDoubles();
+        HAS_WARP_VOTE: u32 = ("hasWarpVote", Flag, "Warp vote") => device.arch()?.hasWarpVote();
+        HAS_WARP_BALLOT: u32 = ("hasWarpBallot", Flag, "Warp ballot") => device.arch()?.hasWarpBallot();
+        HAS_WARP_SHUFFLE: u32 = ("hasWarpShuffle", Flag, "Warp shuffle") => device.arch()?.hasWarpShuffle();
+        HAS_FUNNEL_SHIFT: u32 = ("hasFunnelShift", Flag, "Funnel shift") => device.arch()?.hasFunnelShift();
         HAS_THREAD_FENCE_SYSTEM: u32 = ("hasThreadFenceSystem", Flag, "System-wide thread fence")
-            => field!(device.properties()?, arch).hasThreadFenceSystem();
+            => device.arch()?.hasThreadFenceSystem();
         HAS_SYNC_THREADS_EXT: u32 = ("hasSyncThreadsExt", Flag, "Extended __syncthreads")
-            => field!(device.properties()?, arch).hasSyncThreadsExt();
-        HAS_SURFACE_FUNCS: u32 = ("hasSurfaceFuncs", Flag, "Surface functions")
-            => field!(device.properties()?, arch).hasSurfaceFuncs();
-        HAS_3D_GRID: u32 = ("has3dGrid", Flag, "3D grids") => field!(device.properties()?, arch).has3dGrid();
+            => device.arch()?.hasSyncThreadsExt();
+        HAS_SURFACE_FUNCS: u32 = ("hasSurfaceFuncs", Flag, "Surface functions") => device.arch()?.hasSurfaceFuncs();
+        HAS_3D_GRID: u32 = ("has3dGrid", Flag, "3D grids") => device.arch()?.has3dGrid();
         HAS_DYNAMIC_PARALLELISM: u32 = ("hasDynamicParallelism", Flag, "Dynamic parallelism")
-            => field!(device.properties()?, arch).hasDynamicParallelism();
+            => device.arch()?.hasDynamicParallelism();
     }
 }

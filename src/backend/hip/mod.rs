@@ -1,4 +1,4 @@
-//! AMD's HIP runtime.
+//! The HIP backend, which queries AMD GPUs through the HIP runtime.
 
 mod api;
 mod bindings;
@@ -31,9 +31,9 @@ pub(crate) static SPEC: BackendSpec = BackendSpec {
     rules: rules::RULES,
     name: Some(NAME),
     peers: Some(PEERS),
-    // HIP does not start until the kernel's figure for used memory is read.
+    // Starting HIP uses some GPU memory, so HIP waits until the kernel backend has read the used memory.
     wait: Some(Wait { until: Role::Inventory, for_keys: &[] }),
-    // AMD's driver for Windows installs several versions, and the newest may have dropped an older GPU.
+    // AMD's Windows driver installs several HIP versions, and the newest may not support an older GPU.
     tries_older_libraries: cfg!(windows),
     ..BackendSpec::new(BACKEND, ProbeMethod::Library(LIBRARY, probe))
 };
@@ -55,11 +55,11 @@ fn probe(library: libloading::Library, reporter: &Reporter) -> Result<(), Failur
         return Ok(());
     }
     let identity: &[&KeyInfo] = &[&BUS_ID, &INDEX, &PLATFORM, &VERSION, &RUNTIME_VERSION, &UUID];
-    // These calls reach the driver, and so are the likeliest to hang.
-    // On Windows, asking for the memory creates queues on the GPU.
+    // These keys are read last, because their calls go to the driver and are the most likely to hang. On Windows, the
+    // memory query creates queues on the GPU, so only an active probe reads the memory keys there.
     let last = [MEM_INFO_FREE.info(), MEM_INFO_TOTAL.info(), PEERS.info(), NON_PEERS.info()];
     let last: &[&KeyInfo] = &last.into_iter().filter(|key| !key.is_active()).collect::<Vec<_>>();
-    // The limits of textures need a call of their own, and the other properties come in one.
+    // One call returns all the properties. The texture limits need an extra call, so they are read after the others.
     let (textures, properties): (Vec<_>, Vec<_>) =
         all_but(KEYS, &[identity, last]).into_iter().partition(|key| is_image_limit(key));
     for keys in [identity, &[properties, textures].concat(), last] {

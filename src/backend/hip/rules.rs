@@ -1,4 +1,5 @@
-//! How HIP's keys give the common ones. What takes knowledge of AMD's chips is in `vendor::amd`.
+//! The rules that derive the common (vendor-independent) keys from HIP's keys. Rules that depend on the details of
+//! AMD's chips are in `vendor_spec::amd`.
 
 use super::facts::*;
 use crate::backend::convert::*;
@@ -6,24 +7,24 @@ use crate::model::rule::{Derived, Maybe, OnWindows, Rule, compute, known, restat
 use crate::model::vendor::AMD;
 use crate::model::{DeviceType, Vendor, keys};
 
-/// HIP 5.2 gives the total as the free memory.
+/// The first HIP version that reports the free memory correctly. HIP 5.2 reports the total memory as free.
 const FIRST_WITH_FREE_MEMORY: i32 = 50_300_000;
 const FIRST_WITH_INTEGRATED_FLAG: i32 = 60_200_000;
-const OF_ONE_PROCESS: &str = "on Windows, HIP counts only its own process's memory";
+const COUNTS_OWN_PROCESS_ONLY: &str = "on Windows, HIP counts only its own process's memory";
 
-/// `hip.ECCEnabled` gives no `memory.ecc`: HIP 5 leaves it 0 on cards whose ECC is on.
+/// No rule derives `memory.ecc` from `hip.ECCEnabled`, because HIP 5 reports 0 even when ECC is enabled.
 pub static RULES: &[&dyn Rule] = &[
     &restate(keys::NAME, NAME, filled),
     &restate(keys::MEMORY_TOTAL, TOTAL_GLOBAL_MEM, positive),
-    &compute(keys::MEMORY_FREE, (INDEX, OnWindows), |_| unknown(OF_ONE_PROCESS)).overrules(),
-    &compute(keys::MEMORY_USED, (INDEX, OnWindows), |_| unknown(OF_ONE_PROCESS)).overrules(),
-    &compute(keys::MEMORY_CACHE, (INDEX, OnWindows), |_| unknown("on Windows, HIP's figure can be wrong")).overrules(),
-    &compute(keys::COMPUTE_CLOCK, (CLOCK_RATE, OnWindows), no_placeholder).overrules(),
-    &compute(keys::MEMORY_CLOCK, (MEMORY_CLOCK_RATE, OnWindows), no_placeholder).overrules(),
-    &compute(keys::MEMORY_FREE, INTEGRATED, not_of_an_apu).overrules(),
-    &compute(keys::MEMORY_FREE, (MEM_INFO_FREE, RUNTIME_VERSION), |(free, version)| free_memory(free, version)),
+    &compute(keys::MEMORY_FREE, (INDEX, OnWindows), |_| unknown(COUNTS_OWN_PROCESS_ONLY)).overrules(),
+    &compute(keys::MEMORY_USED, (INDEX, OnWindows), |_| unknown(COUNTS_OWN_PROCESS_ONLY)).overrules(),
+    &compute(keys::MEMORY_CACHE, (INDEX, OnWindows), |_| unknown("on Windows, HIP's value can be wrong")).overrules(),
+    &compute(keys::COMPUTE_CLOCK, (CLOCK_RATE, OnWindows), reject_placeholder_clock).overrules(),
+    &compute(keys::MEMORY_CLOCK, (MEMORY_CLOCK_RATE, OnWindows), reject_placeholder_clock).overrules(),
+    &compute(keys::MEMORY_FREE, INTEGRATED, reject_apu_usage).overrules(),
+    &compute(keys::MEMORY_FREE, (MEM_INFO_FREE, RUNTIME_VERSION), free_memory),
     &restate(keys::MEMORY_FREE, MEM_INFO_FREE, same).only_when_equal(),
-    &compute(keys::MEMORY_USED, INTEGRATED, not_of_an_apu).overrules(),
+    &compute(keys::MEMORY_USED, INTEGRATED, reject_apu_usage).overrules(),
     &compute(keys::MEMORY_USED, (MEM_INFO_FREE, RUNTIME_VERSION, MEM_INFO_TOTAL), used_memory),
     &compute(keys::TYPE, INDEX, |_| known(DeviceType::Gpu)),
     &compute(keys::VENDOR, INDEX, |_| known(Vendor::Amd)),
@@ -37,7 +38,7 @@ pub static RULES: &[&dyn Rule] = &[
     &restate(keys::COMPUTE_MAX_GRID_DIMS, MAX_GRID_SIZE, each),
     &restate(keys::FEATURES_FP64, HAS_DOUBLES, truth),
     &restate(keys::MEMORY_LOCAL, SHARED_MEM_PER_BLOCK, positive),
-    // A block on AMD can have all of it without asking.
+    // On AMD GPUs, a block can use all the shared memory without opting in, so the default limit is also the maximum.
     &compute(keys::MEMORY_LOCAL_MAX, SHARED_MEM_PER_BLOCK, |size| known(positive(size)?)),
     &restate(keys::MEMORY_CACHE, L2_CACHE_SIZE, positive),
     &restate(keys::MEMORY_CLOCK, MEMORY_CLOCK_RATE, thousandth),
@@ -45,20 +46,24 @@ pub static RULES: &[&dyn Rule] = &[
     &restate(keys::PCI_ADDRESS, BUS_ID, address),
 ];
 
-fn no_placeholder((kilohertz, ()): (i32, ())) -> Derived<u64> {
-    if kilohertz == 555_000 { unknown("on Windows, HIP gives 555 MHz where it does not know the clock") } else { None }
+fn reject_placeholder_clock((kilohertz, ()): (i32, ())) -> Derived<u64> {
+    if kilohertz == 555_000 { unknown("on Windows, HIP reports 555 MHz when it cannot read the clock") } else { None }
 }
 
-fn not_of_an_apu(is_integrated: i32) -> Derived<u64> {
-    if is_integrated == 1 { unknown("HIP does not count what the processor uses of an APU's memory") } else { None }
+fn reject_apu_usage(is_integrated: i32) -> Derived<u64> {
+    if is_integrated == 1 { unknown("on an APU, HIP does not count the memory that the CPU uses") } else { None }
 }
 
-fn free_memory(free: usize, version: i32) -> Derived<u64> {
-    if version < FIRST_WITH_FREE_MEMORY { unknown("this HIP reports all memory as free") } else { known(same(free)?) }
+fn free_memory((free, version): (usize, i32)) -> Derived<u64> {
+    if version < FIRST_WITH_FREE_MEMORY {
+        unknown("this HIP version reports all memory as free")
+    } else {
+        known(same(free)?)
+    }
 }
 
 fn used_memory((free, version, total): (usize, i32, usize)) -> Derived<u64> {
-    match free_memory(free, version)? {
+    match free_memory((free, version))? {
         Ok(_) => known(same(total.checked_sub(free)?)?),
         reason => Some(reason),
     }
@@ -68,6 +73,6 @@ fn integrated((flag, version): (i32, Option<i32>)) -> Derived<bool> {
     if flag != 0 || version? >= FIRST_WITH_INTEGRATED_FLAG {
         known(flag != 0)
     } else {
-        unknown("HIP before 6.2 calls no GPU integrated")
+        unknown("HIP before 6.2 never reports a GPU as integrated")
     }
 }

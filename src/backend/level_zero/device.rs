@@ -1,4 +1,4 @@
-//! What Level Zero's rows read from: a device or a subdevice. Each call is made once, when the first row needs it.
+//! `Device`, the device or subdevice from which the Level Zero keys are read.
 
 use std::cell::OnceCell;
 
@@ -15,14 +15,14 @@ pub struct Device<'a> {
     pub driver: &'a Driver,
     pub handle: api::Device,
     pub index: u32,
-    /// Its number on its card, if it is a subdevice.
+    /// The index of this subdevice within its parent device. `None` for a root device.
     pub subindex: Option<u32>,
-    answers: Box<Answers>,
+    cache: Box<Cache>,
 }
 
-/// The answers that several rows share.
+/// The results of the calls that several keys share, so that each call is made only once.
 #[derive(Default)]
-struct Answers {
+struct Cache {
     pci: OnceCell<Outcome<ze_pci_ext_properties_t>>,
     properties: OnceCell<Outcome<ze_device_properties_t>>,
     compute: OnceCell<Outcome<ze_device_compute_properties_t>>,
@@ -36,18 +36,19 @@ struct Answers {
 
 impl<'a> Device<'a> {
     pub fn new(api: &'a Api<'a>, driver: &'a Driver, (index, handle): (u32, api::Device)) -> Device<'a> {
-        Device { api, driver, handle, index, subindex: None, answers: Box::default() }
+        Device { api, driver, handle, index, subindex: None, cache: Box::default() }
     }
 
     pub fn subdevices(&self) -> Outcome<Vec<Device<'a>>> {
-        let subdevice = |(number, handle)| Device { handle, subindex: Some(number), answers: Box::default(), ..*self };
+        let subdevice = |(number, handle)| Device { handle, subindex: Some(number), cache: Box::default(), ..*self };
         Ok((0..).zip(self.api.subdevices(self.handle)?).map(subdevice).collect())
     }
 
     pub fn pci(&self) -> Outcome<&ze_pci_ext_properties_t> {
-        // The NPU's driver answers this call, though it does not advertise it.
-        let with_cause = |error| self.driver.offers("ZE_extension_pci_properties").err().unwrap_or(error);
-        once(&self.answers.pci, || self.api.pci(self.handle).map_err(with_cause))
+        // The NPU driver supports this call without advertising the extension. The call is therefore always tried, and
+        // a missing extension is only used to explain a failure.
+        let with_cause = |error| self.driver.require_extension("ZE_extension_pci_properties").err().unwrap_or(error);
+        once(&self.cache.pci, || self.api.pci(self.handle).map_err(with_cause))
     }
 
     pub fn address(&self) -> Outcome<PciAddress> {
@@ -55,13 +56,14 @@ impl<'a> Device<'a> {
         Ok(PciAddress { domain: at.domain, bus: at.bus, slot: at.device, function: at.function })
     }
 
-    /// From API 1.2 the struct has another tag, which changes the timer's unit.
+    /// Returns whether `timerResolution` is in cycles per second instead of nanoseconds. From API 1.2, the properties
+    /// struct has a new `stype` tag, which selects that unit.
     fn counts_cycles(&self) -> bool {
         matches!(self.driver.api_version, Ok(API_1_2..))
     }
 
     pub fn properties(&self) -> Outcome<&ze_device_properties_t> {
-        once(&self.answers.properties, || match self.counts_cycles() {
+        once(&self.cache.properties, || match self.counts_cycles() {
             true => self.api.properties_1_2(self.handle),
             false => self.api.properties(self.handle),
         })
@@ -76,51 +78,51 @@ impl<'a> Device<'a> {
     }
 
     pub fn ip_version(&self) -> Outcome<u32> {
-        self.driver.offers("ZE_extension_device_ip_version")?;
+        self.driver.require_extension("ZE_extension_device_ip_version")?;
         self.api.ip_version(self.handle)
     }
 
     pub fn eu_count(&self) -> Outcome<u32> {
-        self.driver.offers("ZE_extension_eu_count")?;
+        self.driver.require_extension("ZE_extension_eu_count")?;
         self.api.eu_count(self.handle)
     }
 
     pub fn compute(&self) -> Outcome<&ze_device_compute_properties_t> {
-        once(&self.answers.compute, || self.api.compute(self.handle))
+        once(&self.cache.compute, || self.api.compute(self.handle))
     }
 
     pub fn module(&self) -> Outcome<&ze_device_module_properties_t> {
-        once(&self.answers.module, || self.api.module(self.handle))
+        once(&self.cache.module, || self.api.module(self.handle))
     }
 
     pub fn access(&self) -> Outcome<&ze_device_memory_access_properties_t> {
-        once(&self.answers.access, || self.api.access(self.handle))
+        once(&self.cache.access, || self.api.access(self.handle))
     }
 
     pub fn image(&self) -> Outcome<&ze_device_image_properties_t> {
-        once(&self.answers.image, || self.api.image(self.handle))
+        once(&self.cache.image, || self.api.image(self.handle))
     }
 
     pub fn memories(&self) -> Outcome<&Vec<ze_device_memory_properties_t>> {
-        once(&self.answers.memories, || self.api.memories(self.handle))
+        once(&self.cache.memories, || self.api.memories(self.handle))
     }
 
     pub fn physical_memory_sizes(&self) -> Outcome<Vec<u64>> {
-        self.driver.offers("ZE_extension_device_memory_properties")?;
+        self.driver.require_extension("ZE_extension_device_memory_properties")?;
         self.api.physical_memory_sizes(self.handle)
     }
 
     pub fn cache_line_sizes(&self) -> Outcome<Vec<usize>> {
-        self.driver.offers("ZE_extension_device_cache_line_size")?;
+        self.driver.require_extension("ZE_extension_device_cache_line_size")?;
         self.api.cache_line_sizes(self.handle)
     }
 
     pub fn queue_groups(&self) -> Outcome<&Vec<ze_command_queue_group_properties_t>> {
-        once(&self.answers.queue_groups, || self.api.queue_groups(self.handle))
+        once(&self.cache.queue_groups, || self.api.queue_groups(self.handle))
     }
 
     pub fn peers(&self) -> Outcome<Peers> {
         let can_access = |peer| self.api.can_access_peer(self.handle, peer);
-        once(&self.answers.peers, || Peers::ask(self.index, self.driver.devices.iter().copied(), can_access)).cloned()
+        once(&self.cache.peers, || Peers::ask(self.index, self.driver.devices.iter().copied(), can_access)).cloned()
     }
 }

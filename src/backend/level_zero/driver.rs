@@ -1,22 +1,22 @@
-//! What a Level Zero driver says of itself.
+//! `Driver`, which holds the versions, extensions and devices of one Level Zero driver.
 
 use super::api::{self, Api};
 use crate::backend::call::{CallError, Outcome};
 
 pub struct Driver {
     pub index: u32,
-    /// How many drivers the loader has.
+    /// The number of drivers that the loader found.
     pub count: u32,
     pub api_version: Outcome<u32>,
     pub raw_version: Outcome<u32>,
     pub version: Outcome<String>,
-    /// Each with its index, which is counted across drivers.
+    /// The index and handle of each of this driver's devices. The indices continue from one driver to the next.
     pub devices: Vec<(u32, api::Device)>,
     extensions: Vec<String>,
 }
 
 impl Driver {
-    pub fn ask(api: &Api, handle: api::Driver, index: u32, count: u32, devices: Vec<(u32, api::Device)>) -> Driver {
+    pub fn query(api: &Api, handle: api::Driver, index: u32, count: u32, devices: Vec<(u32, api::Device)>) -> Driver {
         let raw_version = api.driver_version(handle);
         let mut driver = Driver {
             index,
@@ -27,19 +27,21 @@ impl Driver {
             extensions: api.extensions(handle).unwrap_or_default(),
             devices,
         };
-        if driver.offers("ZE_intel_get_driver_version_string").is_ok() {
+        if driver.require_extension("ZE_intel_get_driver_version_string").is_ok() {
             driver.version = api.driver_version_string(handle);
         }
         driver
     }
 
-    /// Chaining an extension that the driver does not know can fail the whole call.
-    pub fn offers(&self, extension: &'static str) -> Outcome<()> {
+    /// Returns an error unless the driver advertises the extension. Check this before chaining an extension struct,
+    /// because an unsupported one can make the whole call fail.
+    pub fn require_extension(&self, extension: &'static str) -> Outcome<()> {
         self.extensions.iter().any(|name| name == extension).then_some(()).ok_or(CallError::not_offered(extension))
     }
 }
 
-/// Intel's GPU driver counts its builds in the third number, so 1.3.24595 is release 22.43.24595.
+/// Returns the build number of Intel's GPU driver, which is the third part of its version. For example, version
+/// 1.3.24595 is build 24595, from release 22.43.24595.
 pub fn build_number(version: &str) -> Option<u32> {
     version.split(['.', '+', '-']).nth(2)?.parse().ok()
 }

@@ -1,4 +1,4 @@
-//! What Level Zero's driver and device are, under the names of `ze_api.h`.
+//! The `ze.*` keys that identify a Level Zero driver and device. The keys are named after the fields in `ze_api.h`.
 
 use super::device::Device;
 use super::driver::major_minor;
@@ -36,7 +36,7 @@ facts! {
         DRIVER_API_VERSION: String = ("apiVersion", Version, "Level Zero API version")
             => major_minor(device.driver.api_version?);
         DRIVER_VERSION: String = ("version", Version, "Level Zero driver version")
-            .remark("Intel's version string, else driverVersion decoded") => device.driver.version.clone()?;
+            .remark("Intel's version string, or else the decoded driverVersion") => device.driver.version.clone()?;
         DRIVER_RAW_VERSION: u32 = ("driverVersion", Count, "Raw driver version")
             .display(display::hex::<8>) => device.driver.raw_version?;
     }
@@ -70,7 +70,7 @@ facts! {
         PHYSICAL_EU_SIMD_WIDTH: u32 = ("physicalEUSimdWidth", Count, "EU SIMD width")
             => device.properties()?.physicalEUSimdWidth;
         TIMER_RESOLUTION: u64 = ("timerResolution", Count, "Timer resolution")
-            .remark("cycles per second from API 1.2, else ns") => device.properties()?.timerResolution;
+            .remark("cycles per second from API 1.2, and ns before that") => device.properties()?.timerResolution;
         TIMER_RESOLUTION_UNIT: String = ("timerResolutionUnit", Text, "Timer resolution unit") => device.timer_unit()?;
         TIMESTAMP_VALID_BITS: u32 = ("timestampValidBits", Bits, "Valid timestamp bits")
             => device.properties()?.timestampValidBits;
@@ -81,11 +81,9 @@ facts! {
         PCI_ADDRESS: String = ("address", Text, "Level Zero PCI address").identifying()
             => device.address()?.to_string();
         PCI_GEN_VERSION: i32 = ("genVersion", Count, "Level Zero PCIe generation")
-            .display(display::negative_is_unknown).remark("-1 is unknown")
-            => device.pci()?.maxSpeed.genVersion;
+            .display(display::negative_is_unknown).remark("-1 is unknown") => device.pci()?.maxSpeed.genVersion;
         PCI_WIDTH: i32 = ("width", Count, "Level Zero PCIe lanes")
-            .display(display::negative_is_unknown).remark("-1 is unknown")
-            => device.pci()?.maxSpeed.width;
+            .display(display::negative_is_unknown).remark("-1 is unknown") => device.pci()?.maxSpeed.width;
     }
     group("ze.", "Level Zero device", "zeDeviceCanAccessPeer") {
         PEERS: Vec<u32> = ("peers", Count, "Level Zero peers").identifying().active() => device.peers()?.accessible;

@@ -1,4 +1,5 @@
-//! What Level Zero's figures for memory really hold. Each reason is from the source of Intel's driver or of Linux.
+//! The rules that derive the common memory keys from Level Zero's values, several of which are misleading. The behavior
+//! that the comments describe was taken from the source code of Intel's driver or of Linux.
 
 use super::driver::build_number;
 use crate::backend::convert::{only_item, positive};
@@ -6,21 +7,25 @@ use crate::backend::intel_figures;
 use crate::model::rule::{Derived, known, unknown};
 use crate::model::vendor::INTEL;
 
-/// Release 23.05. Earlier ones give 128 KiB for each bank of the cache, whatever its size.
+/// The first driver build (release 23.05) that reports the real cache size. Earlier builds report 128 KiB for each
+/// cache bank, regardless of the bank's size.
 const FIRST_BUILD_WITH_CACHE_SIZE: u32 = 25593;
-/// The driver gives this for any card whose width it cannot measure.
+/// The bus width that the driver reports for any GPU whose real width it cannot measure.
 const PLACEHOLDER_BUS_WIDTH: i32 = 128;
-/// Chips from this architecture on run on the kernel's xe driver.
+/// The major IP version of the Xe2 architecture. Xe2 and later GPUs use the xe kernel driver.
 const XE2: u32 = 20;
 
-/// One for each of a device's memories.
+/// A size in bytes for each of a device's memories.
 type Sizes = Vec<u64>;
 
 fn sum(sizes: Sizes) -> Option<u64> {
     positive(sizes.into_iter().try_fold(0, u64::checked_add)?)
 }
 
-/// An integrated GPU has only what a program may allocate. Of a card, Intel's driver counts only a share as usable.
+/// Returns the total memory, which is the physical size if the driver reports one.
+///
+/// Otherwise the usable size is returned, which for an integrated GPU is the only meaningful total. For a discrete
+/// Intel GPU the total is then unknown, because the driver counts only a fraction of the memory as usable.
 pub fn total(
     (usable, physical, vendor_id, flags): (Sizes, Option<Sizes>, Option<u32>, Option<Vec<String>>),
 ) -> Derived<u64> {
@@ -32,20 +37,25 @@ pub fn total(
     if is_discrete && vendor_id == Some(INTEL) { intel_figures::share_of_memory(usable) } else { known(usable) }
 }
 
-/// A card with a driver always has some memory in use. So when all is said to be free, the kernel has not told: i915
-/// tells only a privileged process, as did xe at first. Going by the figure needs no list of kernels or capabilities.
+/// Returns the free memory, unless Sysman's value is implausible.
+///
+/// A GPU with a loaded driver always has some memory in use, so "all free" means that the kernel withheld the usage.
+/// i915 reports usage only to privileged processes, as did early versions of xe. Checking the value avoids keeping a
+/// list of kernel versions and capabilities.
 pub fn free((free, size): (u64, u64)) -> Derived<u64> {
     match size {
-        0 => unknown("Sysman gives the memory no size"),
+        0 => unknown("Sysman reports a memory size of 0"),
         _ if free < size => known(free),
-        _ if free == size => unknown("the kernel shows use only to CAP_PERFMON or CAP_SYS_ADMIN"),
-        _ => unknown("Sysman says that more is free than there is"),
+        _ if free == size => unknown("reading memory usage needs CAP_PERFMON or CAP_SYS_ADMIN"),
+        _ => unknown("Sysman reports more free memory than total memory"),
     }
 }
 
-/// On Windows, Sysman leaves the figure at 0 where it cannot read the system's counter, and all can truly be free.
-pub fn uncounted((free, size, ()): (u64, u64, ())) -> Derived<u64> {
-    if free == 0 || free == size { unknown("Windows' counter of used memory does not tell") } else { None }
+/// Marks the free and used memory as unknown on Windows if Sysman reports that none or all of the memory is free.
+/// Sysman reports 0 when it cannot read the system's counter. On Windows, all the memory can really be free, so the
+/// Linux explanation (missing privileges) does not apply.
+pub fn reject_windows_counter((free, size, ()): (u64, u64, ())) -> Derived<u64> {
+    if free == 0 || free == size { unknown("Windows' memory usage counter gave no reliable value") } else { None }
 }
 
 pub fn used((free_bytes, size): (u64, u64)) -> Derived<u64> {
@@ -53,29 +63,31 @@ pub fn used((free_bytes, size): (u64, u64)) -> Derived<u64> {
 }
 
 pub fn cache((sizes, version): (Vec<usize>, Option<String>)) -> Derived<u64> {
-    let Some(size) = only_item(sizes) else { return unknown("the driver gives no one size") };
+    let Some(size) = only_item(sizes) else { return unknown("the driver does not report a single cache size") };
     match version.as_deref().and_then(build_number) {
-        Some(..FIRST_BUILD_WITH_CACHE_SIZE) => unknown("this driver only estimates it"),
+        Some(..FIRST_BUILD_WITH_CACHE_SIZE) => unknown("this driver only estimates the cache size"),
         _ => intel_figures::cache(size),
     }
 }
 
-/// On xe, the driver reads the file that has the cores' top clock.
+/// Returns the memory clock. On Xe2 and later it is unknown, because with the xe kernel driver, Intel's driver reads
+/// the file that holds the maximum core clock instead.
 pub fn clock((rates, ip_version): (Vec<u32>, Option<u32>)) -> Derived<u64> {
-    let Some(rate) = only_item(rates) else { return unknown("the driver does not give it") };
+    let Some(rate) = only_item(rates) else { return unknown("the driver does not report it") };
     match ip_version.map(|version| version >> 22) {
-        Some(XE2..) => unknown("the driver gives the cores' clock in its place"),
+        Some(XE2..) => unknown("the driver reports the core clock instead"),
         _ => known(rate),
     }
 }
 
-/// The core API is no source for this, since it gives the width of an address.
+/// Returns the memory bus width from Sysman's per-module widths. The core API's `maxBusWidth` cannot be used, because
+/// it holds the address width.
 pub fn bus_width(widths: Vec<i32>) -> Derived<u64> {
     match widths[..] {
-        [PLACEHOLDER_BUS_WIDTH, ..] => unknown("Sysman gives 128 for any card that it cannot measure"),
+        [PLACEHOLDER_BUS_WIDTH, ..] => unknown("Sysman reports 128 bits when it cannot measure the width"),
         [width] if width > 0 => known(positive(width)?),
-        [width, _, ..] if width > 0 => unknown("each tile has its own"),
-        _ => unknown("Sysman does not know it"),
+        [width, _, ..] if width > 0 => unknown("each tile has its own memory bus"),
+        _ => unknown("Sysman does not report it"),
     }
 }
 
@@ -87,7 +99,8 @@ pub fn ecc_by_state(state: String) -> Option<bool> {
     }
 }
 
-/// Intel's driver never sets this flag, so its absence says nothing.
+/// Returns true if the device has the `ecc` flag. A missing flag does not mean that ECC is off, because Intel's driver
+/// never sets the flag.
 pub fn ecc_by_flag(flags: Vec<String>) -> Derived<bool> {
     flags.iter().any(|flag| flag == "ecc").then_some(Ok(true))
 }

@@ -1,4 +1,5 @@
-//! Intel's Level Zero: every driver, device and subdevice, numbered as the user's own programs will see them.
+//! The Level Zero backend, which queries Intel GPUs and NPUs. It reports every driver, device and subdevice, with the
+//! same indices that the user's own programs see.
 
 mod api;
 mod bindings;
@@ -26,12 +27,13 @@ use crate::model::{self, KeyInfo};
 use crate::os::LibraryNames;
 
 const LOADER: LibraryNames = LibraryNames::of(&["libze_loader.so.1"], &["ze_loader.dll"]);
-/// The driver behind the loader, for Intel's GPUs. On Windows it comes with the loader, and only the registry names it.
+/// Intel's GPU driver library, which the Level Zero loader loads. No name is listed for Windows, where the driver is
+/// installed with the loader and is named only in the registry.
 pub(crate) const GPU_DRIVER: LibraryNames = LibraryNames::of(&["libze_intel_gpu.so.1"], &[]);
 const PEER_KEYS: &[&KeyInfo] = &[PEERS.info(), NON_PEERS.info()];
-/// These need calls of their own, which wait until every device has been named.
+/// The keys that each need an extra call. They are read only after the identity of every device has been reported.
 const EXTENSION_KEYS: &[&KeyInfo] = &[IP_VERSION.info(), NUM_TOTAL_EUS.info()];
-/// No common key rests on these, so a crash in their call must cost nothing else.
+/// The command queue keys. No common key depends on them, so they are read last, where a crash loses no other data.
 const QUEUE_KEYS: &[&KeyInfo] =
     &[QUEUE_FLAGS.info(), QUEUE_NUM_QUEUES.info(), QUEUE_MAX_MEMORY_FILL_PATTERN_SIZE.info()];
 
@@ -40,14 +42,16 @@ pub(crate) static SPEC: BackendSpec = BackendSpec {
     rules: rules::RULES,
     name: Some(NAME),
     peers: Some(PEERS),
-    // The first keeps a cache folder out of the user's home. The second must not be combined with `zesInit`.
+    // `NEO_CACHE_PERSISTENT=0` stops the driver from creating a cache directory in the user's home directory.
+    // `ZES_ENABLE_SYSMAN` is removed, because it must not be combined with `zesInit`.
     variables: &[("NEO_CACHE_PERSISTENT", Some("0")), ("ZES_ENABLE_SYSMAN", None)],
     ..BackendSpec::new(BACKEND, ProbeMethod::Library(LOADER, probe))
 };
 
 fn probe(library: libloading::Library, reporter: &Reporter) -> Result<(), Failure> {
     let api = Api::new(library, reporter);
-    // The loader gives one code for no driver and for no device. Whether the driver loads tells them apart.
+    // The loader returns the same error for a missing driver as for a missing device. To distinguish the two cases,
+    // check whether the driver library can be loaded.
     let handles = api.drivers().inspect_err(|_| loader::check_dependency(reporter, &GPU_DRIVER))?;
     let (mut drivers, mut outcome) = (Vec::<Driver>::new(), Ok(()));
     for (index, &handle) in (0..).zip(&handles) {
@@ -56,12 +60,10 @@ fn probe(library: libloading::Library, reporter: &Reporter) -> Result<(), Failur
             Vec::new()
         });
         let first_index = drivers.iter().map(|driver| driver.devices.len() as u32).sum::<u32>();
-        drivers.push(Driver::ask(&api, handle, index, handles.len() as u32, (first_index..).zip(devices).collect()));
+        drivers.push(Driver::query(&api, handle, index, handles.len() as u32, (first_index..).zip(devices).collect()));
     }
     if reporter.request.active {
-        for driver in &drivers {
-            put_peers(&api, driver, reporter);
-        }
+        drivers.iter().for_each(|driver| put_peers(&api, driver, reporter));
         return Ok(());
     }
 
@@ -73,11 +75,11 @@ fn probe(library: libloading::Library, reporter: &Reporter) -> Result<(), Failur
         identity::put(sink(reporter, device), device, EXTENSION_KEYS);
         details::put(sink(reporter, device), device, &all_but(DETAIL_KEYS, &[QUEUE_KEYS]));
     }
-    let of_sysman = reporter.wanted(SYSMAN_KEYS);
-    if !devices.is_empty() && !of_sysman.is_empty() {
-        let cards = sysman::cards(&api);
+    let sysman_keys = reporter.wanted(SYSMAN_KEYS);
+    if !devices.is_empty() && !sysman_keys.is_empty() {
+        let gpus = sysman::list_gpus(&api);
         for device in &devices {
-            sysman::put(sink(reporter, device), &Managed::new(device, &cards), &of_sysman);
+            sysman::put(sink(reporter, device), &SysmanView::new(device, &gpus), &sysman_keys);
         }
     }
     for device in &devices {
@@ -86,7 +88,7 @@ fn probe(library: libloading::Library, reporter: &Reporter) -> Result<(), Failur
     outcome
 }
 
-/// Reports the driver and what each of its devices and subdevices is, and returns them all.
+/// Reports the driver and the identity of each of its devices and subdevices. Returns those devices and subdevices.
 fn put_identities<'a>(api: &'a Api, driver: &'a Driver, reporter: &Reporter) -> Vec<Device<'a>> {
     let summary = model::Driver {
         version: driver.version.clone().ok(),
@@ -99,19 +101,20 @@ fn put_identities<'a>(api: &'a Api, driver: &'a Driver, reporter: &Reporter) -> 
     let keys = [address, &all_but(IDENTITY_KEYS, &[address, EXTENSION_KEYS])].concat();
     let mut devices = Vec::new();
     for &indexed in &driver.devices {
-        let card = Device::new(api, driver, indexed);
-        identity::put(sink(reporter, &card), &card, &keys);
-        let subdevices = card.subdevices().unwrap_or_else(|error| {
-            sink(reporter, &card).put(SUBINDEX, Err(error.into()));
+        let gpu = Device::new(api, driver, indexed);
+        identity::put(sink(reporter, &gpu), &gpu, &keys);
+        let subdevices = gpu.subdevices().unwrap_or_else(|error| {
+            sink(reporter, &gpu).put(SUBINDEX, Err(error.into()));
             Vec::new()
         });
         for subdevice in &subdevices {
             identity::put(sink(reporter, subdevice), subdevice, &keys);
         }
-        devices.push(card);
+        devices.push(gpu);
         devices.extend(subdevices);
     }
-    // With one device there is no pair to try, so the answer needs no work on the GPU.
+    // Peer queries can run work on the GPU, so they normally need `--active`. A single device has no peers to query, so
+    // its empty peer lists can be reported now.
     if driver.devices.len() == 1 {
         put_peers(api, driver, reporter);
     }
@@ -126,6 +129,6 @@ fn put_peers(api: &Api, driver: &Driver, reporter: &Reporter) {
 }
 
 fn sink<'a>(reporter: &'a Reporter, device: &Device) -> DeviceSink<'a> {
-    let card = reporter.device(device.index);
-    device.subindex.map_or(card, |subindex| card.subdevice(subindex))
+    let gpu = reporter.device(device.index);
+    device.subindex.map_or(gpu, |subindex| gpu.subdevice(subindex))
 }

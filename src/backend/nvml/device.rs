@@ -1,4 +1,4 @@
-//! What NVML's rows read from: a card, or one of its MIG slices.
+//! `Device`, the GPU or MIG slice from which the NVML keys are read.
 
 use std::cell::OnceCell;
 
@@ -7,101 +7,98 @@ use nvml_wrapper_sys::bindings::{
     nvmlPciInfo_t,
 };
 
-use super::api::{Api, Handle, INVALID_ARGUMENT, Memory, RemappedRows, Running};
+use super::api::{Api, Handle, INVALID_ARGUMENT, Memory, ProcessUsage, RemappedRows};
 use crate::backend::call::{Outcome, device_count, once, text};
 use crate::model::{Missing, Reading};
 
 pub const NOT_SUPPORTED: i64 = 3;
 const NOT_FOUND: i64 = 6;
-/// Twice what a B200 has. NVML refuses a number past the card's last link.
+/// The maximum number of NVLinks to query, which is twice the number on a B200. The loop normally ends earlier, because
+/// NVML returns "invalid argument" after the GPU's last link.
 const MAX_NVLINKS: u32 = 36;
 
 pub struct Device<'a> {
     pub api: &'a Api<'a>,
     pub handle: Handle,
     pub index: u32,
-    /// Its number on its card, if it is a MIG slice.
+    /// The index of this MIG slice within its GPU. `None` for a whole GPU.
     pub subindex: Option<u32>,
     pub driver_version: &'a Outcome<String>,
-    answers: Answers,
+    cache: Cache,
 }
 
-/// The answers that several rows share.
+/// The results of the calls that several keys share, so that each call is made only once.
 #[derive(Default)]
-struct Answers {
+struct Cache {
     pci: OnceCell<Outcome<nvmlPciInfo_t>>,
     mig_mode: OnceCell<Outcome<u32>>,
     memory: OnceCell<Outcome<Memory>>,
-    processes: OnceCell<Outcome<Vec<Running>>>,
+    processes: OnceCell<Outcome<Vec<ProcessUsage>>>,
     remapped_rows: OnceCell<Outcome<RemappedRows>>,
     fabric: OnceCell<Outcome<(u32, u32)>>,
     nvlinks: OnceCell<Outcome<NvLinks>>,
 }
 
-/// The links that are up.
+/// A summary of a GPU's NVLinks.
 #[derive(Default)]
 pub struct NvLinks {
     pub active: u32,
-    /// The links that exist and are not up.
+    /// The number of links that exist but are not active.
     pub inactive: u32,
     pub to_switch: u32,
-    /// The address at the far end of each of the others.
+    /// The PCI address at the remote end of each active link that does not lead to an NVSwitch.
     pub to_gpus: Vec<String>,
 }
 
 impl<'a> Device<'a> {
-    pub fn card(api: &'a Api<'a>, index: u32, driver_version: &'a Outcome<String>) -> Outcome<Device<'a>> {
-        Ok(Device {
-            api,
-            handle: api.device(index)?,
-            index,
-            subindex: None,
-            driver_version,
-            answers: Answers::default(),
-        })
+    pub fn open(api: &'a Api<'a>, index: u32, driver_version: &'a Outcome<String>) -> Outcome<Device<'a>> {
+        let handle = api.device(index)?;
+        Ok(Device { api, handle, index, subindex: None, driver_version, cache: Cache::default() })
     }
 
-    /// The numbers that this card's MIG slices can have.
-    pub fn slice_numbers(&self) -> Outcome<std::ops::Range<u32>> {
+    /// Returns the range of indices that this GPU's MIG slices can have. The range is empty unless MIG is enabled.
+    pub fn slice_indices(&self) -> Outcome<std::ops::Range<u32>> {
         match self.mig_mode() {
-            Ok(1) => Ok(0..device_count("nvmlDeviceGetMaxMigDeviceCount", self.api.most_mig_devices(self.handle)?)?),
+            Ok(1) => Ok(0..device_count("nvmlDeviceGetMaxMigDeviceCount", self.api.max_mig_devices(self.handle)?)?),
             Ok(_) | Err(_) => Ok(0..0),
         }
     }
 
-    /// `None` where no slice has that number.
+    /// Returns the MIG slice with the given index, or `None` if there is no such slice.
     pub fn slice(&self, number: u32) -> Outcome<Option<Device<'a>>> {
         match self.api.mig_device(self.handle, number) {
-            Ok(handle) => Ok(Some(Device { handle, subindex: Some(number), answers: Answers::default(), ..*self })),
+            Ok(handle) => Ok(Some(Device { handle, subindex: Some(number), cache: Cache::default(), ..*self })),
             Err(error) if error.code() == Some(NOT_FOUND) => Ok(None),
             Err(error) => Err(error),
         }
     }
 
-    pub fn forget_answers(&mut self) {
-        self.answers = Answers::default();
+    pub fn clear_cache(&mut self) {
+        self.cache = Cache::default();
     }
 
     pub fn pci(&self) -> Outcome<&nvmlPciInfo_t> {
-        once(&self.answers.pci, || self.api.pci(self.handle))
+        once(&self.cache.pci, || self.api.pci(self.handle))
     }
 
     pub fn mig_mode(&self) -> Outcome<u32> {
-        once(&self.answers.mig_mode, || self.api.mig_mode(self.handle)).copied()
+        once(&self.cache.mig_mode, || self.api.mig_mode(self.handle)).copied()
     }
 
     pub fn memory(&self) -> Outcome<&Memory> {
-        once(&self.answers.memory, || self.api.memory(self.handle))
+        once(&self.cache.memory, || self.api.memory(self.handle))
     }
 
-    /// Those that have a compute context.
-    pub fn processes(&self) -> Outcome<&Vec<Running>> {
-        once(&self.answers.processes, || self.api.compute_processes(self.handle, self.has_long_process_struct()))
+    /// Returns the processes that have a compute context on the device.
+    pub fn processes(&self) -> Outcome<&Vec<ProcessUsage>> {
+        once(&self.cache.processes, || self.api.compute_processes(self.handle, self.has_long_process_struct()))
     }
 
-    /// The first drivers of series 535 added a field to it, and 535.98 took that out again.
+    /// Returns whether the driver's per-process struct has an extra field. The first 535 drivers for Linux added the
+    /// field, and 535.98 removed it again.
     ///
-    /// Windows' drivers have other numbers: 535.98 there has the field.
+    /// Windows drivers are numbered differently (535.98 has the field there), so the library's symbols are checked
+    /// instead.
     pub fn has_long_process_struct(&self) -> bool {
         if cfg!(windows) {
             return self.api.has_symbols_of_long_process_struct();
@@ -111,11 +108,11 @@ impl<'a> Device<'a> {
     }
 
     pub fn remapped_rows(&self) -> Outcome<&RemappedRows> {
-        once(&self.answers.remapped_rows, || self.api.remapped_rows(self.handle))
+        once(&self.cache.remapped_rows, || self.api.remapped_rows(self.handle))
     }
 
     pub fn fabric(&self) -> Outcome<(u32, u32)> {
-        once(&self.answers.fabric, || self.api.fabric(self.handle)).copied()
+        once(&self.cache.fabric, || self.api.fabric(self.handle)).copied()
     }
 
     pub fn fabric_health(&self) -> Reading<u32> {
@@ -127,7 +124,8 @@ impl<'a> Device<'a> {
         }
     }
 
-    /// Of the processes' names this alone is kept.
+    /// Returns whether one of the compute processes is an MPS server. The process names that NVML returns are used only
+    /// for this check, and are not reported.
     pub fn has_mps_server(&self) -> Outcome<bool> {
         let names: Vec<_> = self.processes()?.iter().map(|&(id, _)| self.api.process_name(id)).collect();
         if names.iter().flatten().any(|name| name.ends_with("nvidia-cuda-mps-server")) {
@@ -153,7 +151,8 @@ impl<'a> Device<'a> {
         Ok(action as u32)
     }
 
-    /// Returns one kind of error, summed over the links. One call reads the total, and older drivers count by link.
+    /// Returns the count of one kind of NVLink error, summed over all links. Newer drivers report the sum in the field
+    /// `total_field`. With older drivers, the per-link `counter` is read for each link.
     pub fn nvlink_errors(&self, total_field: u32, counter: u32) -> Reading<u64> {
         let links = self.nvlinks()?;
         if links.active == 0 {
@@ -167,15 +166,15 @@ impl<'a> Device<'a> {
     }
 
     pub fn nvlinks(&self) -> Outcome<&NvLinks> {
-        once(&self.answers.nvlinks, || {
+        once(&self.cache.nvlinks, || {
             let mut links = NvLinks::default();
             for link in 0..MAX_NVLINKS {
-                match self.api.nvlink_is_active(self.handle, link) {
-                    Ok(true) => links.active += 1,
-                    Ok(false) => {
+                match self.api.nvlink_state(self.handle, link) {
+                    Ok(0) => {
                         links.inactive += 1;
                         continue;
                     }
+                    Ok(_) => links.active += 1,
                     Err(error) if error.code() == Some(NOT_SUPPORTED) => continue,
                     Err(error) if error.code() == Some(INVALID_ARGUMENT) => break,
                     Err(error) => return Err(error),

@@ -1,4 +1,4 @@
-//! NVML's facts. Its calls return bare values, so each is named after its call.
+//! The general `nvml.*` keys. NVML's functions mostly return a single value, so each key is named after its function.
 
 use nvml_wrapper_sys::bindings::{nvmlClockType_enum_NVML_CLOCK_MEM as MEM, nvmlClockType_enum_NVML_CLOCK_SM as SM};
 
@@ -47,13 +47,12 @@ facts! {
         PERSISTENCE_MODE: u32 = ("persistenceMode", Flag, "Persistence mode")
             => device.api.persistence_mode(device.handle)?;
         COMPUTE_MODE: u32 = ("computeMode", Count, "NVML compute mode").display(display::compute_mode)
-            .remark("0 is shared, 2 prohibited, 3 one process") => device.api.compute_mode(device.handle)?;
+            .remark("0 is shared, 2 prohibited, 3 exclusive to a process") => device.api.compute_mode(device.handle)?;
         COMPUTE_PROCESSES: u32 = ("computeRunningProcesses", Count, "Processes with a context").volatile()
             => device.processes()?.len() as u32;
         HAS_MPS_SERVER: bool = ("hasMpsServer", Bool, "MPS server running").volatile() => device.has_mps_server()?;
         VIRTUALIZATION_MODE: u32 = ("virtualizationMode", Count, "Virtualization mode")
-            .display(|number| display::one_of(number, &["none", "passed through", "vGPU", "host of vGPUs", "host of vSGA"]))
-
+            .display(|n| display::one_of(n, &["none", "passed through", "vGPU", "host of vGPUs", "host of vSGA"]))
             .remark("0 is none, 1 passed through, 2 a vGPU, 3 a host of vGPUs")
             => device.api.virtualization_mode(device.handle)?;
         CONFIDENTIAL_FEATURE: u32 = ("confCompute.ccFeature", Flag, "Confidential computing")
@@ -62,9 +61,9 @@ facts! {
             .display(|number| display::one_of(number, &["none", "protected PCIe", "encrypted NVLink"]))
             .remark("0 is none, 1 protected PCIe") => device.api.confidential_multi_gpu_mode()?;
         CONFIDENTIAL_READY: u32 = ("confCompute.gpusReadyState", Flag, "Ready for confidential work")
-            .remark("it counts only where one of those is on") => device.api.confidential_ready_state()?;
-        MEMORY_TOTAL: u64 = ("memory.total", Bytes, "NVML total memory").remark("with what the driver reserves")
-            => device.memory()?.total;
+            .remark("only meaningful in a confidential computing mode") => device.api.confidential_ready_state()?;
+        MEMORY_TOTAL: u64 = ("memory.total", Bytes, "NVML total memory")
+            .remark("includes the memory that the driver reserves") => device.memory()?.total;
         MEMORY_RESERVED: u64 = ("memory.reserved", Bytes, "Memory reserved by driver")
             => device.memory()?.reserved.ok_or_else(Missing::not_applicable)?;
         MEMORY_USED: u64 = ("memory.used", Bytes, "NVML used memory").volatile() => device.memory()?.used;
@@ -79,8 +78,9 @@ facts! {
         TEMPERATURE: u32 = ("temperature", Celsius, "Temperature").volatile() => device.api.temperature(device.handle)?;
         UTILIZATION: u32 = ("utilization.gpu", Percent, "NVML utilization").volatile()
             => device.api.utilization(device.handle)?;
-        POWER_USAGE: u32 = ("powerUsage", Milliwatts, "Power usage").volatile() => device.api.power_usage(device.handle)?;
-        CLOCK_SM: u32 = ("clock.sm", MHz, "SM clock").volatile() => device.api.sm_clock(device.handle)?;
+        POWER_USAGE: u32 = ("powerUsage", Milliwatts, "Power usage").volatile()
+            => device.api.power_usage(device.handle)?;
+        CLOCK_SM: u32 = ("clock.sm", MHz, "SM clock").volatile() => device.api.clock(device.handle, SM)?;
         CURR_PCIE_LINK_GENERATION: u32 = ("currPcieLinkGeneration", Count, "NVML current PCIe generation").volatile()
             => device.api.pcie_generation(device.handle)?;
         MAX_PCIE_LINK_GENERATION: u32 = ("maxPcieLinkGeneration", Count, "NVML max PCIe generation")
@@ -94,6 +94,6 @@ facts! {
         NVLINK_INACTIVE: u32 = ("nvlink.inactive", Count, "Inactive NVLinks") => device.nvlinks()?.inactive;
         NVLINK_TO_SWITCH: u32 = ("nvlink.toSwitch", Count, "NVLinks to an NVSwitch") => device.nvlinks()?.to_switch;
         NVLINK_TO_GPUS: Vec<String> = ("nvlink.toGpus", Text, "NVLinks to GPUs")
-            .remark("the far address of each").identifying() => device.nvlinks()?.to_gpus.clone();
+            .remark("the remote PCI address of each link").identifying() => device.nvlinks()?.to_gpus.clone();
     }
 }

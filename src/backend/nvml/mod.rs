@@ -1,5 +1,5 @@
-//! NVIDIA's management library. It needs no context, ignores `CUDA_VISIBLE_DEVICES`, and is ten times quicker to start
-//! than CUDA.
+//! The NVML backend, which queries NVIDIA GPUs through the NVIDIA Management Library. NVML needs no context, ignores
+//! `CUDA_VISIBLE_DEVICES`, and starts ten times faster than CUDA.
 
 mod api;
 mod device;
@@ -33,12 +33,12 @@ pub(crate) static SPEC: BackendSpec = BackendSpec {
     tables: &[KEYS, SIGNAL_KEYS, PROCESS_KEYS],
     rules: rules::RULES,
     name: Some(NAME),
-    // NVML reads the memory again once CUDA has given its share back.
+    // Starting CUDA uses some GPU memory, so NVML reads the memory keys again after the CUDA probe has exited.
     wait: Some(Wait { until: Role::Native, for_keys: MEMORY }),
     ..BackendSpec::new(BACKEND, ProbeMethod::Library(LIBRARY, probe))
 };
 
-/// Whether NVML started, and then could not open one of the cards that it counts.
+/// Returns whether NVML initialized, but then failed to open one of the GPUs that it counted.
 pub(crate) fn failed_to_open_a_gpu(report: &BackendReport) -> bool {
     report.call.as_deref() == Some(api::OPEN_DEVICE)
 }
@@ -50,61 +50,65 @@ fn probe(library: libloading::Library, reporter: &Reporter) -> Result<(), Failur
     let mut driver = Driver { version: version.clone().ok(), ..Driver::default() };
     let identity: &[&KeyInfo] = &[&BUS_ID, &PCI_DEVICE_ID, &INDEX, &DRIVER_VERSION, &UUID, &NAME];
     let first = [identity, MEMORY, &[&MIG_MODE]].concat();
-    let (mut cards, mut slices, mut errors) = (Vec::new(), Vec::new(), Vec::new());
-    let mut lack_slices = Vec::new();
+    let (mut gpus, mut slices, mut errors) = (Vec::new(), Vec::new(), Vec::new());
+    let mut gpus_with_slice_errors = Vec::new();
     for index in 0..api.device_count()? {
-        let outcome = Device::card(&api, index, &version).and_then(|card| {
+        let outcome = Device::open(&api, index, &version).and_then(|gpu| {
             driver.devices.push(index);
             reporter.send(&Event::Driver(0, driver.clone()));
-            facts::put(sink(reporter, &card), &card, &first);
-            let found = put_slices(reporter, &card).inspect_err(|_| lack_slices.push(index));
-            cards.push(card);
+            facts::put(sink(reporter, &gpu), &gpu, &first);
+            let found = put_slices(reporter, &gpu).inspect_err(|_| gpus_with_slice_errors.push(index));
+            gpus.push(gpu);
             found.map(|found| slices.extend(found))
         });
         errors.extend(outcome.err());
     }
 
-    // Some of the other calls take milliseconds, and hold a lock that `cuInit` needs.
+    // Some of the remaining calls take milliseconds and hold a lock that `cuInit` needs, so only the requested keys are
+    // read.
     let arch: &[&KeyInfo] = &[&CUDA_COMPUTE_CAPABILITY];
     let details = reporter.wanted([arch, &all_but(KEYS, &[&first, arch])].concat());
-    for card in &cards {
-        facts::put(sink(reporter, card), card, &details);
-        signals::put(sink(reporter, card), card, &reporter.wanted(SIGNAL_KEYS));
+    for gpu in &gpus {
+        facts::put(sink(reporter, gpu), gpu, &details);
+        signals::put(sink(reporter, gpu), gpu, &reporter.wanted(SIGNAL_KEYS));
     }
-    put_processes(reporter, &cards, &slices, &lack_slices);
-    if !cards.is_empty() && reporter.wait_for_turn() {
-        for device in cards.iter_mut().chain(&mut slices) {
-            device.forget_answers();
+    put_processes(reporter, &gpus, &slices, &gpus_with_slice_errors);
+    if !gpus.is_empty() && reporter.wait_for_turn() {
+        for device in gpus.iter_mut().chain(&mut slices) {
+            device.clear_cache();
             facts::put(sink(reporter, device), device, MEMORY);
         }
     }
-    // A card that a container was not given must not hide one that is lost.
+    // In a container, "no permission" is expected for the GPUs that it was not given. Prefer any other error, so that a
+    // lost GPU is still reported.
     let worst = errors.into_iter().min_by_key(|error| error.code() == Some(NO_PERMISSION));
     worst.map_or(Ok(()), |error| Err(error.into()))
 }
 
-/// Only root may ask a card in MIG mode for the processes of all its slices, so each slice is asked.
-fn put_processes(reporter: &Reporter, cards: &[Device], slices: &[Device], lack_slices: &[u32]) {
+/// Reports the processes of each GPU and MIG slice. Only root may list the processes of a whole GPU in MIG mode, so the
+/// list for such a GPU is built from the lists of its slices.
+fn put_processes(reporter: &Reporter, gpus: &[Device], slices: &[Device], gpus_with_slice_errors: &[u32]) {
     let (wanted, owners) = (reporter.wanted(PROCESS_KEYS), Owners::new(reporter));
-    for device in cards.iter().chain(slices) {
+    for device in gpus.iter().chain(slices) {
         let own_slices = slices.iter().filter(|slice| slice.index == device.index);
-        let is_cut_up = device.subindex.is_none() && device.mig_mode().is_ok_and(|mode| mode == 1);
-        if is_cut_up && lack_slices.contains(&device.index) {
-            let reason = Missing::other("its MIG slices cannot be listed");
+        let is_partitioned = device.subindex.is_none() && device.mig_mode().is_ok_and(|mode| mode == 1);
+        if is_partitioned && gpus_with_slice_errors.contains(&device.index) {
+            let reason = Missing::other("the GPU's MIG slices cannot be listed");
             wanted.iter().for_each(|key| sink(reporter, device).send(key, Err(reason.clone())));
             continue;
         }
-        let devices = if is_cut_up { own_slices.collect() } else { vec![device] };
-        processes::put(sink(reporter, device), &Used { devices, owners: &owners }, &wanted);
+        let devices = if is_partitioned { own_slices.collect() } else { vec![device] };
+        processes::put(sink(reporter, device), &ProcessQuery { devices, owners: &owners }, &wanted);
     }
 }
 
-fn put_slices<'a>(reporter: &Reporter, card: &Device<'a>) -> Outcome<Vec<Device<'a>>> {
+/// Reports the identity and memory of each MIG slice of the GPU, and returns the slices.
+fn put_slices<'a>(reporter: &Reporter, gpu: &Device<'a>) -> Outcome<Vec<Device<'a>>> {
     let identity: &[&KeyInfo] = &[&INDEX, &SUBINDEX, &UUID, &NAME];
     let keys = [identity, MEMORY, &[&MULTIPROCESSOR_COUNT]].concat();
     let mut slices = Vec::new();
-    for number in card.slice_numbers()? {
-        if let Some(slice) = card.slice(number)? {
+    for number in gpu.slice_indices()? {
+        if let Some(slice) = gpu.slice(number)? {
             facts::put(sink(reporter, &slice), &slice, &keys);
             slices.push(slice);
         }
@@ -113,6 +117,6 @@ fn put_slices<'a>(reporter: &Reporter, card: &Device<'a>) -> Outcome<Vec<Device<
 }
 
 fn sink<'a>(reporter: &'a Reporter, device: &Device) -> DeviceSink<'a> {
-    let card = reporter.device(device.index);
-    device.subindex.map_or(card, |subindex| card.subdevice(subindex))
+    let gpu = reporter.device(device.index);
+    device.subindex.map_or(gpu, |subindex| gpu.subdevice(subindex))
 }

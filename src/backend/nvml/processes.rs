@@ -1,8 +1,7 @@
-//! The processes on a card, or on one of its MIG slices.
+//! The key that lists the processes running on a GPU or on a MIG slice.
 
 use std::collections::BTreeMap;
 
-use super::api::Running;
 use super::device::{Device, NOT_SUPPORTED};
 use super::facts::BACKEND;
 use crate::backend::call::Outcome;
@@ -11,35 +10,36 @@ use crate::backend::reporter::facts;
 use crate::model::Process;
 use crate::model::key::Table;
 
-pub(super) struct Used<'a> {
-    /// One card or slice, or every slice of a card in MIG mode.
+pub(super) struct ProcessQuery<'a> {
+    /// The devices to query: a single GPU or MIG slice, or all the slices of a GPU in MIG mode.
     pub devices: Vec<&'a Device<'a>>,
     pub owners: &'a Owners<'a>,
 }
 
-/// A process that both computes and draws is in two lists, with all its memory in each.
-fn of_device(device: &Device) -> Outcome<BTreeMap<u32, Option<u64>>> {
+/// Returns the memory that each process uses on one device, by process ID. A process that does both compute and
+/// graphics work is in two NVML lists, each with its full memory, so the larger value is used and not the sum.
+fn memory_by_process(device: &Device) -> Outcome<BTreeMap<u32, Option<u64>>> {
     let (api, is_long) = (device.api, device.has_long_process_struct());
-    let mut lists: Vec<Vec<Running>> = vec![device.processes()?.clone()];
+    let mut entries = device.processes()?.clone();
     for outcome in [api.graphics_processes(device.handle, is_long), api.mps_processes(device.handle, is_long)] {
         match outcome {
             Err(error) if error.is_missing_symbol() || error.code() == Some(NOT_SUPPORTED) => {}
-            outcome => lists.push(outcome?),
+            outcome => entries.extend(outcome?),
         }
     }
     let mut memory_by_pid: BTreeMap<u32, Option<u64>> = BTreeMap::new();
-    for (pid, memory) in lists.into_iter().flatten() {
+    for (pid, memory) in entries {
         let known = memory_by_pid.entry(pid).or_default();
         *known = memory.max(*known);
     }
     Ok(memory_by_pid)
 }
 
-impl Used<'_> {
+impl ProcessQuery<'_> {
     fn processes(&self) -> Outcome<Vec<Process>> {
         let mut memory_by_pid: BTreeMap<u32, Option<u64>> = BTreeMap::new();
         for device in &self.devices {
-            for (pid, memory) in of_device(device)? {
+            for (pid, memory) in memory_by_process(device)? {
                 let sum = memory_by_pid.entry(pid).or_insert(Some(0));
                 *sum = sum.zip(memory).map(|(sum, more)| sum.saturating_add(more));
             }
@@ -51,9 +51,9 @@ impl Used<'_> {
 
 facts! {
     static PROCESS_KEYS in Table::of(BACKEND, 2);
-    read from used: &Used;
+    read from query: &ProcessQuery;
     group("nvml.", "NVML", "nvmlDeviceGet*RunningProcesses, /proc") {
         PROCESSES: Vec<Process> = ("runningProcesses", Count, "Running process")
-            .remark("those that compute, draw or use MPS").processes() => used.processes()?;
+            .remark("compute, graphics and MPS processes").processes() => query.processes()?;
     }
 }

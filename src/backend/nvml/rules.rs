@@ -1,4 +1,4 @@
-//! How NVML's keys give the common ones.
+//! The rules that derive the common (vendor-independent) keys from NVML's keys.
 
 use std::collections::BTreeSet;
 
@@ -17,9 +17,9 @@ pub static RULES: &[&dyn Rule] = &[
     }),
     &restate(keys::COMPUTE_UNITS, MULTIPROCESSOR_COUNT, positive),
     &restate(keys::MEMORY_TOTAL, MEMORY_TOTAL, positive),
-    &compute(keys::MEMORY_FREE, (MEMORY_FREE, MEMORY_TOTAL), part_of_total),
+    &compute(keys::MEMORY_FREE, (MEMORY_FREE, MEMORY_TOTAL), require_total),
     &restate(keys::MEMORY_FREE, MEMORY_FREE, same).only_when_equal(),
-    &compute(keys::MEMORY_USED, (MEMORY_USED, MEMORY_TOTAL), part_of_total),
+    &compute(keys::MEMORY_USED, (MEMORY_USED, MEMORY_TOTAL), require_total),
     &restate(keys::MEMORY_USED, MEMORY_USED, same).only_when_equal(),
     &restate(keys::UTILIZATION, UTILIZATION, percent),
     &restate(keys::TEMPERATURE, TEMPERATURE, positive),
@@ -50,9 +50,10 @@ pub static RULES: &[&dyn Rule] = &[
     &restate(keys::PCI_MAX_WIDTH, MAX_PCIE_LINK_WIDTH, lanes),
 ];
 
-/// Having no work holds nothing back.
+/// Converts NVML's clock event reasons to the values of `throttled_by`. `gpu_idle` is omitted, because an idle GPU is
+/// not being throttled.
 fn throttled_by(reasons: Vec<String>) -> Derived<Vec<String>> {
-    let common_word = |reason: &str| match reason {
+    let common_name = |reason: &str| match reason {
         "gpu_idle" => None,
         "applications_clocks_setting" | "display_clock_setting" => Some("clock_setting".into()),
         "sw_power_cap" => Some("power_cap".into()),
@@ -61,15 +62,16 @@ fn throttled_by(reasons: Vec<String>) -> Derived<Vec<String>> {
         "hw_power_brake_slowdown" => Some("power_brake".into()),
         other => Some(other.into()),
     };
-    let words: BTreeSet<String> = reasons.iter().filter_map(|reason| common_word(reason)).collect();
+    let words: BTreeSet<String> = reasons.iter().filter_map(|reason| common_name(reason)).collect();
     known(words.into_iter().collect())
 }
 
-fn part_of_total((part, total): (u64, u64)) -> Derived<u64> {
-    if total > 0 { known(part) } else { unknown("NVML counts no memory on this GPU") }
+fn require_total((bytes, total): (u64, u64)) -> Derived<u64> {
+    if total > 0 { known(bytes) } else { unknown("NVML reports no memory on this GPU") }
 }
 
-/// A Jetson's NVML leaves out the `GPU-` that CUDA's mask needs.
+/// Adds the `GPU-` prefix to a UUID that lacks it. NVML on a Jetson omits the prefix, but `CUDA_VISIBLE_DEVICES`
+/// requires it.
 fn with_prefix(text: String) -> Option<String> {
     gpu_uuid(text.clone()).or_else(|| filled(text))
 }

@@ -1,4 +1,4 @@
-//! What NVML tells of a card's health.
+//! The NVML keys that describe a GPU's health: throttling, memory errors, link errors and the NVLink fabric's state.
 
 use nvml_wrapper_sys::bindings::{
     nvmlMemoryErrorType_enum_NVML_MEMORY_ERROR_TYPE_CORRECTED as CORRECTED,
@@ -14,7 +14,7 @@ use crate::backend::display;
 use crate::backend::reporter::facts;
 use crate::model::key::Table;
 
-/// The words of the key `throttled_by`. Intel's reasons map to the first two.
+/// The possible values of the key `throttled_by`. Intel's throttle reasons map to the first two.
 pub(crate) const THROTTLE_WORDS: [&str; 8] = [
     "power_cap",
     "thermal",
@@ -26,7 +26,7 @@ pub(crate) const THROTTLE_WORDS: [&str; 8] = [
     "reliability",
 ];
 
-/// NVML's names, from bit 0.
+/// The names of NVML's clock event reasons, indexed by bit position.
 pub(crate) const EVENT_REASONS: [&str; 11] = [
     "gpu_idle",
     "applications_clocks_setting",
@@ -61,43 +61,39 @@ facts! {
             => device.remapped_rows()?.is_pending;
         REMAP_FAILED: u32 = ("remappedRows.failureOccurred", Flag, "Row remapping failed").volatile()
             => device.remapped_rows()?.has_failed;
-        RETIRED_PAGES: u32 = ("retiredPages.count", Count, "Retired pages").remark("for either cause").volatile()
+        RETIRED_PAGES: u32 = ("retiredPages.count", Count, "Retired pages")
+            .remark("for single-bit and double-bit errors").volatile()
             => device.api.retired_pages(device.handle, SINGLE_BITS)?
                 .saturating_add(device.api.retired_pages(device.handle, DOUBLE_BIT)?);
         RETIREMENT_PENDING: u32 = ("retiredPages.isPending", Flag, "Page retirement pending").volatile()
             => device.api.retirement_is_pending(device.handle)?;
-        REPAIR_PENDING: u32 = ("repairPending", Flag, "Repair pending").remark("of a memory channel or a TPC").volatile()
-            => device.api.repair_is_pending(device.handle)?;
+        REPAIR_PENDING: u32 = ("repairPending", Flag, "Repair pending")
+            .remark("of a memory channel or a TPC").volatile() => device.api.repair_is_pending(device.handle)?;
         UNREPAIRABLE_MEMORY: u32 = ("unrepairableMemory", Flag, "Unrepairable memory").volatile()
             => device.api.has_unrepairable_memory(device.handle)?;
         RECOVERY_ACTION: u32 = ("recoveryAction", Count, "Recovery action")
-            .display(|number| display::one_of(number, &["none", "reset", "reboot", "drain its links", "drain and reset"]))
-
+            .display(|n| display::one_of(n, &["none", "reset", "reboot", "drain its links", "drain and reset"]))
             .remark("0 is none, 1 a reset, 2 a reboot, 4 a drain and a reset").volatile()
             => device.recovery_action()?;
         SRAM_THRESHOLD_EXCEEDED: u32 = ("sramThresholdExceeded", Flag, "SRAM error threshold exceeded").volatile()
             => device.api.sram_threshold_is_exceeded(device.handle)?;
         INFOROM_IS_CORRUPT: u32 = ("inforomCorrupt", Flag, "InfoROM corrupt")
-            .remark("it takes 70 ms, so only doctor reads it unless it is named").volatile().slow()
+            .remark("takes 70 ms, so it is read only by doctor or when requested by name").volatile().slow()
             => device.api.inforom_is_corrupt(device.handle)?;
         NVLINK_REPLAY_ERRORS: u64 = ("nvlink.replayErrors", Count, "NVLink replay errors")
-            .metric("nvlink_replay_errors_total").volatile()
-            => device.nvlink_errors(52, 0)?;
+            .metric("nvlink_replay_errors_total").volatile() => device.nvlink_errors(52, 0)?;
         NVLINK_RECOVERY_ERRORS: u64 = ("nvlink.recoveryErrors", Count, "NVLink recovery errors")
-            .metric("nvlink_recovery_errors_total").volatile()
-            => device.nvlink_errors(59, 1)?;
+            .metric("nvlink_recovery_errors_total").volatile() => device.nvlink_errors(59, 1)?;
         NVLINK_CRC_FLIT_ERRORS: u64 = ("nvlink.crcFlitErrors", Count, "NVLink CRC errors in flits")
-            .metric("nvlink_crc_flit_errors_total").volatile()
-            => device.nvlink_errors(38, 2)?;
+            .metric("nvlink_crc_flit_errors_total").volatile() => device.nvlink_errors(38, 2)?;
         NVLINK_CRC_DATA_ERRORS: u64 = ("nvlink.crcDataErrors", Count, "NVLink CRC errors in data")
-            .metric("nvlink_crc_data_errors_total").volatile()
-            => device.nvlink_errors(45, 3)?;
+            .metric("nvlink_crc_data_errors_total").volatile() => device.nvlink_errors(45, 3)?;
         FABRIC_STATE: u32 = ("fabric.state", Count, "Fabric state")
             .display(|number| display::one_of(number, &["no fabric", "not started", "in progress", "completed"]))
             .remark("0 is no fabric, 1 not started, 2 in progress, 3 completed").volatile() => device.fabric()?.0;
         FABRIC_STATUS: u32 = ("fabric.status", Count, "Fabric status")
             .display(|number| display::one_of(number, &["no error"]))
-            .remark("once it has completed, 0 or an error code").volatile() => device.fabric()?.1;
+            .remark("0 or an error code, once the state is completed").volatile() => device.fabric()?.1;
         FABRIC_HEALTH: u32 = ("fabric.healthSummary", Count, "Fabric health")
             .display(|number| display::one_of(number, &["not known", "healthy", "unhealthy", "limited"]))
             .remark("0 is not known, 1 healthy, 2 unhealthy, 3 limited").volatile() => device.fabric_health()?;
