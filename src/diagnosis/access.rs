@@ -1,4 +1,4 @@
-//! The steps that the kernel alone can tell: the driver and the device nodes.
+//! The diagnosis steps that need only the kernel's data: the PCI device, the kernel driver and the device nodes.
 
 use super::{driver, windows};
 use crate::backend::kernel;
@@ -14,12 +14,12 @@ findings! {
     NODE_BLOCKED = ("node-blocked", Fault, "node") reads [kernel::NODES, kernel::SHARED_NODES];
 }
 
-// Where the bits of each class of user start in a file's mode.
+// The bit offset of each class of user in a file's permission mode.
 const OWNER: u32 = 6;
 const GROUP: u32 = 3;
 const OTHERS: u32 = 0;
 
-/// What puts the device out of this process's reach.
+/// Returns the problem that makes the device inaccessible to this process, if there is one.
 pub fn obstacle(host: &Host, device: &DeviceReport) -> Option<Finding> {
     match host.os() {
         Os::Linux => driver::obstacle(device).or_else(|| node_obstacle(host, device)).or_else(|| off_the_bus(device)),
@@ -51,15 +51,15 @@ fn node_obstacle(host: &Host, device: &DeviceReport) -> Option<Finding> {
         device.facts.items(key).iter().filter_map(|path| host.node(path)).collect()
     };
     let mut own = nodes(kernel::NODES);
-    // NVIDIA's procfs in a container lists only the cards that were passed in, so the list of nodes can be empty.
+    // In a container, NVIDIA's procfs lists only the GPUs that were passed in, so a GPU's list of nodes can be empty.
     let lacks_its_own = device.facts.has(&kernel::NODES) && own.iter().all(|node| node.access == Access::Missing);
-    let is_a_cards_own = |node: &&DeviceNode| node.path.ends_with(|c: char| c.is_ascii_digit());
-    if lacks_its_own && host.nodes.iter().filter(is_a_cards_own).any(|node| node.access != Access::Missing) {
+    let is_per_gpu = |node: &&DeviceNode| node.path.ends_with(|c: char| c.is_ascii_digit());
+    if lacks_its_own && host.nodes.iter().filter(is_per_gpu).any(|node| node.access != Access::Missing) {
         let evidence = own.first().map(|node| format!("{} is absent, and another GPU's node is present", node.path));
         let summary = if host.container { "not passed into this container" } else { "its device node is absent here" };
         return Some(NOT_PASSED.says(summary).because(evidence));
     }
-    // One open node is enough for a partitioned card.
+    // A partitioned GPU has several device nodes, and access to one of them is enough.
     if own.iter().any(|node| node.access == Access::Ok) {
         own.clear();
     }
@@ -68,13 +68,13 @@ fn node_obstacle(host: &Host, device: &DeviceReport) -> Option<Finding> {
     let in_order = [Access::Missing, Access::Denied, Access::Blocked];
     let first = in_order.iter().find_map(|access| closed.iter().find(|node| node.access == *access));
     let access = &first.or(closed.first())?.access;
-    let alike: Vec<&DeviceNode> = closed.iter().copied().filter(|node| node.access == *access).collect();
+    let matching: Vec<&DeviceNode> = closed.iter().copied().filter(|node| node.access == *access).collect();
     match access {
         Access::Ok => None,
-        Access::Missing => Some(missing(host, device, &alike)),
-        Access::Denied => Some(denied(host, &alike)),
-        Access::Blocked => Some(blocked(host, &alike)),
-        Access::Other(_) => Some(NODE_DENIED.says(format!("{} cannot be opened: {}", alike[0].path, access.name()))),
+        Access::Missing => Some(missing(host, device, &matching)),
+        Access::Denied => Some(denied(host, &matching)),
+        Access::Blocked => Some(blocked(host, &matching)),
+        Access::Other(_) => Some(NODE_DENIED.says(format!("{} cannot be opened: {}", matching[0].path, access.name()))),
     }
 }
 
@@ -95,7 +95,7 @@ fn describe(node: &DeviceNode) -> String {
     format!("{} has owner {uid}:{gid} and mode {}", node.path, node.mode.as_deref().unwrap_or("?"))
 }
 
-/// Whether the mode lets that class of user read and write.
+/// Whether the node's mode gives read and write permission to `class`, which is `OWNER`, `GROUP` or `OTHERS`.
 fn permits(node: &DeviceNode, class: u32) -> bool {
     node.mode.as_ref().and_then(|mode| u32::from_str_radix(mode, 8).ok()).is_some_and(|mode| mode >> class & 6 == 6)
 }
@@ -112,14 +112,12 @@ fn denied(host: &Host, nodes: &[&DeviceNode]) -> Finding {
         open_to_a_group.filter_map(|node| Some((node.gid?, node.group.as_deref()))).collect();
     needed.sort_unstable();
     needed.dedup();
-    // Joining root's group is no remedy to offer.
+    // Do not suggest joining a group if no group would help, or if the group is root's.
     if needed.first().is_none_or(|(gid, _)| *gid == 0) {
-        let own_class = if node.uid == host.uid {
-            OWNER
-        } else if is_member(node) {
-            GROUP
-        } else {
-            OTHERS
+        let own_class = match (node.uid == host.uid, is_member(node)) {
+            (true, _) => OWNER,
+            (false, true) => GROUP,
+            (false, false) => OTHERS,
         };
         let remedy = if permits(node, own_class) {
             "the mode allows access, so an ACL, SELinux or AppArmor denies it: see getfacl and the audit log"
@@ -133,7 +131,7 @@ fn denied(host: &Host, nodes: &[&DeviceNode]) -> Finding {
     for (gid, name) in needed {
         described.push(name.map_or(gid.to_string(), |name| format!("{gid} ({name})")));
         flags.push(format!("--group-add {gid}"));
-        // A directory's groups can have spaces in their names.
+        // Quote the name for the shell, because a group from a directory service can have spaces in its name.
         names.push(name.and_then(|name| shlex::try_quote(name).ok()).map_or(gid.to_string(), Into::into));
     }
     let remedy = if host.container {

@@ -1,10 +1,10 @@
-//! Why a card is not bound to the kernel driver that its runtime needs.
+//! Explains why a GPU is not bound to the Linux kernel driver that its runtime needs.
 
 use crate::backend::kernel;
 use crate::model::{DeviceReport, Finding, findings};
 use crate::vendor_spec::{self, VendorSpec};
 
-/// These only hand a card's SR-IOV functions out to guests.
+/// Kernel drivers that only provide a GPU's SR-IOV virtual functions to virtual machines.
 const HOST_DRIVERS: [&str; 3] = ["gim", "gim-api", "pci-pf-stub"];
 
 findings! {
@@ -22,11 +22,11 @@ pub fn obstacle(device: &DeviceReport) -> Option<Finding> {
     let bound = device.facts.reading(kernel::DRIVER)?.ok();
     let vendor = vendor_spec::of(device.vendor())?;
     let expected = (vendor.driver.names)(device);
-    let (likeliest, wanted) = (expected.first()?, expected.join(" or "));
+    let (preferred, wanted) = (expected.first()?, expected.join(" or "));
     let runtime = vendor.runtime.backend.title();
     let Some(driver) = bound.as_deref() else {
         let cause = bar_unassigned(device).or_else(|| vendor.checks.module.iter().find_map(|check| check(device)));
-        return cause.or_else(|| Some(no_driver(device, &wanted, likeliest)));
+        return cause.or_else(|| Some(no_driver(device, &wanted, preferred)));
     };
     if expected.contains(&driver) {
         vendor.checks.exclusion.iter().find_map(|check| check(device))
@@ -37,32 +37,29 @@ pub fn obstacle(device: &DeviceReport) -> Option<Finding> {
     } else {
         let found = WRONG_DRIVER
             .says(format!("bound to {driver}, but {runtime} needs the {wanted} driver"))
-            .remedy(format!("install {wanted} if it supports this card, blacklist {driver}, and reboot"));
+            .remedy(format!("install {wanted} if it supports this GPU, blacklist {driver}, and reboot"));
         chip_unsupported(device, vendor).or_else(|| Some(with_signing(found, device)))
     }
 }
 
-fn no_driver(device: &DeviceReport, wanted: &str, likeliest: &str) -> Finding {
+fn no_driver(device: &DeviceReport, wanted: &str, preferred: &str) -> Finding {
     let found = NO_DRIVER.says(format!("no kernel driver is bound; it needs {wanted}"));
-    match device.facts.text(kernel::MODULE_LOADED) {
-        // Intel has two drivers, and the one that is loaded may be the other.
-        Some(loaded) if loaded == wanted => found
-            .because([format!("{loaded} is loaded")])
-            .remedy(format!("dmesg says why {loaded} passed over this card; it may be older than the card")),
-        _ => with_signing(
-            found.remedy(format!(
-                "install and load {wanted} (modprobe {likeliest}); if it is loaded, dmesg says why it passed over this card"
-            )),
-            device,
-        ),
+    // Compare the names, because Intel has two kernel drivers and the loaded one may not be the one for this GPU.
+    if device.facts.text(kernel::MODULE_LOADED) == Some(wanted) {
+        let remedy = format!("dmesg shows why {wanted} did not bind to this GPU; the driver may be too old for it");
+        return found.because([format!("{wanted} is loaded")]).remedy(remedy);
     }
+    let install = format!("install and load {wanted} (sudo modprobe {preferred})");
+    let remedy = format!("{install}; if it is loaded, dmesg shows why it did not bind to this GPU");
+    with_signing(found.remedy(remedy), device)
 }
 
-/// gpuq cannot tell a module that was refused from one that is not installed, so this only adds to the finding.
+/// Adds a hint about module signing to the finding, if the kernel may load only signed modules. This is only a hint,
+/// because gpuq cannot distinguish a rejected module from one that is not installed.
 fn with_signing(found: Finding, device: &DeviceReport) -> Finding {
     let evidence = match (device.facts.get(kernel::SECURE_BOOT), device.facts.get(kernel::MODULE_MUST_BE_SIGNED)) {
         (Some(true), Some(true)) => "Secure Boot is on, and the kernel loads only signed modules",
-        (Some(true), None) => "Secure Boot is on, under which most kernels load only signed modules",
+        (Some(true), None) => "Secure Boot is on, so the kernel probably loads only signed modules",
         (None, Some(true)) => "the kernel loads only signed modules, as it does under Secure Boot",
         (Some(false), Some(true)) => "the kernel loads only signed modules",
         (_, Some(false)) | (Some(false) | None, None) => return found,
@@ -76,19 +73,19 @@ pub fn bar_unassigned(device: &DeviceReport) -> Option<Finding> {
     let numbers: Vec<String> =
         device.facts.get(kernel::UNASSIGNED_BARS)?.iter().map(|bar| format!("BAR {bar}")).collect();
     let found = BAR_UNASSIGNED
-        .says(format!("the system gave {} no address, so no driver can run the card", numbers.join(" and ")));
-    Some(found.remedy("turn on Above 4G Decoding in the firmware's set-up, or boot with pci=realloc; give a virtual machine a larger 64-bit MMIO window"))
+        .says(format!("the system assigned no address to {}, so no driver can use the GPU", numbers.join(" and ")));
+    Some(found.remedy("turn on Above 4G Decoding in the firmware setup, or boot with pci=realloc; give a virtual machine a larger 64-bit MMIO window"))
 }
 
 pub fn virtualization_host(device: &DeviceReport) -> Finding {
     let count = device.facts.get(kernel::VIRTUAL_FUNCTIONS).map(|functions| functions.len());
     VIRTUALISATION_HOST
-        .says("this host shares it out to virtual machines")
-        .because(count.map(|count| format!("SR-IOV functions that are turned on: {count}")))
+        .says("this host shares the GPU among virtual machines")
+        .because(count.map(|count| format!("enabled SR-IOV virtual functions: {count}")))
 }
 
 pub fn chip_unsupported(device: &DeviceReport, vendor: &VendorSpec) -> Option<Finding> {
     let (family, runtime) = ((vendor.runtime.unsupported_family)(device)?, vendor.runtime.backend);
     let found = CHIP_UNSUPPORTED.says(format!("{} does not support {family}", runtime.title()));
-    Some(found.remedy("an older or a third party's OpenCL driver may; gpuq uses any that is installed"))
+    Some(found.remedy("an older or third-party OpenCL driver may support this GPU; gpuq uses any that is installed"))
 }

@@ -1,5 +1,6 @@
-//! Whether a GPU is healthy, by its vendor's checks. It is `ok` only if a real reading passed a check, and a reading that
-//! fails is never taken for a good one.
+//! Decides whether a GPU is healthy by running its vendor's health checks.
+//!
+//! The verdict is `ok` only if an actual reading passed a check. A reading that failed never counts as a pass.
 
 use super::access::off_the_bus;
 use super::standing::{is_withheld_on_purpose, loss};
@@ -10,11 +11,11 @@ use crate::model::{
 use crate::vendor_spec;
 use crate::vendor_spec::health::{HEALTH_UNKNOWN, HealthCheck, HealthChecks, Outcome};
 
-/// The outcome of each health check on one GPU. A subdevice has its GPU's health.
+/// The outcome of each health check on one GPU. A subdevice has the same health as its parent GPU.
 pub struct Assessment<'a> {
     snapshot: &'a Snapshot,
     gpu: &'a DeviceReport,
-    /// There are none for a vendor that gpuq has no checks for, or for a GPU that is withheld from this process.
+    /// The vendor's checks. `None` if gpuq has no checks for the vendor, or if the GPU is withheld from this process.
     checks: Option<&'static HealthChecks>,
     outcomes: Vec<(&'static HealthCheck, Outcome)>,
 }
@@ -29,10 +30,10 @@ impl<'a> Assessment<'a> {
         Assessment { snapshot, gpu, checks, outcomes }
     }
 
-    /// The GPU's health problems, the worst first.
+    /// Returns the GPU's health problems, the most severe first.
     pub fn findings(&self) -> Vec<Finding> {
-        let of_checks = self.outcomes.iter().filter_map(|(_, outcome)| outcome.clone()).flatten();
-        let mut findings: Vec<_> = self.loss().into_iter().chain(of_checks).collect();
+        let from_checks = self.outcomes.iter().filter_map(|(_, outcome)| outcome.clone()).flatten();
+        let mut findings: Vec<_> = self.loss().into_iter().chain(from_checks).collect();
         findings.sort_by_key(|finding| std::cmp::Reverse(finding.severity()));
         findings
     }
@@ -42,24 +43,22 @@ impl<'a> Assessment<'a> {
         self.findings().into_iter().map(|finding| finding.summary).reduce(|all, next| format!("{all}; {next}"))
     }
 
-    /// The names of the checks that had a reading to judge.
+    /// Returns the names of the checks that could run, because their readings were available.
     pub fn checked(&self) -> Vec<String> {
-        if self.lacks_gpu() {
+        if self.lacks_parent() {
             return self.gpu.facts.get(keys::HEALTH_CHECKED).unwrap_or_default();
         }
         self.outcomes.iter().filter(|(_, outcome)| outcome.is_some()).map(|(check, _)| check.name.into()).collect()
     }
 
-    /// The name of each check that could not run, with the reason. A feature that few GPUs have is omitted if absent.
+    /// Returns the name of each check that could not run, with the reason. A check for an uncommon feature is omitted
+    /// if the GPU does not have that feature.
     pub fn unchecked(&self) -> Vec<(&'static str, String)> {
-        // A lost GPU answers no call, and its own finding says so.
-        if self.lacks_gpu() || self.loss().is_some() {
+        // Every call fails on a lost GPU, and a separate finding already reports the loss.
+        if self.lacks_parent() || self.loss().is_some() || !self.gpu.is_reachable() || !self.gpu.is_gpu() {
             return Vec::new();
         }
-        let Some(checks) = self.checks.filter(|_| self.gpu.is_reachable() && self.gpu.is_gpu()) else {
-            let has_no_checks = self.gpu.is_reachable() && self.gpu.is_gpu();
-            return Vec::from_iter(has_no_checks.then(|| ("health", "gpuq has no checks for this vendor".into())));
-        };
+        let Some(checks) = self.checks else { return vec![("health", "gpuq has no checks for this vendor".into())] };
         let why = |check: &'static HealthCheck| {
             let mut reasons = self.reasons(check.reads.iter().copied());
             let denial = reasons.clone().find(|reason| is_denial(checks, reason));
@@ -91,20 +90,19 @@ impl<'a> Assessment<'a> {
         if let Some(reason) = self.failed_reading().cloned().or_else(|| self.silent_backend(self.reads())) {
             return Err(reason);
         }
+        let has_evidence = self.outcomes.iter().any(|(check, outcome)| check.is_evidence && outcome.is_some());
         match worst {
             Some(_) => Ok(Health::Warning),
-            None if self.outcomes.iter().any(|(check, outcome)| check.is_evidence && outcome.is_some()) => {
-                Ok(Health::Ok)
-            }
+            None if has_evidence => Ok(Health::Ok),
             None => Err(self.absent_library(self.reads()).unwrap_or_else(no_data)),
         }
     }
 
-    /// Returns a note if the GPU answers some calls and fails one about its health. Other findings cover the rest.
+    /// Returns a note if the health of an accessible GPU is unknown because a call for a health reading failed. Other
+    /// findings cover the other reasons for unknown health.
     pub fn doubt(&self) -> Option<Finding> {
-        let reason = self
-            .failed_reading()
-            .filter(|reason| matches!(reason.kind(), MissingKind::CallFailed | MissingKind::Other))?;
+        let is_call_error = |reason: &&Missing| matches!(reason.kind(), MissingKind::CallFailed | MissingKind::Other);
+        let reason = self.failed_reading().filter(is_call_error)?;
         (self.verdict().is_err() && self.gpu.is_reachable()).then(|| {
             HEALTH_UNKNOWN
                 .says("its health is unknown, since a reading failed")
@@ -114,8 +112,9 @@ impl<'a> Assessment<'a> {
         })
     }
 
-    /// A snapshot that was saved with `-s` has the subdevices, but not the GPU that has the readings.
-    fn lacks_gpu(&self) -> bool {
+    /// Whether the snapshot has this subdevice but not its parent GPU, which holds the health readings. A snapshot that
+    /// was saved with `-s` is like this.
+    fn lacks_parent(&self) -> bool {
         self.gpu.subindex().is_some() && self.gpu.facts.has(keys::HEALTH_CHECKED.info())
     }
 
@@ -139,13 +138,14 @@ impl<'a> Assessment<'a> {
         keys.filter_map(move |key| gpu.facts.fact(key)?.as_ref().err())
     }
 
-    /// A reading that the GPU does not have, or that needs root, has not failed.
+    /// Returns the error of the first health reading that failed. A reading that is unsupported or needs root does not
+    /// count as failed.
     fn failed_reading(&self) -> Option<&'a Missing> {
         let checks = self.checks?;
         self.reasons(self.reads()).find(|reason| !is_unsupported(checks, reason) && !is_denial(checks, reason))
     }
 
-    /// Returns why a backend that is installed has reported nothing about the GPU.
+    /// Returns why an installed backend that provides one of these keys reported nothing about the GPU.
     fn silent_backend(&self, keys: impl Iterator<Item = &'static KeyInfo>) -> Option<Missing> {
         keys.filter_map(KeyInfo::backend).find_map(|backend| {
             let report = self.snapshot.report(backend)?;

@@ -1,4 +1,4 @@
-//! What can be wrong with any backend's library, whatever the card.
+//! Findings about a backend's library that apply to any GPU: the library is missing, broken, a stub, or fails to start.
 
 use super::startup_errors;
 use crate::backend;
@@ -17,49 +17,45 @@ findings! {
     RUNTIME_TIMED_OUT = ("runtime-timed-out", Fault, "init");
 }
 
-/// Why no working library was loaded, if none was.
+/// Returns why no working library was loaded, or `None` if one was loaded.
 pub fn unavailable(host: &Host, report: &BackendReport, install_advice: &str) -> Option<Finding> {
     let title = backend::title_of(&report.name);
     if report.status == Status::NotInstalled {
         let found = LIBRARY_MISSING.says(format!("{title} is not installed")).because(&report.message);
         let variable = backend::named(&report.name).and_then(|spec| spec.backend.library_variable());
-        return Some(
-            match variable.filter(|name| report.message.as_ref().is_some_and(|text| text.starts_with(name))) {
-                Some(name) => found.remedy(format!("correct or unset {name}")).remedy_on_linux(
-                    host,
-                    format!("correct or unset {name}; if there is no such library, {install_advice}"),
-                ),
-                None => found.remedy_on_linux(host, install_advice).remedy_on_windows(
-                    host,
-                    format!("install the newest graphics driver from the card's vendor, which brings {title}"),
-                ),
-            },
-        );
+        if let Some(name) = variable.filter(|name| report.message.as_ref().is_some_and(|text| text.starts_with(name))) {
+            let on_linux = format!("correct or unset {name}; if there is no such library, {install_advice}");
+            return Some(found.remedy(format!("correct or unset {name}")).remedy_on_linux(host, on_linux));
+        }
+        let on_windows = format!("install the newest graphics driver from the GPU's vendor, which includes {title}");
+        return Some(found.remedy_on_linux(host, install_advice).remedy_on_windows(host, on_windows));
     }
     if report.library.is_none() && !report.rejected.is_empty() {
         let found = LIBRARY_BROKEN
             .says(format!("{title}'s library cannot be loaded: {}", report.message.as_deref().unwrap_or_default()))
             .because(report.rejected.iter().map(|rejected| format!("tried {}", rejected.library)));
-        return Some(found.remedy("install what the error names, or reinstall the library"));
+        return Some(found.remedy("install the dependency that the error names, or reinstall the library"));
     }
-    passed_over(host, report).into_iter().find(|finding| finding.kind == STUB_LIBRARY)
+    rejected_libraries(host, report).into_iter().find(|finding| finding.kind == STUB_LIBRARY)
 }
 
 /// Returns the fault in a library that other programs load in place of the one that gpuq used.
 ///
-/// That is a stub, or with `is_required` any broken library, since no program can bring its own. The dynamic linker
-/// skips a library of the wrong word size.
+/// A stub library is always a fault. With `is_required`, the library is part of the driver and programs cannot ship
+/// their own copy, so any broken library is a fault too. The exception is a library of the wrong word size, which the
+/// dynamic linker skips.
 pub fn shadowing(host: &Host, report: &BackendReport, is_required: bool) -> Option<Finding> {
-    report.rejected.iter().zip(passed_over(host, report)).find_map(|(rejected, found)| match rejected.stub {
+    report.rejected.iter().zip(rejected_libraries(host, report)).find_map(|(rejected, found)| match rejected.stub {
         true => Some(found),
         false => (is_required && host.is_linux() && !rejected.error.contains("wrong ELF class"))
             .then_some(Finding { kind: LIBRARY_BROKEN, ..found }),
     })
 }
 
-/// Returns the fault in a library that only gpuq's own search finds.
+/// Returns a fault if gpuq's own search found the library but the dynamic linker does not.
 ///
-/// Programs reach a runtime that has an installation directory, such as `/opt/rocm`, through their own `RUNPATH`.
+/// A runtime that has an installation directory, such as `/opt/rocm`, is exempt, because programs find its library
+/// through their own `RUNPATH`.
 pub fn not_in_path(report: &BackendReport) -> Option<Finding> {
     let spec = backend::named(&report.name).filter(|spec| spec.installation_variables().is_empty())?;
     let (directory, file) = report.library.as_ref().filter(|_| report.outside_library_path)?.rsplit_once('/')?;
@@ -70,32 +66,31 @@ pub fn not_in_path(report: &BackendReport) -> Option<Finding> {
     Some(found.remedy(format!("export LD_LIBRARY_PATH={directory}:$LD_LIBRARY_PATH, or run sudo ldconfig {directory}")))
 }
 
-/// The libraries that gpuq could not use. Other programs take the first that they find.
-pub fn passed_over(host: &Host, report: &BackendReport) -> Vec<Finding> {
+/// Returns a finding for each library that gpuq found but could not use. These matter even if gpuq found a working
+/// library later, because other programs load the first one that they find.
+pub fn rejected_libraries(host: &Host, report: &BackendReport) -> Vec<Finding> {
     let title = backend::title_of(&report.name);
     let mut findings = Vec::new();
     for rejected in &report.rejected {
         let library = &rejected.library;
         let finding = match (rejected.stub, &rejected.variable) {
             (true, Some(variable)) => STUB_LIBRARY
-                .says(format!("{variable} leads to a link-time stub of {title}: {library}"))
-                .remedy(format!("take it out of {variable}; stubs are for the linker alone")),
-            (true, None) => {
-                STUB_LIBRARY.says(format!("a link-time stub stands in for {title}: {library}")).remedy_on_linux(
-                    host,
-                    "remove that file or its folder from the linker's configuration, and run ldconfig",
-                )
-            }
+                .says(format!("{variable} points to a link-time stub of {title}: {library}"))
+                .remedy(format!("remove it from {variable}; stubs are only for linking")),
+            (true, None) => STUB_LIBRARY
+                .says(format!("a link-time stub is loaded instead of {title}: {library}"))
+                .remedy_on_linux(host, "remove that file, or its directory from ld.so.conf, and run sudo ldconfig"),
             (false, _) => LIBRARY_PASSED_OVER.says(format!("{library} is broken")).remedy("reinstall or remove it"),
         };
         let used = report.library.as_ref().filter(|used| *used != library);
-        let instead = used.map(|used| format!("gpuq went on to {used}; other programs will not"));
+        let instead = used.map(|used| format!("gpuq used {used} instead, but other programs will not"));
         findings.push(finding.because([&rejected.error]).because(instead));
     }
     findings
 }
 
-/// Names `ulimit -v` in a finding that it may explain. A runtime reserves far more address space than it uses.
+/// Adds the address space limit (`ulimit -v`) to a finding that the limit may explain. A runtime reserves far more
+/// address space than it uses.
 pub fn under_address_space_limit(host: &Host, found: Finding) -> Finding {
     let is_unexplained = [RUNTIME_FAILED, RUNTIME_CRASHED, STARTUP_ERROR].contains(&found.kind)
         || (found.kind == LIBRARY_BROKEN && found.summary.contains("failed to map segment"));
@@ -108,24 +103,23 @@ pub fn under_address_space_limit(host: &Host, found: Finding) -> Finding {
     ))
 }
 
-/// Whether its probe crashed or hung.
-pub fn cut_short(host: &Host, report: &BackendReport) -> Option<Finding> {
+/// Returns a finding if the backend's probe crashed or timed out.
+pub fn crash_or_timeout(host: &Host, report: &BackendReport) -> Option<Finding> {
+    let hint = "try a longer --timeout; if it still hangs, check dmesg for driver errors";
+    let ending =
+        || format!("{} {}", backend::title_of(&report.name), report.message.as_deref().unwrap_or("did not finish"));
     let found = match report.status {
-        Status::Crashed => RUNTIME_CRASHED.says(ending(report)).remedy("gpuq -v shows what it printed before it ended"),
-        Status::TimedOut => RUNTIME_TIMED_OUT.says(ending(report)).remedy("try a longer --timeout").remedy_on_linux(
-            host,
-            "try a longer --timeout; if it still hangs, dmesg shows whether the driver is wedged",
-        ),
+        Status::Crashed => RUNTIME_CRASHED.says(ending()).remedy("gpuq -v shows what it printed before it ended"),
+        Status::TimedOut => {
+            RUNTIME_TIMED_OUT.says(ending()).remedy("try a longer --timeout").remedy_on_linux(host, hint)
+        }
         _ => return None,
     };
     Some(found.because(report.library_evidence()))
 }
 
-fn ending(report: &BackendReport) -> String {
-    format!("{} {}", backend::title_of(&report.name), report.message.as_deref().unwrap_or("did not finish"))
-}
-
-/// Returns why a library does not list a device, as far as its own error code says.
+/// Returns a finding for a library that does not list a device, with the cause if the library's error code identifies
+/// one.
 pub fn failed(host: &Host, report: &BackendReport) -> Finding {
     let title = backend::title_of(&report.name);
     let summary = match (&report.status, &report.call, &report.message) {
@@ -148,5 +142,5 @@ pub fn failed(host: &Host, report: &BackendReport) -> Finding {
         .says(summary)
         .because(report.library_evidence())
         .remedy("gpuq -v shows what the runtime printed")
-        .remedy_on_linux(host, "gpuq -v shows what the runtime printed, and dmesg what the driver did")
+        .remedy_on_linux(host, "gpuq -v shows what the runtime printed, and dmesg shows the driver's log")
 }

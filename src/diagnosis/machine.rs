@@ -1,6 +1,6 @@
-//! What concerns the machine, and no one GPU.
+//! Findings about the machine as a whole, as opposed to a single GPU.
 
-use super::library::{cut_short, under_address_space_limit};
+use super::library::{crash_or_timeout, under_address_space_limit};
 use super::standing::is_withheld_on_purpose;
 use super::wsl;
 use crate::backend;
@@ -14,15 +14,17 @@ findings! {
     ICD_BROKEN = ("icd-broken", Warning, "library");
 }
 
-/// The findings may repeat those for a GPU. `mismatch` says what the selection did not find, and `failures` are those
-/// that affect the chosen GPUs.
+/// Returns the findings about the whole machine, which may repeat the findings for a GPU.
+///
+/// `mismatch` describes what the user's selection did not find. `failures` are the failed backends that affect the
+/// selected GPUs.
 pub fn of_machine(snapshot: &Snapshot, mismatch: Option<String>, failures: &[&BackendReport]) -> Vec<Finding> {
     let mut findings = Vec::new();
-    let is_npu = |card: &&DeviceReport| card.facts.get(keys::TYPE) == Some(DeviceType::Npu);
-    let mut gpus = snapshot.cards().filter(|card| !is_npu(card)).peekable();
+    let is_npu = |gpu: &&DeviceReport| gpu.facts.get(keys::TYPE) == Some(DeviceType::Npu);
+    let mut gpus = snapshot.cards().filter(|gpu| !is_npu(gpu)).peekable();
     if gpus.peek().is_none() {
         findings.push(no_gpu(snapshot));
-    } else if snapshot.host.container && gpus.all(|card| is_withheld_on_purpose(snapshot, card)) {
+    } else if snapshot.host.container && gpus.all(|gpu| is_withheld_on_purpose(snapshot, gpu)) {
         let found = NO_GPU.says("this container was given no GPU");
         findings.push(found.remedy("start it with --gpus all, or with --device /dev/kfd --device /dev/dri"));
     } else if let Some(summary) = mismatch {
@@ -32,11 +34,11 @@ pub fn of_machine(snapshot: &Snapshot, mismatch: Option<String>, failures: &[&Ba
         findings.push(WSL.says("this is WSL, where only the runtimes can see the GPUs").because(["/dev/dxg exists"]));
     } else if let Some(error) = &snapshot.host.bus_error {
         let found =
-            BUS_UNREADABLE.says("sysfs could not be read, so a card that no driver or runtime lists would not show");
+            BUS_UNREADABLE.says("sysfs could not be read, so a GPU that no driver or runtime lists is not shown");
         findings.push(found.because([error]).remedy("mount /sys, or run gpuq outside the sandbox"));
     }
     for report in &snapshot.backends {
-        let ending = cut_short(&snapshot.host, report).filter(|_| failures.contains(&report));
+        let ending = crash_or_timeout(&snapshot.host, report).filter(|_| failures.contains(&report));
         findings.extend(ending.map(|found| under_address_space_limit(&snapshot.host, found)));
         if let (Some(file), None) = (&report.icd_file, &report.library) {
             let title = backend::title_of(&report.name);

@@ -1,5 +1,7 @@
-//! Why a GPU can or cannot be used, from the evidence in a snapshot alone. The walk goes from the PCI device to the
-//! kernel driver, device node, library, initialisation and mask, and stops at the first step that fails.
+//! Explains why a GPU can or cannot be used, using only the evidence in a snapshot.
+//!
+//! The diagnosis checks these steps in order, and stops at the first that fails: PCI device, kernel driver, device
+//! node, library, runtime initialization, and visibility variables such as `CUDA_VISIBLE_DEVICES`.
 
 mod access;
 mod driver;
@@ -23,36 +25,35 @@ use crate::model::{DeviceReport, Finding, FindingKind, KeyInfo, MissingKind, Sna
 use crate::{catalogue, vendor_spec};
 
 findings! {
-    // A remark is never why a GPU is unusable, so only a whole survey reads its keys.
+    // These findings never make a GPU unusable, so only a full survey reads their keys.
     #[cfg(test)]
     static REMARKS;
     NARROW_LINK = ("narrow-link", Warning, "pci") reads [keys::PCI_WIDTH, keys::PCI_MAX_WIDTH];
 }
 
-/// What keeps the device from being used, first, and then what else deserves a word.
+/// Returns the findings for one device. The cause that makes the device unusable, if any, comes first.
 pub fn of_device(snapshot: &Snapshot, device: &DeviceReport) -> Vec<Finding> {
     let mut findings = match device.is_reachable() {
-        true => of_accessible_device(snapshot, device),
+        true => diagnose_accessible(snapshot, device),
         false => standing::obstacle_of(snapshot, device).into_iter().collect(),
     };
     let causes: Vec<_> = findings.iter().map(|finding| finding.kind).collect();
-    // A lost card, or a fabric that is down, has been told already as the reason why the card cannot be used.
+    // Skip a health problem, such as a lost GPU, that is already listed as the reason why the GPU is unusable.
     let health = Assessment::of(snapshot, device);
     findings.extend(health.findings().into_iter().filter(|finding| !causes.contains(&finding.kind)));
     findings.extend(health.doubt());
-    // Where it was named, the user knows of it.
+    // Mention that Vulkan can open an unusable GPU. If the user named Vulkan, the GPU is usable and needs no note.
     findings.extend(runtime::graphics_api_only(device).filter(|_| !device.is_usable()));
     let with_limit = |finding| library::under_address_space_limit(&snapshot.host, finding);
-    findings.into_iter().map(|finding| standing::excuse(snapshot, device, with_limit(finding))).collect()
+    findings.into_iter().map(|finding| standing::downgrade(snapshot, device, with_limit(finding))).collect()
 }
 
-fn of_accessible_device(snapshot: &Snapshot, device: &DeviceReport) -> Vec<Finding> {
-    let vendor = vendor_spec::of(device.vendor());
+fn diagnose_accessible(snapshot: &Snapshot, device: &DeviceReport) -> Vec<Finding> {
     // A survey of a few keys, such as that of `status`, does not record which runtimes list the device.
     let mut findings = match device.get(keys::SEEN_BY).is_err_and(|reason| reason.kind() == MissingKind::NotAsked) {
         true if device.is_usable() => Vec::new(),
-        true => vec![runtime::NOT_ASKED.says(format!("{} was not asked", runtime_for(device).title()))],
-        false => runtime::walk(snapshot, device),
+        true => vec![runtime::not_asked(runtime_for(device))],
+        false => runtime::diagnose(snapshot, device),
     };
     if let Some(refusal) = refusal(snapshot, device) {
         findings.retain(|other| ![refusal.kind, library::RUNTIME_FAILED, runtime::NOT_ASKED].contains(&other.kind));
@@ -61,13 +62,12 @@ fn of_accessible_device(snapshot: &Snapshot, device: &DeviceReport) -> Vec<Findi
     if findings.iter().all(|finding| finding.kind == runtime::NOT_ASKED)
         && let Some(reason) = device.facts.text(keys::REASON)
     {
-        // A later gpuq knows of runtimes and causes that this one does not.
+        // Use the saved reason, because a newer gpuq may support runtimes and causes that this version does not.
         findings = vec![library::RUNTIME_FAILED.says(reason)];
     }
     findings.extend(narrow_link(device));
-    findings.extend(
-        vendor.into_iter().flat_map(|vendor| vendor.checks.remarks).filter_map(|check| check(snapshot, device)),
-    );
+    let remarks = vendor_spec::of(device.vendor()).into_iter().flat_map(|vendor| vendor.checks.remarks);
+    findings.extend(remarks.filter_map(|check| check(snapshot, device)));
     findings
 }
 
@@ -85,7 +85,7 @@ fn general_causes() -> Vec<&'static FindingKind> {
     .concat()
 }
 
-/// The keys that a survey must read to say why a GPU is not usable.
+/// Returns the keys that a survey must read to explain why a GPU is not usable.
 pub fn keys_of_causes() -> Vec<&'static KeyInfo> {
     let with_inputs = |key: &&'static KeyInfo| catalogue::inputs_of(key).into_iter().chain([*key]);
     let mut keys: Vec<_> = general_causes().iter().flat_map(|kind| kind.reads).flat_map(with_inputs).collect();
@@ -96,18 +96,19 @@ pub fn keys_of_causes() -> Vec<&'static KeyInfo> {
     keys
 }
 
-/// An integrated GPU has no slot, and its link's figures mean nothing.
+/// Returns a warning if the PCIe link uses fewer lanes than the GPU supports. Integrated GPUs are skipped, because they
+/// have no slot and their link values are meaningless.
 fn narrow_link(device: &DeviceReport) -> Option<Finding> {
     let facts = &device.facts;
-    let (width, most) = (facts.get(keys::PCI_WIDTH)?, facts.get(keys::PCI_MAX_WIDTH)?);
-    if width >= most || facts.get(keys::INTEGRATED) == Some(true) {
+    let (width, max_width) = (facts.get(keys::PCI_WIDTH)?, facts.get(keys::PCI_MAX_WIDTH)?);
+    if width >= max_width || facts.get(keys::INTEGRATED) == Some(true) {
         return None;
     }
-    let found = NARROW_LINK.says(format!("the PCIe link runs at x{width} of x{most}"));
-    let under_load = "lanes may drop while a card is idle, so look again under load";
+    let found = NARROW_LINK.says(format!("the PCIe link runs at x{width} of x{max_width}"));
+    let under_load = "the link may narrow while the GPU is idle, so check again under load";
     Some(match (facts.get(keys::PCI_GEN), facts.get(keys::PCI_MAX_GEN)) {
-        (Some(now), Some(best)) if now < best => found
-            .because([format!("it has slowed to generation {now} of {best} too, as an idle link does")])
+        (Some(now), Some(max_gen)) if now < max_gen => found
+            .because([format!("the link has also slowed to generation {now} of {max_gen}, as an idle link does")])
             .remedy(format!("{under_load}; if it stays narrow, check how many lanes the slot or riser has")),
         _ => found.remedy(format!(
             "{under_load}; if it stays narrow and the slot or riser has all the lanes, reseat the card"

@@ -1,8 +1,9 @@
-//! The steps for a device within reach: its runtime's library, the runtime's start, and the mask.
+//! Diagnoses an accessible device. The steps are the runtime's library, the runtime's initialization, and visibility
+//! variables such as `CUDA_VISIBLE_DEVICES`.
 
 use super::driver::{bar_unassigned, chip_unsupported, virtualization_host};
-use super::library::{self, RUNTIME_FAILED, STARTUP_ERROR, cut_short, failed, passed_over};
-use super::visibility::mask;
+use super::library::{self, RUNTIME_FAILED, STARTUP_ERROR, crash_or_timeout, failed, rejected_libraries};
+use super::visibility::hidden_by_variable;
 use super::wsl;
 use crate::backend;
 use crate::model::{
@@ -20,12 +21,12 @@ findings! {
     UNMATCHED = ("unmatched", Warning, "init");
 }
 
-/// The vendor's own runtime, else the fallback.
+/// Returns the compute runtime of the device's vendor, or OpenCL if gpuq supports no runtime from that vendor.
 pub fn runtime_for(device: &DeviceReport) -> Backend {
     vendor_spec::of(device.vendor()).map_or(backend::first_fallback().backend, |vendor| vendor.runtime.backend)
 }
 
-/// Returns what stops every program from using the device, even if gpuq's own probe could list it.
+/// Returns the problem that stops every program from using the device, even if gpuq's own probe could list the device.
 pub fn refusal(snapshot: &Snapshot, device: &DeviceReport) -> Option<Finding> {
     let vendor = vendor_spec::of(device.vendor())?;
     vendor.checks.refusal.iter().find_map(|check| check(snapshot, device)).or_else(|| {
@@ -35,42 +36,41 @@ pub fn refusal(snapshot: &Snapshot, device: &DeviceReport) -> Option<Finding> {
     })
 }
 
-pub fn walk(snapshot: &Snapshot, device: &DeviceReport) -> Vec<Finding> {
+pub fn not_asked(runtime: Backend) -> Finding {
+    NOT_ASKED.says(format!("{} was not asked", runtime.title()))
+}
+
+/// Returns the findings about an accessible device's runtime and its vendor's management library.
+pub fn diagnose(snapshot: &Snapshot, device: &DeviceReport) -> Vec<Finding> {
     let host = &snapshot.host;
-    // A processor has a vendor too, whose GPU runtime has nothing to do with it.
+    // A CPU also has a vendor, but that vendor's GPU runtime is irrelevant to the CPU.
     let is_cpu = device.facts.get(keys::TYPE) == Some(DeviceType::Cpu);
     let vendor = vendor_spec::of(device.vendor()).filter(|_| !is_cpu);
     let runtime = if is_cpu { backend::first_fallback().backend } else { runtime_for(device) };
     let Some(report) = snapshot.report(runtime).filter(|report| report.status != Status::Skipped) else {
-        let not_asked = (!device.is_usable()).then(|| NOT_ASKED.says(format!("{} was not asked", runtime.title())));
-        return mask(snapshot, device)
-            .or_else(|| graphics_api_failure(snapshot, device))
-            .or(not_asked)
-            .into_iter()
-            .collect();
+        let cause = hidden_by_variable(snapshot, device).or_else(|| graphics_api_failure(snapshot, device));
+        return Vec::from_iter(cause.or_else(|| (!device.is_usable()).then(|| not_asked(runtime))));
     };
 
-    let of_management = vendor.and_then(|vendor| management_trouble(snapshot, device, vendor));
+    let management_problem = vendor.and_then(|vendor| check_management_library(snapshot, device, vendor));
     let mut findings = Vec::new();
     if device.is_seen_by(runtime) {
         let is_required = vendor.is_some_and(|vendor| vendor.runtime.is_part_of_driver);
-        findings.extend(
-            library::shadowing(host, report, is_required)
-                .map_or_else(|| passed_over(host, report), |found| vec![found]),
-        );
-        findings.extend(cut_short(host, report));
+        let shadowing = library::shadowing(host, report, is_required);
+        findings.extend(shadowing.map_or_else(|| rejected_libraries(host, report), |found| vec![found]));
+        findings.extend(crash_or_timeout(host, report));
     } else if is_cpu {
-        // Only Vulkan lists it, and no program needs another runtime for it.
+        // Report nothing: only Vulkan lists this CPU, and no program needs another runtime to use a CPU.
     } else if !device.is_gpu() {
         findings.push(NPU_UNUSED.says(format!("no {} driver lists this NPU", runtime.title())));
     } else if let Some(vendor) = vendor {
         findings.extend(vendor.checks.hardware.iter().find_map(|check| check(device)));
-        // The management library's own error can explain the runtime's silence too.
-        let is_the_vendors = |trouble: &Finding| {
-            vendor.checks.causes.concat().contains(&trouble.kind)
-                || (trouble.kind == STARTUP_ERROR && failed(host, report).kind == RUNTIME_FAILED)
+        // An error from the management library can also explain why the runtime does not list the GPU.
+        let is_specific = |problem: &Finding| {
+            vendor.checks.causes.concat().contains(&problem.kind)
+                || (problem.kind == STARTUP_ERROR && failed(host, report).kind == RUNTIME_FAILED)
         };
-        let cause = first_cause(snapshot, device, vendor, report).or(of_management.clone().filter(is_the_vendors));
+        let cause = first_cause(snapshot, device, vendor, report).or(management_problem.clone().filter(is_specific));
         let cause = cause.unwrap_or_else(|| failed(host, report));
         if findings.is_empty() || cause.kind != RUNTIME_FAILED {
             findings.push(cause);
@@ -81,30 +81,33 @@ pub fn walk(snapshot: &Snapshot, device: &DeviceReport) -> Vec<Finding> {
         findings
             .push(Finding { remedy, ..found }.remedy_on_windows(host, "install its vendor's newest graphics driver"));
     }
-    // A card that its module cannot drive is unknown to the management library too.
+    // If the kernel module cannot drive the GPU, the management library's initialization error is only a consequence,
+    // so omit that error.
     let is_explained =
         findings.iter().any(|found| found.severity() == Severity::Fault && ["pci", "driver"].contains(&found.step()));
-    if let Some(trouble) = of_management
-        && !(is_explained && trouble.step() == "init")
-        && findings.iter().all(|found| found.kind != trouble.kind)
+    if let Some(problem) = management_problem
+        && !(is_explained && problem.step() == "init")
+        && findings.iter().all(|found| found.kind != problem.kind)
     {
-        findings.push(trouble);
+        findings.push(problem);
     }
     findings
 }
 
-/// A note, where nothing else opens the device.
+/// Returns a note if Vulkan can open the device and no compute runtime can.
 pub fn graphics_api_only(device: &DeviceReport) -> Option<Finding> {
     let title = backend::graphics_apis_of(device).next()?;
     let runtimes = backend::runtimes_of(device);
     (runtimes == [title] || (runtimes.is_empty() && !device.is_usable())).then(|| {
         VULKAN_ONLY
-            .says(format!("{title} opens it, so a program that uses {title}, as llama.cpp can, may run on it"))
+            .says(format!(
+                "{title} opens the GPU, so a program that supports {title}, such as llama.cpp, may run on it"
+            ))
             .because([format!("`gpuq -b {}` shows it", title.to_lowercase())])
     })
 }
 
-/// Why a last resort that was named in place of the runtimes does not list the device.
+/// Returns why Vulkan does not list the GPU, for a survey that queried Vulkan instead of the GPU's compute runtime.
 fn graphics_api_failure(snapshot: &Snapshot, device: &DeviceReport) -> Option<Finding> {
     let spec = backend::ALL.iter().find(|spec| spec.is_graphics_api() && snapshot.was_asked(spec.backend))?;
     let (report, remedy) = (snapshot.report(spec.backend)?, spec.fallback.as_ref()?.remedy);
@@ -113,7 +116,7 @@ fn graphics_api_failure(snapshot: &Snapshot, device: &DeviceReport) -> Option<Fi
     is_unopened.then(|| library::unavailable(&snapshot.host, report, remedy).unwrap_or_else(unlisted))
 }
 
-/// The first step that explains why the vendor's runtime does not list the device.
+/// Returns the finding of the first diagnosis step that explains why the vendor's runtime does not list the device.
 fn first_cause(
     snapshot: &Snapshot,
     device: &DeviceReport,
@@ -129,18 +132,17 @@ fn first_cause(
     {
         let others = backend::runtimes_of(device).join(" and ");
         let kind = if graphics_api_only(device).is_some() { VULKAN_ONLY } else { OPENCL_ONLY };
-        return Some(kind.says(format!("usable through {others} alone: {why}")));
+        return Some(kind.says(format!("usable only through {others}: {why}")));
     }
-    let is_excused =
-        || (vendor.driver.is_shared_with_guests)(device) && (vendor.runtime.may_omit)(snapshot, device, report);
+    let is_shared = (vendor.driver.is_shared_with_guests)(device);
     let unmatched = || {
         let summary = format!("{title} lists a device with no PCI address, which may be this one");
         snapshot.lists_gpu_without_address(runtime).then(|| UNMATCHED.says(summary))
     };
-    if absence.is_some() && (vendor.driver.is_shared_with_guests)(device) {
+    if absence.is_some() && is_shared {
         return Some(virtualization_host(device));
     }
-    // No library could help with the first two, so they come before its absence.
+    // Check for an unsupported chip or kernel module first, because installing a library would fix neither.
     unsupported
         .or_else(|| vendor.checks.module.iter().find_map(|check| check(device)))
         .or_else(|| wsl::wrong_library(host, report))
@@ -148,22 +150,25 @@ fn first_cause(
             let advice = if host.wsl { vendor.runtime.wsl_advice } else { (vendor.runtime.install_advice)(host) };
             library::unavailable(host, report, advice)
         })
-        // A mistyped mask can abort a runtime. The crash is still told, of the machine.
-        .or_else(|| mask(snapshot, device))
-        .or_else(|| cut_short(host, report))
+        // A typo in a visibility variable can crash a runtime, so check the variable first. The crash is still reported
+        // among the findings for the machine.
+        .or_else(|| hidden_by_variable(snapshot, device))
+        .or_else(|| crash_or_timeout(host, report))
         .or_else(unmatched)
         .or_else(|| vendor.checks.runtime.iter().find_map(|check| check(snapshot, device, report)))
         .or_else(|| bar_unassigned(device))
-        .or_else(|| is_excused().then(|| virtualization_host(device)))
+        .or_else(|| {
+            (is_shared && (vendor.runtime.may_omit)(snapshot, device, report)).then(|| virtualization_host(device))
+        })
 }
 
-/// What is wrong with the vendor's management library, whether or not the runtime opens the card.
-fn management_trouble(snapshot: &Snapshot, device: &DeviceReport, vendor: &VendorSpec) -> Option<Finding> {
+/// Returns a problem with the vendor's management library (such as NVML), whether or not the runtime can open the GPU.
+fn check_management_library(snapshot: &Snapshot, device: &DeviceReport, vendor: &VendorSpec) -> Option<Finding> {
     let (host, library) = (&snapshot.host, backend::of_vendor(vendor.vendor, Role::Management)?.backend);
     let report = snapshot.report(library)?;
-    let lacks_the_card = report.status == Status::Failed && !device.is_seen_by(library);
-    cut_short(host, report)
-        .or_else(|| passed_over(host, report).into_iter().next())
+    let omits_the_gpu = report.status == Status::Failed && !device.is_seen_by(library);
+    crash_or_timeout(host, report)
+        .or_else(|| rejected_libraries(host, report).into_iter().next())
         .or_else(|| vendor.checks.management.iter().find_map(|check| check(snapshot, device, report)))
-        .or_else(|| lacks_the_card.then(|| failed(host, report)))
+        .or_else(|| omits_the_gpu.then(|| failed(host, report)))
 }

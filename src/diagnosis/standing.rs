@@ -1,7 +1,7 @@
-//! Which devices count for a verdict. `check`, `doctor`, `pick`, `arch` and `can-run` all decide by [`Standing`].
+//! Decides which devices count for a verdict. `check`, `doctor`, `pick`, `arch` and `can-run` all use [`Standing`].
 //!
-//! A standing follows from what the kernel reports, so a survey that starts no runtime classifies devices as a full one
-//! does. The one exception is a GPU that only its management library reports as lost.
+//! The classification depends only on what the kernel reports, so a survey that starts no runtime classifies devices in
+//! the same way as a full survey. The one exception is a GPU that only its management library reports as lost.
 
 use super::access::{NODE_BLOCKED, NODE_MISSING, NOT_PASSED, has_own_node, obstacle};
 use crate::model::{DeviceReport, Finding, Severity, Snapshot, findings, keys};
@@ -14,25 +14,27 @@ findings! {
     SECONDARY_UNUSED = ("secondary-unused", Note, "driver");
 }
 
-/// What a device means for a verdict on its machine.
+/// The class of a device, which determines whether the device counts for a verdict on its machine.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Standing {
-    /// An accessible GPU that the machine is meant to compute on. A visibility variable may still hide it.
+    /// An accessible GPU that is intended for compute work. A visibility variable may still hide it.
     Primary,
     /// A GPU that should be accessible and is not: it has no driver or the wrong one, access is denied, or it is lost.
     Broken,
-    /// A GPU that is meant for someone else: it is not passed into this container, the job's cgroup blocks it, or it is
-    /// reserved for a virtual machine.
+    /// A GPU that is intended for someone else: it is not passed into this container, the job's cgroup blocks it, or it
+    /// is reserved for a virtual machine.
     Withheld,
-    /// An integrated GPU beside a discrete one, or an older model on nouveau beside a working NVIDIA GPU.
+    /// An integrated GPU in a machine that also has a discrete GPU, or an older NVIDIA model that is bound to nouveau
+    /// in a machine that also has a working NVIDIA GPU.
     Secondary,
-    /// An NPU, or a processor that OpenCL or Vulkan lists.
+    /// An NPU, or a CPU that OpenCL or Vulkan lists.
     NotAGpu,
 }
 
 impl Standing {
-    /// Classifies one device or subdevice. The snapshot must be whole, because the other GPUs affect the answer.
+    /// Classifies one device or subdevice. The snapshot must contain all GPUs, because the other GPUs affect the
+    /// result.
     pub fn of(snapshot: &Snapshot, device: &DeviceReport) -> Standing {
         if !device.is_gpu() {
             Standing::NotAGpu
@@ -52,13 +54,13 @@ impl Standing {
         if device.is_reachable() {
             return loss(snapshot, device).map(|finding| finding.summary);
         }
-        // A newer gpuq may have saved a cause that this one does not know.
+        // Fall back to the saved reason, because a newer gpuq may have detected a cause that this version cannot.
         let saved = || device.facts.text(keys::REASON).unwrap_or("it is inaccessible").into();
         Some(obstacle_of(snapshot, device).map_or_else(saved, |finding| finding.summary))
     }
 }
 
-/// Returns what makes the device inaccessible. An obstacle to a GPU also applies to its subdevices.
+/// Returns the problem that makes the device inaccessible. A problem with a GPU also applies to its subdevices.
 pub fn obstacle_of(snapshot: &Snapshot, device: &DeviceReport) -> Option<Finding> {
     obstacle(&snapshot.host, snapshot.parent_gpu(device)).or_else(|| obstacle(&snapshot.host, device))
 }
@@ -68,21 +70,23 @@ pub fn loss(snapshot: &Snapshot, device: &DeviceReport) -> Option<Finding> {
     vendor_spec::of(device.vendor())?.checks.loss.iter().find_map(|check| check(snapshot, snapshot.parent_gpu(device)))
 }
 
-/// A survey that did not ask for `integrated` still has the kernel's facts that it follows from.
+/// Whether the device is an integrated GPU. If the survey did not request the key `integrated`, the answer is derived
+/// from the kernel's facts.
 pub fn is_integrated(snapshot: &Snapshot, device: &DeviceReport) -> bool {
-    let card = snapshot.parent_gpu(device);
-    let derived = || catalogue::derive(keys::INTEGRATED, &card.facts, &snapshot.host);
-    card.facts.get(keys::INTEGRATED).or_else(derived) == Some(true)
+    let gpu = snapshot.parent_gpu(device);
+    let derived = || catalogue::derive(keys::INTEGRATED, &gpu.facts, &snapshot.host);
+    gpu.facts.get(keys::INTEGRATED).or_else(derived) == Some(true)
 }
 
 fn discrete_gpus(snapshot: &Snapshot) -> impl Iterator<Item = &DeviceReport> {
-    snapshot.cards().filter(|card| card.is_gpu() && !is_integrated(snapshot, card))
+    snapshot.cards().filter(|gpu| gpu.is_gpu() && !is_integrated(snapshot, gpu))
 }
 
-/// Returns the GPU beside which this one is secondary. A broken GPU qualifies, so an integrated one never replaces it.
+/// Returns the GPU that makes `device` secondary, if there is one. A broken discrete GPU also qualifies, so an
+/// integrated GPU is never used in its place.
 fn preferred_gpu<'a>(snapshot: &'a Snapshot, device: &DeviceReport) -> Option<&'a DeviceReport> {
     if is_integrated(snapshot, device) {
-        return discrete_gpus(snapshot).find(|card| !is_withheld_on_purpose(snapshot, card));
+        return discrete_gpus(snapshot).find(|gpu| !is_withheld_on_purpose(snapshot, gpu));
     }
     let vendor = vendor_spec::of(device.vendor())?;
     snapshot.gpus_of(device.vendor()).find(|other| (vendor.driver.is_left_for_display)(device, other))
@@ -94,7 +98,8 @@ fn is_withheld(snapshot: &Snapshot, device: &DeviceReport) -> bool {
         && (is_withheld_on_purpose(snapshot, device) || (is_closed() && !has_own_node(&snapshot.host, device)))
 }
 
-/// Whether the GPU is withheld, and that is no mistake. A container or a job that has no GPU at all is a mistake.
+/// Whether the GPU is intentionally withheld from this process. A container or job that was given no GPU at all is
+/// treated as a mistake, so the result is then `false`.
 pub fn is_withheld_on_purpose(snapshot: &Snapshot, device: &DeviceReport) -> bool {
     !device.is_reachable()
         && obstacle_of(snapshot, device)
@@ -105,16 +110,18 @@ fn is_closed_by_scheduler(snapshot: &Snapshot, finding: &Finding) -> bool {
     finding.kind == NODE_BLOCKED || (finding.kind == NODE_MISSING && snapshot.host.container)
 }
 
-/// Returns the note that replaces an obstacle, if the process was given other GPUs instead of this one.
+/// Returns a note to replace the finding that a GPU is inaccessible, if the process was given other GPUs instead.
 fn as_withheld(snapshot: &Snapshot, device: &DeviceReport, found: &Finding) -> Option<Finding> {
-    // A container gets only what it was given. A job's cgroup often leaves an integrated GPU open to every job.
-    let was_given = |card: &&DeviceReport| {
-        card.is_gpu() && (!is_integrated(snapshot, card) || (found.kind == NODE_MISSING && snapshot.host.container))
+    // An accessible integrated GPU counts as given only in a container, which sees only the devices passed into it. A
+    // job's cgroup often leaves an integrated GPU open to every job.
+    let was_given = |gpu: &&DeviceReport| {
+        gpu.is_gpu() && (!is_integrated(snapshot, gpu) || (found.kind == NODE_MISSING && snapshot.host.container))
     };
-    snapshot.gpus.iter().filter(|card| card.is_reachable()).find(was_given)?;
-    // A GPU with no driver has no node that could show whose it is. It is the host's if a working one is withheld too.
-    let is_kept_out = |card: &DeviceReport| {
-        let found = obstacle(&snapshot.host, card).filter(|_| card.vendor() == device.vendor());
+    snapshot.gpus.iter().filter(|gpu| gpu.is_reachable()).find(was_given)?;
+    // A GPU without a driver has no device node that would show who may use it. Assume that such a GPU belongs to the
+    // host if a working GPU of the same vendor is also withheld.
+    let is_blocked_for_job = |gpu: &DeviceReport| {
+        let found = obstacle(&snapshot.host, gpu).filter(|_| gpu.vendor() == device.vendor());
         found.is_some_and(|found| {
             (found.kind == NOT_PASSED && snapshot.host.container) || is_closed_by_scheduler(snapshot, &found)
         })
@@ -125,34 +132,31 @@ fn as_withheld(snapshot: &Snapshot, device: &DeviceReport, found: &Finding) -> O
         NOT_PASSED.says("not passed into this container")
     } else if found.step() != "node"
         && found.severity() == Severity::Fault
-        && snapshot.unreachable.iter().any(is_kept_out)
+        && snapshot.unreachable.iter().any(is_blocked_for_job)
     {
         NOT_ALLOCATED.says("not allocated to this job or container")
     } else {
         return None;
     };
-    Some(note.because(
-        found.evidence.first().cloned().filter(|_| found.kind == NODE_BLOCKED).or(Some(found.summary.clone())),
-    ))
+    let evidence = found.evidence.first().filter(|_| found.kind == NODE_BLOCKED);
+    Some(note.because([evidence.unwrap_or(&found.summary)]))
 }
 
-/// Lowers a finding to a note if the device does not count for a verdict.
-pub fn excuse(snapshot: &Snapshot, device: &DeviceReport, finding: Finding) -> Finding {
+/// Downgrades a finding to a note if the device does not count for a verdict.
+pub fn downgrade(snapshot: &Snapshot, device: &DeviceReport, finding: Finding) -> Finding {
     if finding.severity() == Severity::Note {
         return finding;
     }
+    let other = || preferred_gpu(snapshot, device).map(DeviceReport::label).unwrap_or_default();
     let (kind, evidence) = match Standing::of(snapshot, device) {
         Standing::Primary | Standing::Broken => return finding,
         Standing::Withheld => return as_withheld(snapshot, device, &finding).unwrap_or(finding),
         Standing::NotAGpu => (INTEGRATED_UNUSED, "it is not a GPU".into()),
+        Standing::Secondary if is_integrated(snapshot, device) => {
+            (INTEGRATED_UNUSED, format!("it is integrated, and GPU {} is discrete", other()))
+        }
         Standing::Secondary => {
-            let other = preferred_gpu(snapshot, device).map(DeviceReport::label).unwrap_or_default();
-            match is_integrated(snapshot, device) {
-                true => (INTEGRATED_UNUSED, format!("it is integrated, and GPU {other} is discrete")),
-                false => {
-                    (SECONDARY_UNUSED, format!("it is an older model than GPU {other}, and is left for a display"))
-                }
-            }
+            (SECONDARY_UNUSED, format!("it is an older model than GPU {}, and is left for a display", other()))
         }
     };
     let is_fixable = finding.kind != super::driver::CHIP_UNSUPPORTED;

@@ -1,5 +1,7 @@
-//! The error codes with which each vendor's library fails to start, from `cuda.h`, `nvml.h`, `hip_runtime_api.h` and
-//! `ze_api.h`. A code that has a finding of its own, such as CUDA's 803, comes here only if that finding does not apply.
+//! The cause and remedy for each error code that a vendor's library can return when it fails to initialize.
+//!
+//! The codes come from `cuda.h`, `nvml.h`, `hip_runtime_api.h` and `ze_api.h`. A code that has its own finding, such as
+//! CUDA's 803, is looked up here only if that finding does not apply.
 
 use crate::backend::{cuda, hip, level_zero, nvml};
 use crate::model::{Backend, BackendReport};
@@ -7,17 +9,17 @@ use crate::model::{Backend, BackendReport};
 pub struct StartupError {
     backend: Backend,
     codes: &'static [i64],
-    /// `None` is for a code that has many causes.
+    /// The cause of the error, or `None` if the code has many possible causes.
     pub cause: Option<&'static str>,
     /// The remedy on Linux.
     pub remedy: &'static str,
 }
 
-const fn named(backend: Backend, codes: &'static [i64], cause: &'static str, remedy: &'static str) -> StartupError {
+const fn specific(backend: Backend, codes: &'static [i64], cause: &'static str, remedy: &'static str) -> StartupError {
     StartupError { backend, codes, cause: Some(cause), remedy }
 }
 
-const fn vague(backend: Backend, codes: &'static [i64], remedy: &'static str) -> StartupError {
+const fn ambiguous(backend: Backend, codes: &'static [i64], remedy: &'static str) -> StartupError {
     StartupError { backend, codes, cause: None, remedy }
 }
 
@@ -29,52 +31,52 @@ const LEVEL_ZERO: Backend = level_zero::BACKEND;
 const NO_MEMORY: &str = "it cannot allocate memory";
 const FREE_MEMORY: &str = "free some of the system's memory, or raise the job's or the container's memory limit";
 const NVIDIA_LOG: &str =
-    "sudo dmesg | grep NVRM shows what the driver did; reboot if it has an Xid or RmInitAdapter failed";
+    "sudo dmesg | grep NVRM shows the driver's log; reboot if the log has an Xid error or RmInitAdapter failed";
 const MPS_STATE: &str = "restart the MPS daemon: echo quit | nvidia-cuda-mps-control; nvidia-cuda-mps-control -d";
-const RESET_INTEL: &str = "end the GPU's programs, and unbind and rebind its kernel driver, or reboot";
+const RESET_INTEL: &str = "stop the programs that use the GPU, then unbind and rebind its kernel driver, or reboot";
 
 #[rustfmt::skip]
 static TABLE: &[StartupError] = &[
-    named(CUDA, &[2], NO_MEMORY, FREE_MEMORY),
-    named(CUDA, &[35, 36], "the driver is too old for this library", "install the libraries of the kernel module's version, or upgrade the driver"),
-    named(CUDA, &[46], "the GPU is busy or unavailable", "gpuq status shows its processes, and nvidia-smi -q -d COMPUTE its compute mode"),
-    named(CUDA, &[101], "a device is not valid", "list each GPU only once in CUDA_VISIBLE_DEVICES; otherwise look for an Xid in dmesg"),
-    named(CUDA, &[102], "the vGPU has no licence", "check nvidia-gridd and the licence server; nvidia-smi -q shows the licence"),
-    named(CUDA, &[214], "the GPU has an uncorrectable ECC error", "reset the GPU with sudo nvidia-smi -r, or reboot"),
-    named(CUDA, &[304], "a system call failed", "run it outside the sandbox, or allow CUDA's sockets and device nodes in the seccomp, AppArmor or SELinux policy"),
-    named(CUDA, &[800], "the operation is not permitted", "give the process access to /dev/nvidia*, and to /dev/nvidia-caps under MIG"),
-    named(CUDA, &[801], "this GPU or its configuration is not supported", "install a driver that supports the GPU, or a vGPU profile that allows CUDA"),
-    named(CUDA, &[805], "it cannot connect to the MPS daemon", "start MPS with nvidia-cuda-mps-control -d, or correct CUDA_MPS_PIPE_DIRECTORY, or remove the stale files in that directory"),
-    named(CUDA, &[806], "a call to the MPS server failed", MPS_STATE),
-    named(CUDA, &[807], "the MPS server is not ready", "wait until the MPS server has recovered, which needs its old clients to end"),
-    named(CUDA, &[808, 809], "the MPS server has no room for another client", "end some MPS clients, or lower CUDA_DEVICE_MAX_CONNECTIONS"),
-    named(CUDA, &[810], "the MPS server has terminated this client", MPS_STATE),
-    vague(CUDA, &[1, 3, 4, 100, 999], NVIDIA_LOG),
-    named(NVML, &[4], "the process may not use the driver", "give it read and write access to /dev/nvidiactl and /dev/nvidia*"),
-    named(NVML, &[8], "a GPU's power cables are not attached", "shut the machine down, and attach every power cable of the GPU"),
-    named(NVML, &[9], "the nvidia driver is not loaded", "load it with sudo modprobe nvidia; dmesg says why if that fails"),
-    named(NVML, &[10], "the driver timed out", NVIDIA_LOG),
-    named(NVML, &[11], "the kernel found a problem with a GPU's interrupt", "sudo dmesg | grep -i irq shows it; reboot"),
-    named(NVML, &[12, 13], "its library is incomplete", "reinstall the driver's libraries"),
-    named(NVML, &[14], "a GPU's InfoROM is corrupt", "ask the GPU's supplier to rewrite the InfoROM"),
-    named(NVML, &[15, 16], "a GPU is lost or needs a reset", NVIDIA_LOG),
-    named(NVML, &[17], "the operating system blocks access to the GPUs", "allow /dev/nvidia* in the device cgroup; restart a container that has lost its access"),
-    named(NVML, &[20, 23], NO_MEMORY, FREE_MEMORY),
-    named(NVML, &[27], "the driver is not ready", "try again; on a system with NVSwitches, start nvidia-fabricmanager"),
-    named(NVML, &[28], "the driver has no GPU", NVIDIA_LOG),
-    vague(NVML, &[1, 29, 999], NVIDIA_LOG),
-    named(HIP, &[2], NO_MEMORY, FREE_MEMORY),
-    named(HIP, &[35], "the kernel driver is too old for it", "install a newer kernel or AMD's amdgpu-dkms, or an older ROCm"),
-    named(HIP, &[101], "the ROCr runtime under it does not start", "rocminfo gives ROCr's error, and sudo dmesg | grep kfd the driver's"),
-    vague(HIP, &[1, 3, 100], "AMD_LOG_LEVEL=4 gpuq -v -b hip shows what HIP did, and sudo dmesg | grep -E 'amdgpu|kfd' what the driver did"),
-    named(LEVEL_ZERO, &[0x7000_0001, 0x7000_0006], "the GPU is lost or needs a reset", RESET_INTEL),
-    named(LEVEL_ZERO, &[0x7000_0002], NO_MEMORY, FREE_MEMORY),
-    named(LEVEL_ZERO, &[0x7000_0003], "the GPU's memory is full", "gpuq status shows who has it"),
-    named(LEVEL_ZERO, &[0x7000_0007], "the GPU is in a low-power state", "write on to the GPU's power/control file in sysfs"),
-    named(LEVEL_ZERO, &[0x7001_0000], "the process may not open the GPU", "sudo usermod -aG render $USER, then log in again"),
-    named(LEVEL_ZERO, &[0x7002_0000], "a library that the driver needs is missing", "reinstall Intel's compute runtime, with libigc and libigdgmm"),
-    named(LEVEL_ZERO, &[0x7800_0002, 0x7800_0003], "the loader and the driver are of incompatible versions", "install libze1 and libze-intel-gpu1 from the same source"),
-    vague(LEVEL_ZERO, &[0x7001_0001, 0x7800_0001, 0x7fff_fffe], "install a compute runtime that is newer than the GPU; ZE_ENABLE_LOADER_DEBUG_TRACE=1 gpuq -v -b level-zero shows what the loader tried"),
+    specific(CUDA, &[2], NO_MEMORY, FREE_MEMORY),
+    specific(CUDA, &[35, 36], "the driver is too old for this library", "install the libraries of the kernel module's version, or upgrade the driver"),
+    specific(CUDA, &[46], "the GPU is busy or unavailable", "gpuq status shows the GPU's processes, and nvidia-smi -q -d COMPUTE shows its compute mode"),
+    specific(CUDA, &[101], "a device is not valid", "list each GPU only once in CUDA_VISIBLE_DEVICES; otherwise look for an Xid in dmesg"),
+    specific(CUDA, &[102], "the vGPU has no license", "check nvidia-gridd and the license server; nvidia-smi -q shows the license"),
+    specific(CUDA, &[214], "the GPU has an uncorrectable ECC error", "reset the GPU with sudo nvidia-smi -r, or reboot"),
+    specific(CUDA, &[304], "a system call failed", "run it outside the sandbox, or allow CUDA's sockets and device nodes in the seccomp, AppArmor or SELinux policy"),
+    specific(CUDA, &[800], "the operation is not permitted", "give the process access to /dev/nvidia*, and to /dev/nvidia-caps under MIG"),
+    specific(CUDA, &[801], "this GPU or its configuration is not supported", "install a driver that supports the GPU, or a vGPU profile that allows CUDA"),
+    specific(CUDA, &[805], "it cannot connect to the MPS daemon", "start MPS with nvidia-cuda-mps-control -d, or correct CUDA_MPS_PIPE_DIRECTORY, or remove the stale files in that directory"),
+    specific(CUDA, &[806], "a call to the MPS server failed", MPS_STATE),
+    specific(CUDA, &[807], "the MPS server is not ready", "stop the MPS server's old clients, and wait until the server has recovered"),
+    specific(CUDA, &[808, 809], "the MPS server has no room for another client", "end some MPS clients, or lower CUDA_DEVICE_MAX_CONNECTIONS"),
+    specific(CUDA, &[810], "the MPS server has terminated this client", MPS_STATE),
+    ambiguous(CUDA, &[1, 3, 4, 100, 999], NVIDIA_LOG),
+    specific(NVML, &[4], "the process may not use the driver", "give it read and write access to /dev/nvidiactl and /dev/nvidia*"),
+    specific(NVML, &[8], "a GPU's power cables are not attached", "shut the machine down, and attach every power cable of the GPU"),
+    specific(NVML, &[9], "the nvidia driver is not loaded", "load it with sudo modprobe nvidia; dmesg says why if that fails"),
+    specific(NVML, &[10], "the driver timed out", NVIDIA_LOG),
+    specific(NVML, &[11], "the kernel found a problem with a GPU's interrupt", "sudo dmesg | grep -i irq shows the error; then reboot"),
+    specific(NVML, &[12, 13], "its library is incomplete", "reinstall the driver's libraries"),
+    specific(NVML, &[14], "a GPU's InfoROM is corrupt", "ask the GPU's supplier to rewrite the InfoROM"),
+    specific(NVML, &[15, 16], "a GPU is lost or needs a reset", NVIDIA_LOG),
+    specific(NVML, &[17], "the operating system blocks access to the GPUs", "allow /dev/nvidia* in the device cgroup; restart a container that has lost its access"),
+    specific(NVML, &[20, 23], NO_MEMORY, FREE_MEMORY),
+    specific(NVML, &[27], "the driver is not ready", "try again; on a system with NVSwitches, start nvidia-fabricmanager"),
+    specific(NVML, &[28], "the driver found no GPU", NVIDIA_LOG),
+    ambiguous(NVML, &[1, 29, 999], NVIDIA_LOG),
+    specific(HIP, &[2], NO_MEMORY, FREE_MEMORY),
+    specific(HIP, &[35], "the kernel driver is too old for it", "install a newer kernel or AMD's amdgpu-dkms, or an older ROCm"),
+    specific(HIP, &[101], "the underlying ROCr runtime does not start", "rocminfo shows ROCr's error, and sudo dmesg | grep kfd shows the driver's log"),
+    ambiguous(HIP, &[1, 3, 100], "AMD_LOG_LEVEL=4 gpuq -v -b hip shows HIP's log, and sudo dmesg | grep -E 'amdgpu|kfd' shows the driver's log"),
+    specific(LEVEL_ZERO, &[0x7000_0001, 0x7000_0006], "the GPU is lost or needs a reset", RESET_INTEL),
+    specific(LEVEL_ZERO, &[0x7000_0002], NO_MEMORY, FREE_MEMORY),
+    specific(LEVEL_ZERO, &[0x7000_0003], "the GPU's memory is full", "gpuq status shows which processes use the memory"),
+    specific(LEVEL_ZERO, &[0x7000_0007], "the GPU is in a low-power state", "write the word 'on' to the GPU's power/control file in sysfs"),
+    specific(LEVEL_ZERO, &[0x7001_0000], "the process may not open the GPU", "sudo usermod -aG render $USER, then log in again"),
+    specific(LEVEL_ZERO, &[0x7002_0000], "a library that the driver needs is missing", "reinstall Intel's compute runtime, with libigc and libigdgmm"),
+    specific(LEVEL_ZERO, &[0x7800_0002, 0x7800_0003], "the loader and the driver are of incompatible versions", "install libze1 and libze-intel-gpu1 from the same repository"),
+    ambiguous(LEVEL_ZERO, &[0x7001_0001, 0x7800_0001, 0x7fff_fffe], "install a compute runtime that is newer than the GPU; ZE_ENABLE_LOADER_DEBUG_TRACE=1 gpuq -v -b level-zero shows what the loader tried"),
 ];
 
 pub fn of(report: &BackendReport) -> Option<&'static StartupError> {

@@ -1,4 +1,4 @@
-//! What Windows' list of devices says against a card. The codes are those that Device Manager shows.
+//! Diagnoses a GPU from the Windows device list. The problem codes are the ones that Device Manager shows.
 
 use super::driver::{NO_DRIVER, WRONG_DRIVER};
 use crate::backend::kernel;
@@ -14,7 +14,8 @@ findings! {
     DEVICE_STOPPED = ("device-stopped", Fault, "driver") reads [kernel::WINDOWS_PROBLEM];
 }
 
-/// AMD's driver has a new name in each release, so any but Windows' own is taken for the right one.
+/// Returns the driver problem that makes the device inaccessible on Windows. Any driver other than Microsoft's basic
+/// display driver is accepted, because AMD's driver has a new name in each release.
 pub fn obstacle(device: &DeviceReport) -> Option<Finding> {
     let (driver, problem) =
         (device.facts.reading(kernel::DRIVER)?.ok(), device.facts.get(kernel::WINDOWS_PROBLEM).unwrap_or(0));
@@ -24,7 +25,7 @@ pub fn obstacle(device: &DeviceReport) -> Option<Finding> {
             .says("it is disabled (code 22)")
             .remedy("enable it in Device Manager, or with Enable-PnpDevice as an administrator"),
         (DISABLED_BY_FIRMWARE, _) => {
-            DEVICE_DISABLED.says("the firmware has disabled it (code 29)").remedy("enable it in the firmware's set-up")
+            DEVICE_DISABLED.says("the firmware has disabled it (code 29)").remedy("enable it in the firmware setup")
         }
         (_, Some(kernel::BASIC_DRIVER)) => {
             WRONG_DRIVER.says("it runs as the Microsoft Basic Display Adapter, which cannot compute").remedy(install)
@@ -32,9 +33,9 @@ pub fn obstacle(device: &DeviceReport) -> Option<Finding> {
         (NOT_INSTALLED, _) | (0, None) => NO_DRIVER.says("no driver is installed for it").remedy(install),
         (0, Some(_)) => return None,
         (code, _) => DEVICE_STOPPED.says(format!("Windows has stopped it (code {code})")).remedy(match code {
-            12 => "turn on Above 4G Decoding in the firmware's set-up".into(),
+            12 => "turn on Above 4G Decoding in the firmware setup".into(),
             14 | 47 => "restart Windows".into(),
-            _ => format!("restart Windows; if it stays so, {install} anew, and check the card's seat and power"),
+            _ => format!("restart Windows; if that does not help, {install} again, and check seating and power"),
         }),
     })
 }

@@ -1,4 +1,5 @@
-//! The mistakes in setting up WSL that NVIDIA's and AMD's guides warn of. The kernel driver there is Windows' own.
+//! Detects the WSL setup mistakes that NVIDIA's and AMD's guides warn about. In WSL, the kernel driver for the GPU is
+//! the Windows driver.
 
 use super::library::LIBRARY_BROKEN;
 use crate::backend::{cuda, hip};
@@ -7,15 +8,14 @@ use crate::vendor_spec;
 
 const DXG_DETECTION: Variable = Variable("HSA_ENABLE_DXG_DETECTION");
 
-/// A Linux driver's libcuda takes the place of the one that WSL provides. A container has WSL's under another path.
+/// Returns a finding if the libcuda of a Linux driver was loaded instead of the one that WSL provides. Containers are
+/// skipped, because they have WSL's libcuda under a different path.
 pub fn wrong_library(host: &Host, report: &BackendReport) -> Option<Finding> {
     let is_suspect = host.wsl && !host.container && report.name == cuda::BACKEND.name() && report.device_count() == 0;
-    let library = report
-        .library
-        .as_ref()
-        .filter(|library| is_suspect && library.starts_with("/usr/lib/") && !library.contains("/wsl/"))?;
+    let is_from_linux_driver = |path: &&String| path.starts_with("/usr/lib/") && !path.contains("/wsl/");
+    let library = report.library.as_ref().filter(is_from_linux_driver).filter(|_| is_suspect)?;
     let found = LIBRARY_BROKEN
-        .says(format!("{library} belongs to a Linux driver, and hides WSL's own"))
+        .says(format!("{library} belongs to a Linux driver, and hides WSL's own library"))
         .because(&report.message);
     Some(found.remedy(
         "remove NVIDIA's Linux driver from WSL; install cuda-toolkit, and not the packages cuda or cuda-drivers",
@@ -27,13 +27,12 @@ pub fn remedy_for_no_gpu(snapshot: &Snapshot) -> Option<String> {
     let host = &snapshot.host;
     if !host.wsl {
         let is_wsl = host.kernel.as_ref().is_some_and(|release| release.to_lowercase().contains("microsoft"));
-        return is_wsl.then(|| match host.container {
-            true => {
-                "start the container with --gpus all, or on AMD with --device /dev/dxg, libdxcore.so and librocdxg.so"
-                    .into()
-            }
-            false => "there is no /dev/dxg; in Windows, run wsl --update and wsl --set-version DISTRIBUTION 2".into(),
-        });
+        let remedy = if host.container {
+            "start the container with --gpus all, or on AMD with --device /dev/dxg, libdxcore.so and librocdxg.so"
+        } else {
+            "there is no /dev/dxg; in Windows, run wsl --update and wsl --set-version DISTRIBUTION 2"
+        };
+        return is_wsl.then(|| remedy.into());
     }
     if let Some(found) = snapshot.report(cuda::BACKEND).and_then(|report| wrong_library(host, report)) {
         return found.remedy;

@@ -1,4 +1,4 @@
-//! Starting this program again as a probe, and being that probe.
+//! Starts a copy of this program as a probe process, and provides the entry point that runs in that process.
 
 use std::io;
 use std::path::PathBuf;
@@ -12,9 +12,10 @@ use crate::backend::protocol::{PROBE_NAME_START, Request};
 use crate::os::{self, Launch};
 use crate::runner::Runner;
 
-/// The first argument of a probe. The others are [`VERSION`], the backend's name, the request and the parent's ID.
+/// The first argument of a probe process. The other arguments are [`VERSION`], the backend's name, the request and the
+/// parent's process ID.
 const FLAG: &str = "--internal-probe";
-/// The protocol between a probe and its parent may change in any release, so their versions must be equal.
+/// gpuq's version. A probe and its parent must have the same version, because their protocol may change in any release.
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");
 
 /// How a survey runs its probes.
@@ -26,13 +27,14 @@ pub struct Settings {
     pub program: Option<PathBuf>,
 }
 
-/// Whether this program is known to turn into a probe when it is started as one.
+/// Whether [`init`] has been called, which shows that a copy of this program can run as a probe.
 static IS_READY: AtomicBool = AtomicBool::new(false);
 
-/// Lets this program take a [`Survey`](crate::Survey). Call it first in `main`.
+/// Prepares this program to run a [`Survey`](crate::Survey). Call it first in `main`.
 ///
-/// A vendor's library can crash or hang, so gpuq loads each in a child process, which is this program started again. In
-/// such a child, this call does the asking and never returns. In the program that the user started, it returns at once.
+/// A vendor's library can crash or hang, so gpuq loads each library in a child process, which is a new copy of this
+/// program. In such a child, this function queries the library and never returns. In the process that the user started,
+/// it returns immediately.
 pub fn init() {
     let mut arguments = std::env::args_os().skip(1).map(|argument| argument.into_string().unwrap_or_default());
     if arguments.next().as_deref() != Some(FLAG) {
@@ -42,8 +44,8 @@ pub fn init() {
     let spec = arguments.next().and_then(|name| backend::named(&name)).filter(|_| is_same_version);
     let request = arguments.next().and_then(|json| serde_json::from_str::<Request>(&json).ok());
     let parent = arguments.next().and_then(|id| id.parse().ok());
-    // Someone who only typed the flag gets the program's usual answer to an unknown option. Such a process is not made
-    // ready, so that nothing can lead a child to start children of its own.
+    // If the arguments are invalid, return so that the program reports the flag as an unknown option. `IS_READY` stays
+    // false, so that a child process can never start children of its own.
     let (Some(spec), Some(request), Some(parent)) = (spec, request, parent) else { return };
     match os::become_worker(&format!("{PROBE_NAME_START}{}", spec.backend.name()), parent) {
         Ok(channel) => backend::run(spec, request, channel),
@@ -64,8 +66,8 @@ pub fn start(runner: &mut Runner<usize, Collector>, tag: usize, job: &Job, setti
     };
     let name = job.backend().name();
     let variables: Vec<_> = backend::ALL.iter().flat_map(|spec| spec.variables).copied().collect();
-    let of_sdks = backend::ALL.iter().flat_map(|spec| spec.installation_variables()).map(|&name| name.into());
-    let path_variables: Vec<String> = of_sdks.chain(job.backend().library_variable()).collect();
+    let sdk_variables = backend::ALL.iter().flat_map(|spec| spec.installation_variables()).map(|&name| name.into());
+    let path_variables: Vec<String> = sdk_variables.chain(job.backend().library_variable()).collect();
     let (request, parent) = (serde_json::to_string(&request)?, std::process::id().to_string());
     let launch = Launch {
         program: settings.program.as_deref(),

@@ -1,4 +1,5 @@
-//! Turning a probe's stream of events into its report, within bounds, whatever the stream holds.
+//! Parses the stream of events from a probe process into a report. Size limits protect against a corrupt or endless
+//! stream.
 
 use super::job::{Job, ProbeReport};
 use crate::backend::protocol::{DeviceId, Event, Failure, FailureKind, MAX_DEVICES};
@@ -6,14 +7,15 @@ use crate::model::{Driver, Fact, Missing, Status};
 use crate::runner::Listener;
 use crate::{catalogue, os};
 
-/// Many times what the most devices that a probe accepts would take, with their processes.
+/// The limit on a probe's total output. It is many times the output for the maximum number of devices and their
+/// processes.
 const MAX_BYTES: usize = 32 << 20;
-/// A card's processes come in one line, which this leaves room for 40,000 of.
+/// The limit on one line. A GPU's process list is sent as one line, and this limit allows 40,000 processes.
 const MAX_LINE_LENGTH: usize = 4 << 20;
 
 pub struct Collector {
     pub report: ProbeReport,
-    /// The name that the linker was last given.
+    /// The library name that the probe most recently passed to the dynamic linker.
     pub loading: Option<String>,
     pub call: Option<String>,
     pub is_paused: bool,
@@ -34,10 +36,10 @@ impl Listener for Collector {
             self.bytes += piece.len();
             self.unfinished_line.extend(piece);
             if self.bytes > MAX_BYTES || self.unfinished_line.len() > MAX_LINE_LENGTH {
-                return self.abort(Status::Crashed, "said more than any machine has to say");
+                return self.abort(Status::Crashed, "exceeded the output limit");
             }
             if piece.ends_with(b"\n") {
-                // A line that is no event was written by a library to a descriptor that is not its own.
+                // Ignore a line that is not an event. A vendor's library wrote such a line to gpuq's file descriptor.
                 if let Ok(event) = serde_json::from_slice(&self.unfinished_line) {
                     self.apply(event);
                 }
@@ -53,12 +55,13 @@ impl Collector {
         Collector { report, loading: None, call: None, is_paused: false, unfinished_line: Vec::new(), bytes: 0 }
     }
 
-    /// Ends the report of a probe that did not end it itself, blaming the call that it was in.
+    /// Ends the report of a probe that crashed or timed out, and records the call that the probe was in.
     pub fn abort(&mut self, status: Status, what_happened: &str) {
         if self.has_ended() {
             return;
         }
-        // Only a second reading is lost.
+        // A paused probe that has already reported its devices counts as successful, because only a repeated reading is
+        // lost.
         if self.is_paused && !self.report.devices.is_empty() {
             return self.finish(Ok(()));
         }
@@ -79,7 +82,8 @@ impl Collector {
             Event::Call(call) => self.call = Some(call),
             Event::Loading(candidate) => self.loading = Some(candidate),
             Event::Rejected(rejected) => {
-                // The linker's find and the same file by its path fail alike, and the path says more.
+                // A library gives the same error when it is loaded by name and then by full path. Keep only the later
+                // attempt, because the path is more informative.
                 report.outcome.rejected.retain(|earlier| earlier.error != rejected.error);
                 report.outcome.rejected.push(rejected);
             }
@@ -105,7 +109,7 @@ impl Collector {
         }
     }
 
-    /// A probe can speak only of its own source's keys.
+    /// Stores a fact about a device. A key that does not belong to the probe's own backend is ignored.
     fn record(&mut self, device: DeviceId, name: &str, fact: Fact) {
         if let Some(key) = catalogue::find(name).filter(|key| key.backend() == Some(self.report.backend())) {
             self.report.devices.entry(device).or_default().insert(key, fact);
@@ -161,7 +165,7 @@ mod tests {
     #[test]
     fn an_endless_line_ends_the_probe() {
         let report = collect(std::iter::repeat_n([b'x'; 4096], 2048));
-        assert!(report.outcome.message.unwrap().contains("said more"));
+        assert!(report.outcome.message.unwrap().contains("output limit"));
     }
 
     proptest! {

@@ -1,4 +1,4 @@
-//! What is added to a snapshot once every probe has had its turn.
+//! Completes a snapshot after the last probe: fills in missing GPU names, and records why other keys have no value.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -20,7 +20,7 @@ pub fn finish(snapshot: &mut Snapshot, requirements: &Requirements) {
     }
 }
 
-/// Gives a backend's failure as the reason for each common key that it would have reported.
+/// Records a backend's failure as the reason for each missing common key that the backend would have reported.
 fn attribute_failures(snapshot: &mut Snapshot) {
     let failures =
         snapshot.failures().filter_map(|report| Some((backend::named(&report.name)?.backend, report.as_reason())));
@@ -29,9 +29,9 @@ fn attribute_failures(snapshot: &mut Snapshot) {
             |key: &&KeyInfo| catalogue::inputs_of(key).iter().any(|input| input.backend() == Some(backend));
         let its_keys: Vec<_> = keys::COMMON.iter().filter(is_its_key).collect();
         let is_affected =
-            |card: &&mut DeviceReport| backend.covers(card.vendor()) && !card.is_seen_by(backend) && !card.is_hidden();
-        for card in snapshot.gpus.iter_mut().filter(is_affected) {
-            card.update_all(|device| {
+            |gpu: &&mut DeviceReport| backend.covers(gpu.vendor()) && !gpu.is_seen_by(backend) && !gpu.is_hidden();
+        for gpu in snapshot.gpus.iter_mut().filter(is_affected) {
+            gpu.update_all(|device| {
                 for &key in &its_keys {
                     if matches!(device.facts.fact(key), Some(Err(old)) if old.kind() == MissingKind::NotReported) {
                         device.facts.insert(key, Err(reason.clone()));
@@ -42,7 +42,8 @@ fn attribute_failures(snapshot: &mut Snapshot) {
     }
 }
 
-/// A last resort's key applies to any GPU, so its absence needs a reason.
+/// Records a reason for each requested Vulkan key on a GPU that Vulkan does not list. Vulkan's keys apply to every
+/// vendor's GPUs, so a missing value needs an explanation.
 fn explain_unlisted(snapshot: &mut Snapshot, requirements: &Requirements) {
     for spec in backend::ALL.iter().filter(|spec| spec.is_graphics_api()) {
         let Some(report) = snapshot.report(spec.backend).filter(|report| report.status != Status::Skipped) else {
@@ -50,45 +51,43 @@ fn explain_unlisted(snapshot: &mut Snapshot, requirements: &Requirements) {
         };
         let cause = report.message.as_ref().map_or(String::new(), |message| format!(" ({message})"));
         let reason = Missing::other(format!("{} does not list it{cause}", spec.backend.title()));
-        for card in snapshot.cards_mut().filter(|card| !card.facts.has_any_from(spec.backend)) {
+        for gpu in snapshot.cards_mut().filter(|gpu| !gpu.facts.has_any_from(spec.backend)) {
             for key in requirements.named().filter(|key| key.backend() == Some(spec.backend)) {
-                card.facts.insert(key, Err(reason.clone()));
+                gpu.facts.insert(key, Err(reason.clone()));
             }
         }
     }
 }
 
-/// These names come after the plan, which would otherwise stop short of the runtime's better one.
+/// Names each GPU that has no name, using AMD's list of marketing names, a fallback rule or `pci.ids`.
 ///
-/// A survey for the name alone does not load a last resort. So that all surveys agree, its name yields to these too.
+/// This runs after all probes, because the plan would otherwise accept such a name and not ask a runtime for a better
+/// one. A name from Vulkan is replaced too: a survey for only the name does not load Vulkan, and all surveys must
+/// agree.
 fn fill_missing_names(snapshot: &mut Snapshot, requirements: &Requirements) {
-    let is_nameless = |card: &DeviceReport| {
+    let is_nameless = |gpu: &DeviceReport| {
         let is_graphics_api =
             |seen: &RuntimeIndex| backend::named(&seen.backend).is_some_and(BackendSpec::is_graphics_api);
-        let seen_by = card.seen_by();
+        let seen_by = gpu.seen_by();
         let has_only_its_name = requirements.backends.is_empty()
             && !seen_by.is_empty()
             && seen_by.iter().all(is_graphics_api)
-            && card.facts.text(keys::NAME) == card.facts.text(vulkan::DEVICE_NAME);
-        !card.facts.has(&keys::NAME) || has_only_its_name
+            && gpu.facts.text(keys::NAME) == gpu.facts.text(vulkan::DEVICE_NAME);
+        !gpu.facts.has(&keys::NAME) || has_only_its_name
     };
     let host = snapshot.host.clone();
     let mut looked_up = HashMap::new();
-    for card in snapshot.cards_mut().filter(|card| is_nameless(card)) {
+    for gpu in snapshot.cards_mut().filter(|gpu| is_nameless(gpu)) {
         let in_pci_ids = || {
-            let ids = (card.facts.get(keys::VENDOR_ID)?, card.facts.get(keys::DEVICE_ID)?);
+            let ids = (gpu.facts.get(keys::VENDOR_ID)?, gpu.facts.get(keys::DEVICE_ID)?);
             looked_up.entry(ids).or_insert_with(|| os::pci_name(ids.0, ids.1)).clone()
         };
-        let of_amd = card
-            .facts
-            .get(keys::DEVICE_ID)
-            .zip(card.facts.get(kernel::REVISION))
-            .filter(|_| card.vendor() == Vendor::Amd);
-        let name = of_amd.and_then(|(device, revision)| os::amd_marketing_name(device, revision));
-        let name = name.or_else(|| catalogue::last_resort(keys::NAME, &card.facts, &host)).or_else(in_pci_ids);
+        let from_amd = || os::amd_marketing_name(gpu.facts.get(keys::DEVICE_ID)?, gpu.facts.get(kernel::REVISION)?);
+        let name = if gpu.vendor() == Vendor::Amd { from_amd() } else { None };
+        let name = name.or_else(|| catalogue::last_resort(keys::NAME, &gpu.facts, &host)).or_else(in_pci_ids);
         let Some(name) = name else { continue };
-        let former = card.facts.get(keys::NAME);
-        card.update_all(|device| {
+        let former = gpu.facts.get(keys::NAME);
+        gpu.update_all(|device| {
             if device.facts.get(keys::NAME).is_none_or(|own| Some(own) == former) {
                 device.facts.set(keys::NAME, name.clone());
             }
@@ -96,7 +95,7 @@ fn fill_missing_names(snapshot: &mut Snapshot, requirements: &Requirements) {
     }
 }
 
-/// These are the same in every survey that has them.
+/// The keys whose values are the same in every survey that has them, so they are kept even if they were not requested.
 const IDENTITY: &[&KeyInfo] = &[
     keys::NAME.info(),
     keys::TYPE.info(),
@@ -108,7 +107,8 @@ const IDENTITY: &[&KeyInfo] = &[
     keys::DRIVER_NAME.info(),
 ];
 
-/// A key that was left out may lack its best source, and so could have another value than asking for it would give.
+/// Marks the common keys that were not requested as "not asked". The best backend for such a key may not have run, so
+/// its value could differ from the value in a survey that requests it.
 fn mark_unasked(snapshot: &mut Snapshot, requirements: &Requirements) {
     let derived = keys::COMMON.iter().filter(|key| key.row.split.is_some());
     let derived = derived.chain([keys::HEALTH_REASON.info()]);
@@ -118,8 +118,8 @@ fn mark_unasked(snapshot: &mut Snapshot, requirements: &Requirements) {
         unasked.extend(Some(keys::SEEN_BY.info()).filter(|key| !requirements.asks(key)));
     }
     let asked: Arc<[_]> = requirements.named().collect();
-    for card in snapshot.cards_mut() {
-        card.update_all(|device| {
+    for gpu in snapshot.cards_mut() {
+        gpu.update_all(|device| {
             device.facts.asked = Some(asked.clone());
             for &key in &unasked {
                 if !IDENTITY.contains(&key) || !device.facts.has(key) {
@@ -134,14 +134,13 @@ fn mark_unasked(snapshot: &mut Snapshot, requirements: &Requirements) {
 mod tests {
     use super::*;
     use crate::backend::{cuda, hip, nvml};
-    use crate::model::MissingKind;
     use crate::survey::Survey;
     use crate::survey::join::join;
     use crate::survey::testing::inventory;
     use crate::testing::host;
 
     #[test]
-    fn a_key_that_was_left_out_says_so() {
+    fn an_unrequested_key_is_marked_not_asked() {
         let mut snapshot = join(host(""), &[&inventory(&["nvidia"])]);
         finish(&mut snapshot, &Survey::of(&[&keys::SERIAL]).requirements);
         let kinds = [keys::SERIAL, keys::VBIOS].map(|key| snapshot.gpus[0].get(key).unwrap_err().kind());

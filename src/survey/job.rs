@@ -1,4 +1,4 @@
-//! One probe to run, and what it has said.
+//! [`Job`] describes a probe to run, and [`ProbeReport`] holds what that probe has reported.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -12,57 +12,51 @@ pub struct Job {
     pub spec: &'static BackendSpec,
     pub request: Request,
     pub purpose: Purpose,
-    /// The vendors whose GPUs count as opened by it, although its purpose is only its keys.
+    /// The vendors whose GPUs count as opened if this probe lists them, even though its purpose is `KeysOnly`.
     pub opens: Vec<Vendor>,
-    /// The backend whose end it pauses for.
+    /// The backend whose probe must exit before this probe continues from its pause.
     pub waits_for: Option<Backend>,
-    /// The one driver that it asks, of a source that has many.
+    /// The driver to load, for a backend such as OpenCL that can have several installed drivers.
     pub driver: Option<InstalledDriver>,
 }
 
-/// What becomes of a probe's devices. Only a fallback has any but the first.
+/// How the join uses a probe's devices. The purpose is always `Devices`, except for OpenCL and Vulkan.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Purpose {
-    /// Each is a row, or joins one.
-    Rows,
-    /// The same, but its processors are left out.
-    RowsButCpus,
-    /// They add their own keys to the rows that others report, and change nothing else.
+    /// Each device is merged with a known GPU, or is added to the snapshot as a new device.
+    Devices,
+    /// Like `Devices`, but CPUs are omitted.
+    DevicesExceptCpus,
+    /// The devices only add this backend's keys to the GPUs that other backends report.
     KeysOnly,
 }
 
 impl Job {
     pub fn new(spec: &'static BackendSpec) -> Job {
-        Job {
-            spec,
-            request: Request::default(),
-            purpose: Purpose::Rows,
-            opens: Vec::new(),
-            waits_for: None,
-            driver: None,
-        }
+        let request = Request::default();
+        Job { spec, request, purpose: Purpose::Devices, opens: Vec::new(), waits_for: None, driver: None }
     }
 
     pub fn backend(&self) -> Backend {
         self.spec.backend
     }
 
-    /// The one file to load, where the user or an installed driver names it.
+    /// Returns the library file to load, if the user or an installed driver's entry names one.
     pub fn named_library(&self) -> Option<PathBuf> {
         self.spec.named_library().or_else(|| Some(self.driver.as_ref()?.library.clone().into()))
     }
 }
 
-/// What one probe has said so far.
+/// What one probe has reported so far.
 #[derive(Clone)]
 pub struct ProbeReport {
     pub job: Job,
-    /// Its status is `Skipped` until the probe has ended.
+    /// The backend's result. The status is `Skipped` until the probe has ended.
     pub outcome: BackendReport,
-    /// The file that was loaded, past any link.
+    /// The path of the loaded library, with symbolic links resolved.
     pub real_library: Option<PathBuf>,
     pub failure: Option<FailureKind>,
-    /// Whether its process ended before any of gpuq's code spoke in it.
+    /// Whether the probe's process exited before gpuq's code in it sent any event.
     pub never_started: bool,
     pub devices: BTreeMap<DeviceId, Facts>,
     pub nodes: BTreeMap<String, DeviceNode>,

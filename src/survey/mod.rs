@@ -1,4 +1,7 @@
-//! Looking at this machine: plan, probe and join, until the plan has nothing more to ask.
+//! Examines this machine and produces a snapshot.
+//!
+//! A [`Survey`] repeats three steps until its requirements are met. `plan` chooses the probes to start, `supervisor`
+//! runs each probe (one backend in a child process), and `join` merges the probes' reports into one entry for each GPU.
 
 mod child;
 mod collector;
@@ -6,12 +9,10 @@ mod finish;
 mod job;
 mod join;
 mod plan;
-
 mod progress;
 mod replay;
 mod requirements;
 mod saved;
-
 mod supervisor;
 #[cfg(test)]
 mod testing;
@@ -33,7 +34,7 @@ use crate::model::{Backend, Error, ErrorKind, Host, KeyInfo, Snapshot, Variable,
 use crate::query::Selection;
 use crate::{os, vendor_spec};
 
-/// One look at this machine. It changes nothing, and by default runs nothing on a GPU.
+/// One examination of this machine's GPUs. A survey changes nothing, and by default runs nothing on a GPU.
 ///
 /// ```no_run
 /// use gpuq::{Survey, keys};
@@ -53,41 +54,45 @@ pub struct Survey {
 }
 
 impl Survey {
-    /// Asks for the whole snapshot, as `gpuq --json` does.
+    /// Creates a survey for the full snapshot, as `gpuq --json` takes.
     pub fn all() -> Survey {
         let mut survey = Survey::of(&[]);
         survey.requirements.everything = true;
         survey
     }
 
-    /// Asks only what these keys need, which can be much quicker. Any other key may then be missing.
+    /// Creates a survey that queries only the backends that these keys need, which can be much faster than
+    /// [`Survey::all`]. Any other key may be missing from the snapshot.
     pub fn of(keys: &[&KeyInfo]) -> Survey {
         let settings = Settings { timeout: Duration::from_secs(30), keeps_output: false, program: None };
         Survey { requirements: Requirements::default(), settings }.and(keys)
     }
 
-    /// Asks for these keys as `gpuq status` does. It wakes no sleeping card, and starts neither CUDA nor HIP, so a key
-    /// that only they could tell stays unknown.
+    /// Creates a passive survey for these keys, as `gpuq status` takes. A passive survey wakes no suspended GPU and
+    /// starts neither CUDA nor HIP, so a key that only those runtimes report stays unknown.
     pub fn glance_at(keys: &[&KeyInfo]) -> Survey {
         let mut survey = Survey::of(&[]);
         survey.requirements.cost = Cost::Passive;
         survey.and(keys)
     }
 
-    /// Asks for what [`pick`](crate::pick) needs: [`Pick::KEYS`], and Vulkan's numbering where there are several GPUs.
+    /// Creates a survey for what [`pick`](crate::pick) needs: [`Pick::KEYS`], and Vulkan's device indices if there are
+    /// several GPUs.
     pub fn for_pick() -> Survey {
         let mut survey = Survey::of(Pick::KEYS);
         survey.requirements.picks = true;
         survey
     }
 
-    /// Asks for these keys too, in the same way as for the first ones. The order of the keys does not matter.
+    /// Adds more keys. If the survey is passive, it stays passive for these keys too. The order of the keys does not
+    /// matter.
     pub fn and(mut self, keys: &[&KeyInfo]) -> Survey {
         self.requirements.add(keys, self.requirements.cost);
         self
     }
 
-    /// Asks what it takes to apply this selection, and loads no library but those of the backends that it names.
+    /// Adds the keys that are needed to apply this selection. If the selection names backends, the survey loads only
+    /// their libraries.
     pub fn enough_for(mut self, selection: &Selection) -> Survey {
         self.requirements.backends.clone_from(&selection.backends);
         self.requirements.subdevices = selection.needs_subdevices();
@@ -95,14 +100,15 @@ impl Survey {
         self
     }
 
-    /// Starts no runtime for the sake of any other vendor's card. With none, every card counts.
+    /// Limits the survey to these vendors, so that no runtime is started for another vendor's GPU. An empty list means
+    /// all vendors.
     pub(crate) fn only_for(mut self, vendors: &[Vendor]) -> Survey {
         self.requirements.vendors = vendors.into();
         self
     }
 
-    /// The longest wait for all backends together; 30 seconds by default. One that misses it is reported as timed out,
-    /// and all else that was learnt is kept.
+    /// Sets the time limit for all backends together. The default is 30 seconds. A backend that exceeds the limit is
+    /// reported as timed out, and all other results are kept.
     pub fn timeout(mut self, timeout: Duration) -> Survey {
         self.settings.timeout = timeout;
         self
@@ -117,21 +123,21 @@ impl Survey {
         self
     }
 
-    /// Whether the whole snapshot is to have the keys that need a context or run work on the GPU, and whether a GPU
-    /// that refuses a context is to count as not usable.
+    /// Sets whether the survey may create contexts and run work on the GPU. If so, a full snapshot includes the keys
+    /// that need this, and a GPU that fails to create a context counts as not usable.
     pub fn active(mut self, active: bool) -> Survey {
         self.requirements.active = active;
         self
     }
 
-    /// Whether to keep what the vendors' libraries print, for [`Progress::Ended`].
+    /// Sets whether to capture what the vendors' libraries print, which is passed to [`Progress::Ended`].
     pub(crate) fn keep_output(mut self, keeps_output: bool) -> Survey {
         self.settings.keeps_output = keeps_output;
         self
     }
 
-    /// The backends that this survey would not have started on the machine that a saved snapshot is of. It would never
-    /// have learnt of their failures.
+    /// Returns the backends that this survey would not have started on the machine where a saved snapshot was taken. A
+    /// live run of this survey would not have seen their failures.
     pub(crate) fn would_skip(&self, snapshot: &Snapshot) -> Vec<Backend> {
         if self.requirements.everything {
             return Vec::new();
@@ -140,22 +146,24 @@ impl Survey {
         Backend::all().filter(|backend| !asked.contains(backend)).collect()
     }
 
-    /// Whether this survey would create a context or run work, and a saved snapshot was taken without doing so.
+    /// Whether this survey would create a context or run work on a GPU, but the saved snapshot was taken without doing
+    /// so.
     pub(crate) fn lacks_active_keys(&self, snapshot: &Snapshot) -> bool {
         saved::lacks_active_keys(&self.requirements, snapshot)
     }
 
-    /// Returns what this survey would ask for and a saved snapshot was taken without, such as `asking CUDA`.
+    /// Returns what this survey needs and a saved snapshot lacks, or `None` if the snapshot is sufficient. The text,
+    /// such as `asking CUDA`, completes the sentence "the snapshot was saved without ...".
     pub fn shortfall_of(&self, snapshot: &Snapshot) -> Option<String> {
         saved::shortfall(&self.requirements, snapshot)
     }
 
-    /// Takes the snapshot. A backend that fails is no error: the snapshot tells of it.
+    /// Takes the snapshot. A backend's failure is not an error, and is recorded in the snapshot instead.
     pub fn run(&self) -> Result<Snapshot, Error> {
         self.run_watching(|_| {})
     }
 
-    /// As [`run`](Self::run), and tells `watch` what is happening.
+    /// Takes the snapshot like [`run`](Self::run), and calls `watch` to report progress.
     pub(crate) fn run_watching(&self, mut watch: impl FnMut(Progress)) -> Result<Snapshot, Error> {
         if !child::is_ready() && self.settings.program.is_none() {
             let message = "call gpuq::init() first in main, or name an installed gpuq with Survey::probe_program";
@@ -175,7 +183,7 @@ fn describe_host() -> Result<Host, Error> {
     host.gpuq_version = Some(child::VERSION.into());
     let variables: Vec<_> = vendor_spec::all().flat_map(|vendor| (vendor.visibility.variables)(&host)).collect();
     for (name, value) in std::env::vars_os() {
-        // Windows ignores the case of a variable's name.
+        // Environment variable names are case-insensitive on Windows.
         let name = if host.is_windows() { name.to_ascii_uppercase() } else { name };
         let name = name.to_string_lossy();
         let is_named = |Variable(known): &Variable| match known.strip_suffix('*') {
@@ -189,11 +197,8 @@ fn describe_host() -> Result<Host, Error> {
     Ok(host)
 }
 
-fn probe(
-    Survey { requirements, settings }: &Survey,
-    host: &Host,
-    mut supervisor: Supervisor,
-) -> Result<Snapshot, Error> {
+fn probe(survey: &Survey, host: &Host, mut supervisor: Supervisor) -> Result<Snapshot, Error> {
+    let Survey { requirements, settings } = survey;
     loop {
         let (probes, joined) = (supervisor.reports(), OnceCell::new());
         let join = || join::join(host.clone(), &probes);
@@ -214,7 +219,8 @@ fn probe(
     }
 }
 
-/// Otherwise the snapshot would look like that of a machine with no GPU.
+/// Returns an error if every probe process exited before it reached gpuq's code. Without this check, the snapshot would
+/// look like that of a machine with no GPU.
 fn check_that_one_started(probes: &[&ProbeReport], settings: &Settings) -> Result<(), Error> {
     let [first, ..] = probes else { return Ok(()) };
     if !probes.iter().all(|probe| probe.never_started) {
@@ -231,7 +237,7 @@ fn check_that_one_started(probes: &[&ProbeReport], settings: &Settings) -> Resul
     Err(Error::new(ErrorKind::ProbeDidNotStart, message))
 }
 
-/// A library that the user names takes the place of them all.
+/// Returns a fallback backend's installed drivers, or none if the user named a library to load instead.
 fn installed_drivers(spec: &BackendSpec, fallback: &Fallback) -> Vec<InstalledDriver> {
     if spec.named_library().is_some() { Vec::new() } else { (fallback.installed_drivers)() }
 }

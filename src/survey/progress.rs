@@ -1,29 +1,29 @@
-//! What a caller can watch while a survey runs.
+//! The progress events that a survey reports while it runs.
 
 use std::time::Duration;
 
 use crate::model::{Backend, BackendReport};
 
-/// What is happening while a survey runs.
+/// An event in a running survey.
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
 pub enum Progress<'a> {
-    /// Some probes have not answered yet. This comes many times a second.
+    /// Some probes have not finished yet. This event is sent many times per second.
     #[non_exhaustive]
     Waiting {
         /// The time since the survey began.
         waited: Duration,
-        /// Each backend that is at work, with the call that it is in.
+        /// Each backend that is still running, with the name of its current call.
         calls: &'a [(Backend, Option<&'a str>)],
     },
     /// A probe has ended.
     #[non_exhaustive]
     Ended {
-        /// How it went, as far as the probe itself can tell.
+        /// The probe's own result, before the join compares it with the results of other backends.
         report: &'a BackendReport,
-        /// The first 16 KiB that its library printed, if the survey keeps that.
+        /// The first 16 KiB that the probe's library printed, if the survey captures output.
         output: &'a [u8],
-        /// How long it ran.
+        /// How long the probe ran.
         took: Duration,
     },
 }

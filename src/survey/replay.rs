@@ -1,4 +1,5 @@
-//! What a survey would have met on the machine that a saved snapshot is of. The plan itself decides, so the two agree.
+//! Determines which backends a survey would have started on the machine where a saved snapshot was taken. The real plan
+//! is run against the snapshot, so the result agrees with a live survey.
 
 use super::job::ProbeReport;
 use super::plan;
@@ -6,7 +7,7 @@ use super::requirements::Requirements;
 use crate::catalogue;
 use crate::model::{Backend, DeviceReport, Facts, Host, KeyInfo, Snapshot};
 
-/// The backends that the question would have started.
+/// Returns the backends that a survey with these requirements would have started.
 pub fn backends_asked(requirements: &Requirements, snapshot: &Snapshot) -> Vec<Backend> {
     let mut probes: Vec<ProbeReport> = Vec::new();
     loop {
@@ -26,19 +27,19 @@ pub fn backends_asked(requirements: &Requirements, snapshot: &Snapshot) -> Vec<B
     }
 }
 
-/// The snapshot without what the other backends told.
+/// Returns a copy of the snapshot that has only what the backends in `asked` reported.
 fn as_reported_by(asked: &[Backend], snapshot: &Snapshot) -> Snapshot {
-    let is_told = |device: &DeviceReport| asked.iter().any(|&backend| device.facts.has_any_from(backend));
+    let is_reported = |device: &DeviceReport| asked.iter().any(|&backend| device.facts.has_any_from(backend));
     let mut known = snapshot.clone();
     known.backends.retain(|report| asked.iter().any(|backend| backend.name() == report.name));
-    known.gpus.retain(is_told);
-    for card in &mut known.gpus {
-        card.subdevices.retain(is_told);
-        // A card and its parts lend each other their values.
+    known.gpus.retain(is_reported);
+    for gpu in &mut known.gpus {
+        gpu.subdevices.retain(is_reported);
+        // A GPU and its subdevices share values, so keep a key if it can be derived for any one of them.
         let derived: Vec<&KeyInfo> =
-            card.with_subdevices().flat_map(|device| derivable(asked, &device.facts, &snapshot.host)).collect();
-        card.update_all(|device| {
-            device.facts = only(&device.facts, |key| match key.backend() {
+            gpu.with_subdevices().flat_map(|device| derivable(asked, &device.facts, &snapshot.host)).collect();
+        gpu.update_all(|device| {
+            device.facts = filter_facts(&device.facts, |key| match key.backend() {
                 Some(backend) => asked.contains(&backend),
                 None => derived.contains(&key) || catalogue::inputs_of(key).is_empty(),
             });
@@ -47,13 +48,13 @@ fn as_reported_by(asked: &[Backend], snapshot: &Snapshot) -> Snapshot {
     known
 }
 
-/// The keys that follow from what these backends told.
+/// Returns the common keys that can be derived from what the backends in `asked` reported.
 fn derivable(asked: &[Backend], facts: &Facts, host: &Host) -> Vec<&'static KeyInfo> {
-    let told = only(facts, |key| key.backend().is_some_and(|backend| asked.contains(&backend)));
-    catalogue::derive_all(&told, host).into_iter().filter(|(_, fact)| fact.is_ok()).map(|(key, _)| key).collect()
+    let reported = filter_facts(facts, |key| key.backend().is_some_and(|backend| asked.contains(&backend)));
+    catalogue::derive_all(&reported, host).into_iter().filter(|(_, fact)| fact.is_ok()).map(|(key, _)| key).collect()
 }
 
-fn only(facts: &Facts, is_kept: impl Fn(&KeyInfo) -> bool) -> Facts {
+fn filter_facts(facts: &Facts, is_kept: impl Fn(&KeyInfo) -> bool) -> Facts {
     let kept = facts.known().filter(|(key, _)| is_kept(key));
     Facts::new(kept.map(|(key, fact)| (key, fact.clone())).collect(), Vec::new())
 }

@@ -1,4 +1,4 @@
-//! What a survey is to find out, and which keys that takes.
+//! [`Requirements`] describes what a survey must find out, and determines which keys the probes must read for that.
 
 use std::collections::BTreeMap;
 
@@ -18,24 +18,26 @@ pub enum Cost {
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Requirements {
-    /// Whether it needs the whole snapshot, beside its keys.
+    /// Whether the full snapshot is needed, in addition to `keys`.
     pub everything: bool,
-    /// Naming a key can load a fallback, or start an active probe.
+    /// The keys that were requested by name, each with its cost limit. Requesting a key by name can load OpenCL or
+    /// Vulkan, or start an active probe.
     pub keys: BTreeMap<&'static KeyInfo, Cost>,
     /// The cost limit for listing the GPUs, and for the keys that [`Survey::and`](super::Survey::and) adds.
     pub cost: Cost,
-    /// The backends that were named. With none, the plan chooses.
+    /// The backends that the user named. If the list is empty, the plan chooses the backends.
     pub backends: Vec<Backend>,
-    /// Only these vendors' cards matter. With none, all do.
+    /// The vendors whose GPUs matter. An empty list means all vendors.
     pub vendors: Vec<Vendor>,
     pub active: bool,
     pub subdevices: bool,
-    /// Whether GPUs will be picked. Among several GPUs, that needs Vulkan's numbering too.
+    /// Whether the snapshot is for `pick`, which also needs Vulkan's device indices if there are several GPUs.
     pub picks: bool,
 }
 
 impl Requirements {
-    /// Adds the keys, and the common keys that they are derived from. A key that is added twice keeps the lower limit.
+    /// Adds the keys, and the common keys that they are derived from. A key that is added twice keeps the lower cost
+    /// limit.
     pub fn add(&mut self, keys: &[&KeyInfo], cost: Cost) {
         for key in keys.iter().filter_map(|key| catalogue::find(key.name())) {
             for key in catalogue::inputs_of(key).into_iter().filter(|input| input.is_common()).chain([key]) {
@@ -53,7 +55,7 @@ impl Requirements {
         self.everything || self.keys.contains_key(key)
     }
 
-    /// Returns what a snapshot records of the question.
+    /// Returns the summary of these requirements that is saved in a snapshot.
     pub fn scope(&self) -> Scope {
         let names = || self.named().map(|key| key.name().into()).collect();
         let backends = self.backends.iter().map(|backend| backend.name().into()).collect();
@@ -64,20 +66,20 @@ impl Requirements {
         self.vendors.is_empty() || self.vendors.contains(&vendor)
     }
 
-    /// The asked keys with those behind them. `None` is every key.
+    /// Returns the requested keys and the keys that they are derived from. `None` means that every key is needed.
     pub fn needed_keys(&self) -> Option<Vec<&'static KeyInfo>> {
-        // A crash in any call can be a reason.
+        // The key `reason` needs every key to be read, because a crash in any call can be why a GPU is unusable.
         if self.asks(&keys::REASON) {
             return None;
         }
         let mut needed: Vec<_> = self.named().flat_map(catalogue::inputs_of).chain(self.named()).collect();
-        // An answer that says which GPUs the runtimes open can say why they do not open the others.
+        // A survey that reports which GPUs are usable must also be able to explain why the others are not.
         if self.named().any(|key| key.row.needs_runtimes) {
             needed.extend(diagnosis::keys_of_causes());
         } else if self.cost == Cost::Passive {
-            // The inventory alone can say why a card is out of reach.
-            let is_of_inventory = |key: &&KeyInfo| key.backend().is_some_and(|own| own.role() == Role::Inventory);
-            needed.extend(diagnosis::keys_of_causes().into_iter().filter(is_of_inventory));
+            // The kernel's keys are enough to explain why a GPU is inaccessible.
+            let is_inventory_key = |key: &&KeyInfo| key.backend().is_some_and(|own| own.role() == Role::Inventory);
+            needed.extend(diagnosis::keys_of_causes().into_iter().filter(is_inventory_key));
         }
         Some(needed)
     }
@@ -87,19 +89,20 @@ impl Requirements {
         self.named().filter(|key| self.keys[key] == Cost::Any)
     }
 
-    /// Only a key that is named is worth the wait between two samples.
+    /// Whether a key that is measured between two samples is needed. Such a key causes a delay, so it is read only if
+    /// it, or a key derived from it, was requested by name.
     pub fn needs_samples(&self) -> bool {
         let mut with_inputs = self.named().flat_map(|key| catalogue::inputs_of(key).into_iter().chain([key]));
         with_inputs.any(|key| key.row.is_sampled)
     }
 
-    /// Whether it needs any of the source's keys that take a context or run work.
+    /// Whether any of this backend's active keys is needed. An active key needs a context or runs work on the GPU.
     pub fn is_active_for(&self, spec: &BackendSpec) -> bool {
         let gives_peers = |key: &KeyInfo| spec.peers.is_some_and(|peers| peers.info() == key);
         let is_named = |key: &KeyInfo| {
             self.keys.contains_key(key) || (gives_peers(key) && self.keys.contains_key(keys::PEERS.info()))
         };
-        // A context that is refused makes a GPU unusable.
+        // The diagnosis needs active keys too, because a GPU that fails to create a context is unusable.
         let is_needed = |key: &KeyInfo| {
             let needs_causes = self.named().any(|key| key.row.needs_runtimes);
             self.everything || (needs_causes && diagnosis::keys_of_causes().contains(&key))

@@ -1,11 +1,11 @@
-//! Whether a saved snapshot has all that a question needs.
+//! Checks whether a saved snapshot has everything that a survey's requirements need.
 
 use super::replay;
 use super::requirements::Requirements;
 use crate::backend;
 use crate::model::{Backend, BackendReport, DeviceReport, KeyInfo, MissingKind, Role, Snapshot, Status};
 
-/// Returns what the question needs and the snapshot was saved without.
+/// Returns a description of something that the requirements need and the snapshot was saved without.
 pub fn shortfall(requirements: &Requirements, snapshot: &Snapshot) -> Option<String> {
     omitted_vendor(requirements, snapshot)
         .map(|vendor| format!("its {vendor} GPUs"))
@@ -13,7 +13,7 @@ pub fn shortfall(requirements: &Requirements, snapshot: &Snapshot) -> Option<Str
         .or_else(|| unasked_key(requirements, snapshot))
 }
 
-/// Whether the question would create a context or run work, and the snapshot was taken without doing so.
+/// Whether the requirements need a context or work on a GPU, but the snapshot was taken without that.
 pub fn lacks_active_keys(requirements: &Requirements, snapshot: &Snapshot) -> bool {
     let specs = backend::ALL.iter().filter(|spec| requirements.active && requirements.is_active_for(spec));
     let mut keys = specs.flat_map(|spec| spec.keys()).filter(|key| key.is_active());
@@ -52,7 +52,8 @@ fn skipped_backend(requirements: &Requirements, snapshot: &Snapshot) -> Option<B
     let skipped = Backend::all().filter(|&backend| snapshot.report(backend).is_some_and(is_skipped));
     let relevant: Vec<_> =
         skipped.filter(|&backend| snapshot.gpus.iter().any(|gpu| would_answer_for(backend, gpu))).collect();
-    // Replaying the plan is slow for a fleet, and a whole snapshot never needs it.
+    // Replay the plan only if a relevant backend was skipped. Replaying is slow for many hosts, and a full snapshot
+    // never needs it.
     let asked = if relevant.is_empty() { Vec::new() } else { replay::backends_asked(requirements, snapshot) };
     relevant.into_iter().find(|backend| asked.contains(backend))
 }

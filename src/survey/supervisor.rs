@@ -13,13 +13,14 @@ use crate::model::{Backend, Error, ErrorKind, Rejected, Role, Status};
 use crate::os;
 use crate::runner::{Ended, Ending, Runner};
 
-/// The time that killed probes are given to exit after the deadline.
+/// How long to wait after the deadline for killed probes to exit.
 const GRACE: Duration = Duration::from_millis(250);
 const MAX_BAD_LIBRARIES: usize = 6;
 
 /// One job, with all the attempts that it takes to find a working library.
 struct Probe {
-    /// The job, if its process could not be started, as at the limit on processes. It is retried when another exits.
+    /// The job and the error, if the process could not be started (for example, at the process limit). The job is
+    /// retried when another probe exits.
     deferred: Option<(Job, io::Error)>,
     /// The report of the last attempt that found a library.
     report: ProbeReport,
@@ -28,7 +29,7 @@ struct Probe {
 
 pub struct Supervisor<'a> {
     probes: Vec<Probe>,
-    /// Each worker's tag is its position in `probes`.
+    /// Runs the child processes. Each process is tagged with its index in `probes`.
     runner: Runner<usize, Collector>,
     settings: &'a Settings,
     watch: &'a mut dyn FnMut(Progress),
@@ -39,19 +40,16 @@ impl<'a> Supervisor<'a> {
         Supervisor { probes: Vec::new(), runner: Runner::new(), settings, watch }
     }
 
-    /// Starts the jobs and waits for their answers. If one hangs, this returns early to leave time for later jobs.
+    /// Starts the jobs and waits for their results. If a job hangs, this returns early to leave time for later jobs.
     pub fn run(&mut self, jobs: Vec<Job>) {
-        // The memory that an earlier probe holds must not be reported as used.
-        self.wait_while(Self::has_exiting, self.soon());
+        // Wait for earlier probes to exit, so that the GPU memory that they hold is not reported as used.
+        self.wait_while(Self::has_exiting, self.soft_deadline());
         for job in jobs {
-            self.probes.push(Probe {
-                deferred: None,
-                report: ProbeReport::new(job.clone()),
-                bad_libraries: Vec::new(),
-            });
+            let report = ProbeReport::new(job.clone());
+            self.probes.push(Probe { deferred: None, report, bad_libraries: Vec::new() });
             self.launch(self.probes.len() - 1, job);
         }
-        self.wait_while(Self::is_busy, self.soon());
+        self.wait_while(Self::is_busy, self.soft_deadline());
     }
 
     fn launch(&mut self, position: usize, job: Job) {
@@ -63,16 +61,18 @@ impl<'a> Supervisor<'a> {
     /// Returns what each probe has reported so far, in the order in which they were started.
     pub fn reports(&self) -> Vec<&ProbeReport> {
         let mut reports: Vec<_> = self.probes.iter().map(|probe| &probe.report).collect();
-        self.runner.running.iter().for_each(|one| reports[one.tag] = &one.listener.report);
+        self.runner.running.iter().for_each(|worker| reports[worker.tag] = &worker.listener.report);
         reports
     }
 
-    /// Whether another probe may be started. One that started after the timeout would be blamed for another's hang.
+    /// Whether another probe may be started. A probe that started after the timeout would be reported as timed out,
+    /// although a different probe caused the delay.
     pub fn has_time(&self) -> bool {
-        self.probes.is_empty() || (!self.is_late() && (self.is_busy() || self.deferred().is_none()))
+        self.probes.is_empty() || (!self.is_past_timeout() && (self.is_busy() || self.deferred().is_none()))
     }
 
-    /// Returns an error if a probe never ran, because its runtime would appear to have no GPU.
+    /// Returns an error if a probe's process could not be started. Otherwise that probe's runtime would appear to have
+    /// no GPU.
     pub fn check_that_all_started(&self) -> Result<(), Error> {
         let Some(error) = self.deferred() else { return Ok(()) };
         let program = self.settings.program.as_ref().map_or("a process".into(), |path| path.display().to_string());
@@ -84,10 +84,10 @@ impl<'a> Supervisor<'a> {
     }
 
     pub fn is_busy(&self) -> bool {
-        !self.runner.running.is_empty() || (self.deferred().is_some() && self.has_exiting() && !self.is_late())
+        !self.runner.running.is_empty() || (self.deferred().is_some() && self.has_exiting() && !self.is_past_timeout())
     }
 
-    fn is_late(&self) -> bool {
+    fn is_past_timeout(&self) -> bool {
         self.runner.elapsed() >= self.settings.timeout
     }
 
@@ -95,8 +95,9 @@ impl<'a> Supervisor<'a> {
         self.runner.exiting().next().is_some()
     }
 
-    fn soon(&self) -> Duration {
-        self.runner.elapsed() + patience(self.settings.timeout.saturating_sub(self.runner.elapsed()))
+    /// Returns the time, measured from the start of the survey, after which later probes stop waiting for a slow one.
+    fn soft_deadline(&self) -> Duration {
+        self.runner.elapsed() + max_delay(self.settings.timeout.saturating_sub(self.runner.elapsed()))
     }
 
     /// Waits until every probe has answered or timed out.
@@ -106,8 +107,9 @@ impl<'a> Supervisor<'a> {
 
     /// Waits until the probes' processes have exited.
     ///
-    /// A management library holds no GPU memory, and waiting for it to release its driver takes a fifth of a quick
-    /// survey. So gpuq does not wait for it, except in a container, whose first process may never reap orphans.
+    /// The wait is skipped if no probe started a compute runtime and all succeeded. A management library holds no GPU
+    /// memory, and waiting for it to release its driver takes a fifth of a quick survey's time. In a container gpuq
+    /// always waits, because the container's first process may never reap orphans.
     pub fn finish(mut self) {
         let is_harmless =
             |probe: &Probe| !probe.report.backend().computes() && probe.report.outcome.status == Status::Ok;
@@ -116,21 +118,20 @@ impl<'a> Supervisor<'a> {
         }
     }
 
-    /// `latest` is measured from the start of the survey.
-    fn wait_while(&mut self, holds: fn(&Self) -> bool, latest: Duration) {
+    /// Handles the probes' events while `condition` is true, until `deadline`, which is measured from the start of the
+    /// survey.
+    fn wait_while(&mut self, condition: fn(&Self) -> bool, deadline: Duration) {
         loop {
             self.advance();
-            let left = latest.saturating_sub(self.runner.elapsed());
-            if !holds(self) || left.is_zero() {
+            let left = deadline.saturating_sub(self.runner.elapsed());
+            if !condition(self) || left.is_zero() {
                 return;
             }
-            let at_work = self.runner.running.iter().map(|one| &one.listener).filter(|probe| !probe.is_paused);
-            let calls = at_work.map(|probe| (probe.report.backend(), probe.call.as_deref()));
+            let running = self.runner.running.iter().map(|worker| &worker.listener).filter(|probe| !probe.is_paused);
+            let calls = running.map(|probe| (probe.report.backend(), probe.call.as_deref()));
             let exits = self.runner.exiting().map(|position| (self.probes[position].report.backend(), Some("exit")));
-            (self.watch)(Progress::Waiting {
-                waited: self.runner.elapsed(),
-                calls: &Vec::from_iter(calls.chain(exits)),
-            });
+            let calls = &Vec::from_iter(calls.chain(exits));
+            (self.watch)(Progress::Waiting { waited: self.runner.elapsed(), calls });
             self.runner.wait(left);
         }
     }
@@ -147,11 +148,11 @@ impl<'a> Supervisor<'a> {
                 Ending::TimedOut => collector.abort(Status::TimedOut, &format!("gave no answer within {seconds} s")),
             }
             (self.watch)(Progress::Ended { report: &collector.report.outcome, output: &output, took });
-            if let Some(retry) = self.probes[tag].conclude(collector).filter(|_| !self.is_late()) {
+            if let Some(retry) = self.probes[tag].conclude(collector).filter(|_| !self.is_past_timeout()) {
                 self.launch(tag, retry);
             }
         }
-        if has_room && !self.is_late() {
+        if has_room && !self.is_past_timeout() {
             for position in 0..self.probes.len() {
                 if let Some((job, _)) = self.probes[position].deferred.take() {
                     self.launch(position, job);
@@ -163,40 +164,42 @@ impl<'a> Supervisor<'a> {
 
     /// Resumes each paused probe once the probe that it waits for has exited.
     fn resume_paused(&mut self) {
-        // An inventory that hangs must not prevent a runtime from answering.
-        let is_overdue = self.runner.elapsed() > patience(self.settings.timeout);
-        let alive = self.runner.running.iter().map(|one| one.tag).chain(self.runner.exiting());
+        // Stop waiting for the kernel's probe after a while, so that a hang there does not block a runtime's probe.
+        let is_overdue = self.runner.elapsed() > max_delay(self.settings.timeout);
+        let alive = self.runner.running.iter().map(|worker| worker.tag).chain(self.runner.exiting());
         let mut awaited: Vec<Backend> = alive.map(|position| self.probes[position].report.backend()).collect();
         awaited.retain(|backend| !(is_overdue && backend.role() == Role::Inventory));
-        for one in &mut self.runner.running {
-            if one.listener.is_paused && one.listener.report.job.waits_for.is_none_or(|other| !awaited.contains(&other))
+        for worker in &mut self.runner.running {
+            if worker.listener.is_paused
+                && worker.listener.report.job.waits_for.is_none_or(|other| !awaited.contains(&other))
             {
-                one.listener.is_paused = false;
-                one.resume();
+                worker.listener.is_paused = false;
+                worker.resume();
             }
         }
     }
 }
 
-/// Returns how long a slow probe may delay the probes that follow it, when this much time is left.
-fn patience(left: Duration) -> Duration {
+/// Returns how long a slow probe may delay the probes that follow it. `left` is the time left until the timeout.
+fn max_delay(left: Duration) -> Duration {
     Duration::from_secs(2).min(left / 3)
 }
 
 impl Probe {
-    /// Keeps the process's report. If its library was at fault, this returns the job that would try the next one.
+    /// Stores the report of a finished attempt. If another library should be tried, returns the job for that retry.
     fn conclude(&mut self, collector: Collector) -> Option<Job> {
         let Collector { report, loading, .. } = collector;
         let (bad_library, mut retry) = (bad_library(&report), report.job.clone());
         let mut rejected = report.outcome.rejected.clone();
-        // With no other library to be had, the first one's failure is the one to tell.
+        // Keep the report of the first attempt, unless a retry finds a library that works.
         let found_a_good_one = report.outcome.library.is_some() && bad_library.is_none();
         let lists_nothing = found_a_good_one && report.job.spec.tries_older_libraries && report.devices.is_empty();
         if retry.request.skip.is_empty() || (found_a_good_one && !lists_nothing) {
             self.report = report;
         }
         self.bad_libraries.extend(bad_library.clone());
-        // The linker's find is tried again by its path, which says more than its bare name.
+        // A library that the dynamic linker found by name is tried again by its full path. Report only the attempt with
+        // the path, which is more informative.
         let has_a_path = |name: &str| {
             self.bad_libraries.iter().any(|bad| bad.library != name && Path::new(&bad.library).ends_with(name))
         };
@@ -209,11 +212,12 @@ impl Probe {
     }
 }
 
-/// The library, if it is the file that is at fault and not the driver behind it.
+/// Returns the probe's library if the failure was caused by the library file itself, and not by the driver that it
+/// calls.
 fn bad_library(report: &ProbeReport) -> Option<Rejected> {
     let (outcome, library) = (&report.outcome, report.outcome.library.clone()?);
     let failed_at_once = outcome.status == Status::Failed && report.devices.is_empty();
-    // NVML's stub has no error code of its own.
+    // NVML's stub library has no distinct error code, so recognize it by its `stubs` directory.
     let is_in_stubs =
         report.real_library.as_deref().and_then(Path::parent).is_some_and(|directory| directory.ends_with("stubs"));
     let stub = report.failure == Some(FailureKind::Stub) || (failed_at_once && is_in_stubs);
@@ -226,11 +230,6 @@ fn bad_library(report: &ProbeReport) -> Option<Rejected> {
         Some(_) => report.backend().library_variable(),
         None => os::variable_behind(library.as_ref()).map(Into::into),
     };
-    Some(Rejected {
-        variable,
-        library,
-        error: outcome.message.clone().unwrap_or_default(),
-        stub,
-        ..Rejected::default()
-    })
+    let error = outcome.message.clone().unwrap_or_default();
+    Some(Rejected { variable, library, error, stub, ..Rejected::default() })
 }

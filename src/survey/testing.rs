@@ -1,4 +1,4 @@
-//! Probes' reports, for the tests of the plan and the join.
+//! Builders of probe reports for the unit tests of the plan and the join.
 
 use serde_json::{Value as Json, json};
 
@@ -9,14 +9,14 @@ use crate::backend::spec::BackendSpec;
 use crate::model::{Driver, Status};
 use crate::testing::facts;
 
-/// A probe that ended well. A device's `parts` are its subdevices.
+/// Returns the report of a successful probe with these devices. A device can have a `subdevices` array.
 pub fn answered(spec: &'static BackendSpec, devices: impl IntoIterator<Item = Json>) -> ProbeReport {
     let mut report = ProbeReport::new(Job::new(spec));
     let mut driver = Driver::default();
     for (index, mut device) in (0..).zip(devices) {
-        let parts = device.as_object_mut().unwrap().remove("parts").unwrap_or(json!([]));
-        for (subindex, part) in (0..).zip(parts.as_array().unwrap()) {
-            report.devices.insert(DeviceId(index, Some(subindex)), facts(part.clone()));
+        let subdevices = device.as_object_mut().unwrap().remove("subdevices").unwrap_or(json!([]));
+        for (subindex, subdevice) in (0..).zip(subdevices.as_array().unwrap()) {
+            report.devices.insert(DeviceId(index, Some(subindex)), facts(subdevice.clone()));
         }
         report.devices.insert(DeviceId(index, None), facts(device));
         driver.devices.push(index);
@@ -27,7 +27,7 @@ pub fn answered(spec: &'static BackendSpec, devices: impl IntoIterator<Item = Js
     report
 }
 
-/// The same probe, ended by a call's error.
+/// Changes a report so that the probe failed with this error code.
 pub fn failing(mut report: ProbeReport, code: i64) -> ProbeReport {
     report.outcome.status = Status::Failed;
     report.outcome.message = Some(format!("init returned {code}"));
@@ -41,8 +41,8 @@ pub fn address(bus: u32) -> String {
     format!("0000:{bus:02x}:00.0")
 }
 
-/// The kernel's word on a card with its right driver.
-pub fn card(driver: &str, bus: u32) -> Json {
+/// Returns the kernel's facts for a GPU that is bound to this driver. The vendor is chosen to match the driver.
+pub fn kernel_gpu(driver: &str, bus: u32) -> Json {
     let vendor = match driver {
         "nvidia" => 0x10de,
         "amdgpu" => 0x1002,
@@ -52,12 +52,12 @@ pub fn card(driver: &str, bus: u32) -> Json {
     json!({"kernel.address": address(bus), "kernel.vendor": vendor, "kernel.driver": driver})
 }
 
-/// The kernel's probe, with a card on each of the buses from 1.
+/// Returns the kernel's report with one GPU for each driver, on PCI buses 1, 2 and so on.
 pub fn inventory(drivers: &[&str]) -> ProbeReport {
-    answered(&kernel::SPEC, drivers.iter().zip(1..).map(|(driver, bus)| card(driver, bus)))
+    answered(&kernel::SPEC, drivers.iter().zip(1..).map(|(driver, bus)| kernel_gpu(driver, bus)))
 }
 
-/// The first object, with the second's entries added.
+/// Returns the JSON object `device` with the entries of `more` added.
 pub fn with(mut device: Json, more: Json) -> Json {
     device.as_object_mut().unwrap().extend(more.as_object().unwrap().clone());
     device

@@ -1,6 +1,6 @@
-//! Giving a card and its subdevices their common keys.
+//! Derives the common (vendor-independent) keys of a GPU and its subdevices from the backends' own keys.
 
-use super::placement::{Card, Part};
+use super::placement::{JoinedDevice, JoinedGpu};
 use crate::backend::protocol::DeviceId;
 use crate::model::{
     Backend, DeviceReport, Fact, Facts, Host, KeyInfo, Missing, Reading, Role, RuntimeIndex, Split, Value, keys,
@@ -8,63 +8,60 @@ use crate::model::{
 use crate::vendor_spec::Subdevices;
 use crate::{catalogue, vendor_spec};
 
-/// The common keys that rules derive.
+/// Returns the common keys that rules derive, each with how its value is split between a GPU and its subdevices.
 fn derived() -> impl Iterator<Item = (&'static KeyInfo, Split)> {
     keys::COMMON.iter().filter_map(|key| Some((key, key.row.split?)))
 }
 
-pub fn complete(card: Card, host: &Host) -> DeviceReport {
-    let has_functions = card.has_listed_functions();
-    let Card { address, whole, parts, .. } = card;
+pub fn complete(gpu: JoinedGpu, host: &Host) -> DeviceReport {
+    let has_functions = gpu.has_listed_functions();
+    let JoinedGpu { address, whole, subdevices: joined_subdevices, .. } = gpu;
     let mut seen_by = whole.seen_by.clone();
     let mut subdevices = Vec::new();
-    for (subindex, part) in parts {
-        // A runtime's device for the whole card already stands for that runtime's subdevices.
-        let lists_the_card = |backend: &Backend| has_functions && whole.seen_by.iter().any(|(own, _)| own == backend);
+    for (subindex, joined) in joined_subdevices {
+        // Add to the GPU's `seen_by` only the subdevices that a runtime lists as top-level devices. If the runtime also
+        // lists the whole GPU, that entry already covers them.
+        let lists_the_gpu = |backend: &Backend| has_functions && whole.seen_by.iter().any(|(own, _)| own == backend);
         let is_its_own =
-            |(backend, DeviceId(_, subindex)): &&(Backend, DeviceId)| subindex.is_none() && !lists_the_card(backend);
-        seen_by.extend(part.seen_by.iter().filter(is_its_own));
-        let own = part.seen_by.clone();
-        let mut subdevice = device(part, own, host);
+            |(backend, DeviceId(_, subindex)): &&(Backend, DeviceId)| subindex.is_none() && !lists_the_gpu(backend);
+        seen_by.extend(joined.seen_by.iter().filter(is_its_own));
+        let own = joined.seen_by.clone();
+        let mut subdevice = derive_report(joined, own, host);
         subdevice.facts.set(keys::SUBINDEX, subindex);
         subdevices.push(subdevice);
     }
-    let mut card = DeviceReport { subdevices, ..device(whole, seen_by, host) };
+    let mut gpu = DeviceReport { subdevices, ..derive_report(whole, seen_by, host) };
     if let Some(address) = address {
-        card.facts.set(keys::PCI_ADDRESS, address);
+        gpu.facts.set(keys::PCI_ADDRESS, address);
     }
 
-    let vendor = card.with_subdevices().find_map(|device| vendor_spec::subdevices(device.vendor()));
-    if !card.subdevices.is_empty() {
-        let add_up = match vendor {
-            _ if has_functions => Err(Missing::other("SR-IOV functions need not cover the card")),
-            Some(vendor) => (vendor.check_complete)(&card, host),
+    let vendor = gpu.with_subdevices().find_map(|device| vendor_spec::subdevices(device.vendor()));
+    if !gpu.subdevices.is_empty() {
+        let completeness = match vendor {
+            _ if has_functions => Err(Missing::other("SR-IOV functions may not cover the whole GPU")),
+            Some(vendor) => (vendor.check_complete)(&gpu, host),
             None => Ok(()),
         };
-        combine(&mut card, vendor, &add_up);
-        share_vendor_keys(&mut card);
-    } else if let Some(Err(doubt)) = vendor.map(|vendor| (vendor.check_whole)(&card, host)) {
-        // The driver sums the cache over the parts too.
+        combine(&mut gpu, vendor, &completeness);
+        share_vendor_keys(&mut gpu);
+    } else if let Some(Err(reason)) = vendor.map(|vendor| (vendor.check_whole)(&gpu, host)) {
+        // The GPU may be only partly visible, so its totals are unknown. This includes the cache size, which the driver
+        // also sums over the subdevices.
         for (key, _) in derived().filter(|&(key, split)| split == Split::Sum || key == keys::MEMORY_CACHE.info()) {
-            card.facts.insert(key, Err(doubt.clone()));
+            gpu.facts.insert(key, Err(reason.clone()));
         }
     }
-    card.update_all(|device| {
-        for (key, _) in derived() {
-            device
-                .facts
-                .fill(key, || Err(if host.is_windows() { Missing::not_on_windows() } else { Missing::not_reported() }));
-        }
-    });
-    card
+    let unreported = if host.is_windows() { Missing::not_on_windows } else { Missing::not_reported };
+    gpu.update_all(|device| derived().for_each(|(key, _)| device.facts.fill(key, || Err(unreported()))));
+    gpu
 }
 
-/// The part's facts, with those that follow from them alone.
-fn device(part: Part, mut seen_by: Vec<(Backend, DeviceId)>, host: &Host) -> DeviceReport {
-    let mut facts = part.facts;
-    // A fallback that was loaded only for its own keys is the source of no other.
+/// Returns a report with the device's facts and the common keys that can be derived from those facts alone.
+fn derive_report(joined: JoinedDevice, mut seen_by: Vec<(Backend, DeviceId)>, host: &Host) -> DeviceReport {
+    let mut facts = joined.facts;
+    // If OpenCL or Vulkan was loaded only for its own keys, do not derive common keys from them.
     let is_only_for_keys =
-        |backend: Backend| backend.role() == Role::Fallback && part.seen_by.iter().all(|(seen, _)| *seen != backend);
+        |backend: Backend| backend.role() == Role::Fallback && joined.seen_by.iter().all(|(seen, _)| *seen != backend);
     let is_input = |key: &KeyInfo| !key.backend().is_some_and(is_only_for_keys);
     let derived = if facts.known().all(|(key, _)| is_input(key)) {
         catalogue::derive_all(&facts, host)
@@ -77,38 +74,41 @@ fn device(part: Part, mut seen_by: Vec<(Backend, DeviceId)>, host: &Host) -> Dev
     }
 
     seen_by.sort_by_key(|&(backend, id)| (backend.0.report_position, id));
-    let index = |(backend, DeviceId(index, subindex)): (Backend, _)| RuntimeIndex {
+    let to_index = |(backend, id): (Backend, DeviceId)| RuntimeIndex {
         backend: backend.name().into(),
-        index,
-        subindex,
+        index: id.0,
+        subindex: id.1,
     };
-    facts.set(keys::SEEN_BY, seen_by.into_iter().map(index).collect());
+    facts.set(keys::SEEN_BY, seen_by.into_iter().map(to_index).collect());
     DeviceReport { facts, subdevices: Vec::new() }
 }
 
-/// Makes a split card's common keys describe the whole card, and hands down what holds for its subdevices too.
-fn combine(card: &mut DeviceReport, vendor: Option<&Subdevices>, add_up: &Reading<()>) {
+/// Computes a partitioned GPU's missing common keys from its subdevices, and copies the GPU's shared values to the
+/// subdevices.
+fn combine(gpu: &mut DeviceReport, vendor: Option<&Subdevices>, completeness: &Reading<()>) {
     for (key, split) in derived() {
-        if !card.facts.has(key) {
-            let of_subdevices: Vec<Option<&Fact>> = card.subdevices.iter().map(|part| part.facts.fact(key)).collect();
+        if !gpu.facts.has(key) {
+            let subdevice_facts: Vec<Option<&Fact>> = gpu.subdevices.iter().map(|sub| sub.facts.fact(key)).collect();
             let combined = match split {
-                Split::Shared | Split::Inherited => agreed(&of_subdevices),
-                // The card's own reason says more than that the sum is unknown too.
-                Split::Sum => sum(&of_subdevices, add_up).filter(|sum| sum.is_ok() || card.facts.fact(key).is_none()),
+                Split::Shared | Split::Inherited => agreed(&subdevice_facts),
+                // If the sum is unknown, keep the GPU's own reason for the missing value, which is more specific.
+                Split::Sum => {
+                    sum(&subdevice_facts, completeness).filter(|sum| sum.is_ok() || gpu.facts.fact(key).is_none())
+                }
                 Split::Own if key == keys::UUID.info() => {
-                    vendor.and_then(|vendor| (vendor.gpu_uuid)(card)).map(|uuid| Ok(Value::Text(uuid)))
+                    vendor.and_then(|vendor| (vendor.gpu_uuid)(gpu)).map(|uuid| Ok(Value::Text(uuid)))
                 }
                 Split::Own => {
-                    let is_any_known = of_subdevices.iter().flatten().any(|fact| fact.is_ok());
-                    is_any_known.then(|| Err(Missing::other("each subdevice has its own")))
+                    let is_any_known = subdevice_facts.iter().flatten().any(|fact| fact.is_ok());
+                    is_any_known.then(|| Err(Missing::other("each subdevice has its own value")))
                 }
             };
             if let Some(fact) = combined {
-                card.facts.insert(key, fact);
+                gpu.facts.insert(key, fact);
             }
         }
-        for subdevice in &mut card.subdevices {
-            match (split, card.facts.fact(key)) {
+        for subdevice in &mut gpu.subdevices {
+            match (split, gpu.facts.fact(key)) {
                 (Split::Sum | Split::Own, _) | (_, None) => {}
                 (Split::Inherited, _) if subdevice.facts.has(key) => {}
                 (Split::Shared | Split::Inherited, Some(value @ Ok(_))) => subdevice.facts.insert(key, value.clone()),
@@ -118,7 +118,8 @@ fn combine(card: &mut DeviceReport, vendor: Option<&Subdevices>, add_up: &Readin
     }
 }
 
-/// The value of all who know one, else the first reason.
+/// Returns the value on which all subdevices that have a value agree, or an error if they differ. If none has a value,
+/// returns the first reason.
 fn agreed(facts: &[Option<&Fact>]) -> Option<Fact> {
     let mut facts = facts.iter().flatten().copied();
     let mut values = facts.clone().flatten();
@@ -129,9 +130,9 @@ fn agreed(facts: &[Option<&Fact>]) -> Option<Fact> {
     }
 }
 
-fn sum(facts: &[Option<&Fact>], add_up: &Reading<()>) -> Option<Fact> {
-    if let Err(doubt) = add_up {
-        return Some(Err(doubt.clone()));
+fn sum(facts: &[Option<&Fact>], completeness: &Reading<()>) -> Option<Fact> {
+    if let Err(reason) = completeness {
+        return Some(Err(reason.clone()));
     }
     if facts.iter().all(Option::is_none) {
         return None;
@@ -140,12 +141,11 @@ fn sum(facts: &[Option<&Fact>], add_up: &Reading<()>) -> Option<Fact> {
     Some(total.map(Value::Int).ok_or_else(|| Missing::other("it is not known for every subdevice")))
 }
 
-/// Shows on the card each vendor key that all its subdevices have alike, unless that backend has a word of its own on
-/// the whole card.
-fn share_vendor_keys(card: &mut DeviceReport) {
-    for (key, fact) in card.subdevices[0].facts.known().filter(|(key, _)| !key.is_common() && !key.row.is_numbering) {
-        if card.subdevices.iter().all(|subdevice| subdevice.facts.fact(key) == Some(fact)) {
-            card.facts.fill(key, || fact.clone());
+/// Copies to the GPU each backend key that is equal on all its subdevices, unless the GPU already has that key.
+fn share_vendor_keys(gpu: &mut DeviceReport) {
+    for (key, fact) in gpu.subdevices[0].facts.known().filter(|(key, _)| !key.is_common() && !key.row.is_numbering) {
+        if gpu.subdevices.iter().all(|subdevice| subdevice.facts.fact(key) == Some(fact)) {
+            gpu.facts.fill(key, || fact.clone());
         }
     }
 }

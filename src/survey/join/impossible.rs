@@ -1,10 +1,11 @@
-//! Discarding a common key's value that the device cannot have. Counters wrap, and drivers report placeholders.
+//! Discards impossible values of common keys, which come from counters that wrap around and from drivers' placeholder
+//! values.
 
 use crate::backend::nvml;
 use crate::model::{Facts, KeyInfo, Missing, Value, keys};
 use crate::vendor_spec::health::{PLAUSIBLE_TEMPERATURES, is_plausible_count};
 
-/// This is more than the widest virtual address space.
+/// An upper bound for any memory size, based on the widest virtual address space.
 const MAX_BYTES: u64 = 1 << 57;
 
 /// The greatest plausible value of each key, in the key's own unit.
@@ -46,7 +47,8 @@ fn discard_if(facts: &mut Facts, key: &'static KeyInfo, is_impossible: bool) {
     }
 }
 
-/// Some drivers also count the buffers that they have moved out to the system's memory.
+/// Discards a process's memory usage if it is implausibly large. The limit is higher than the GPU's memory, because
+/// some drivers also count the buffers that they have evicted to system memory.
 fn discard_process_memory(facts: &mut Facts) {
     let Some(mut processes) = facts.get(keys::PROCESSES) else { return };
     let total = facts.get(keys::MEMORY_TOTAL);
@@ -57,9 +59,10 @@ fn discard_process_memory(facts: &mut Facts) {
     facts.set(keys::PROCESSES, processes);
 }
 
-/// NVML omits the processes of other PID namespaces. So in a container, memory in use contradicts an empty list.
+/// Marks an empty process list as unknown if GPU memory is in use. This is for containers, where NVML omits the
+/// processes of other PID namespaces.
 fn discard_empty_process_list(facts: &mut Facts) {
-    /// A driver keeps less than this for itself, and a context takes more.
+    /// A threshold above the memory that the driver uses by itself, and below the memory that one context uses.
     const MIN_USED: u64 = 256 << 20;
     let is_in_use = facts.get(nvml::MEMORY_USED) > Some(MIN_USED) && facts.has(&nvml::MEMORY_RESERVED);
     if is_in_use && facts.get(keys::PROCESS_COUNT) == Some(0) {

@@ -1,12 +1,14 @@
-//! Tidying the probes' reports before their devices are placed.
+//! Prepares the probes' reports before their devices are matched to physical GPUs.
 
 use crate::backend::{self, protocol::DeviceId, vulkan};
-use crate::model::{Facts, Key, Missing, Role, Status};
+use crate::model::{Facts, Key, KeyInfo, Missing, Role, Status};
 use crate::survey::job::{ProbeReport, Purpose};
 
-/// Folds each active probe into its passive one, and numbers a fallback's devices across its drivers.
+/// Returns one report for each library. Each active probe is merged into the first probe of its backend, and the
+/// devices of OpenCL and Vulkan are numbered consecutively across their drivers.
 ///
-/// The cheap sources come first, since they know the partitions and slices that the others' devices may be.
+/// The cheapest backends come first, because they report the partitions and MIG slices to which the other backends'
+/// devices are matched.
 pub fn one_for_each_library(probes: &[&ProbeReport]) -> Vec<ProbeReport> {
     let (active, mut passive): (Vec<&ProbeReport>, Vec<_>) = probes.iter().partition(|probe| probe.job.request.active);
     passive.sort_by_key(|probe| backend::rank(probe.backend()));
@@ -20,16 +22,16 @@ pub fn one_for_each_library(probes: &[&ProbeReport]) -> Vec<ProbeReport> {
         let mut report = probe.clone();
         let active = active.iter().find(|active| active.backend() == probe.backend());
         if let Some(active) = active {
-            absorb(&mut report, active);
+            merge_active(&mut report, active);
         }
         if let Some(fallback) = &probe.job.spec.fallback {
             let first = earlier().map(|report| report.outcome.device_count() as u32).sum();
             renumber(&mut report, fallback.index, first);
             let all: Vec<Facts> = report.devices.values().cloned().collect();
-            let omits_cpus = probe.job.purpose == Purpose::RowsButCpus;
-            report
-                .devices
-                .retain(|_, facts| !(vulkan::is_a_second_view(facts, &all) || omits_cpus && (fallback.is_cpu)(facts)));
+            let omits_cpus = probe.job.purpose == Purpose::DevicesExceptCpus;
+            let is_omitted =
+                |facts: &Facts| vulkan::is_a_second_view(facts, &all) || omits_cpus && (fallback.is_cpu)(facts);
+            report.devices.retain(|_, facts| !is_omitted(facts));
         }
         explain_gaps(&mut report, active.is_some());
         reports.push(report);
@@ -37,7 +39,7 @@ pub fn one_for_each_library(probes: &[&ProbeReport]) -> Vec<ProbeReport> {
     reports
 }
 
-fn absorb(report: &mut ProbeReport, active: &ProbeReport) {
+fn merge_active(report: &mut ProbeReport, active: &ProbeReport) {
     for (id, facts) in &mut report.devices {
         if let Some(more) = active.devices.get(id) {
             facts.extend(more);
@@ -63,22 +65,19 @@ fn renumber(report: &mut ProbeReport, index_key: Key<u32>, first: u32) {
     }
 }
 
-/// Gives a reason to each key that the probe was not asked for, or did not live to read.
+/// Records a reason for each key that needs an active probe, or that the probe did not read because it crashed or timed
+/// out.
 fn explain_gaps(report: &mut ProbeReport, had_active_probe: bool) {
     let (outcome, spec) = (&report.outcome, report.job.spec);
-    let was_cut_short = matches!(outcome.status, Status::Crashed | Status::TimedOut) && !had_active_probe;
-    let reason = match &outcome.message {
-        Some(_) if was_cut_short || had_active_probe => outcome.as_reason(),
-        Some(_) | None => Missing::needs_active(),
-    };
-    // Most of the inventory's keys apply to only some cards, so an absent one may be no gap.
-    let lacks_passive_keys = was_cut_short && spec.backend.role() != Role::Inventory;
-    let gaps: Vec<_> = spec
-        .keys()
-        .filter(|key| key.is_active() || (lacks_passive_keys && !key.row.is_numbering && !key.row.is_slow))
-        .collect();
+    let was_interrupted = matches!(outcome.status, Status::Crashed | Status::TimedOut) && !had_active_probe;
+    let has_error = outcome.message.is_some() && (was_interrupted || had_active_probe);
+    let reason = if has_error { outcome.as_reason() } else { Missing::needs_active() };
+    // Skip the kernel's keys: most apply to only some GPUs, so a missing one may be unrelated to the failure.
+    let lacks_passive_keys = was_interrupted && spec.backend.role() != Role::Inventory;
+    let is_gap = |key: &&KeyInfo| key.is_active() || (lacks_passive_keys && !key.row.is_numbering && !key.row.is_slow);
+    let gaps: Vec<_> = spec.keys().filter(is_gap).collect();
     for (DeviceId(_, subindex), facts) in &mut report.devices {
-        // An active probe asks only about whole devices.
+        // Active keys do not apply to subdevices, because an active probe queries only whole devices.
         for key in gaps.iter().filter(|key| !key.is_active() || subindex.is_none()) {
             facts.fill(key, || Err(reason.clone()));
         }

@@ -1,4 +1,5 @@
-//! From what each probe said to one row for each card. This is a pure function, like all that follows it.
+//! Joins the probes' reports into a snapshot with one entry for each physical GPU. The join is a pure function, and
+//! does not access the machine.
 
 mod common_keys;
 mod hidden;
@@ -21,18 +22,18 @@ pub fn join(mut host: Host, probes: &[&ProbeReport]) -> Snapshot {
     host.nodes = reports.iter().flat_map(|report| report.nodes.values().cloned()).collect();
     host.nics = reports.iter().flat_map(|report| report.nics.clone()).collect();
     let backends = backends(&reports);
-    let mut cards: Vec<DeviceReport> =
-        placement::cards(&reports, &host).into_iter().map(|card| common_keys::complete(card, &host)).collect();
-    for card in &mut cards {
-        mark_access(card, &host);
+    let mut gpus: Vec<DeviceReport> =
+        placement::match_devices(&reports, &host).into_iter().map(|gpu| common_keys::complete(gpu, &host)).collect();
+    for gpu in &mut gpus {
+        mark_access(gpu, &host);
     }
     // Accessible GPUs come first, in PCI order, and those with no address after the others. NPUs follow all GPUs.
-    cards.sort_by_cached_key(|card| (!card.is_gpu(), !card.is_reachable(), card.address().is_none(), card.address()));
-    for (index, card) in (0..).zip(&mut cards) {
-        card.update_all(|device| device.facts.set(keys::INDEX, index));
+    gpus.sort_by_cached_key(|gpu| (!gpu.is_gpu(), !gpu.is_reachable(), gpu.address().is_none(), gpu.address()));
+    for (index, gpu) in (0..).zip(&mut gpus) {
+        gpu.update_all(|device| device.facts.set(keys::INDEX, index));
     }
 
-    let (gpus, unreachable) = cards.into_iter().partition(DeviceReport::is_reachable);
+    let (gpus, unreachable) = gpus.into_iter().partition(DeviceReport::is_reachable);
     let mut snapshot = Snapshot {
         host,
         backends,
@@ -49,12 +50,12 @@ pub fn join(mut host: Host, probes: &[&ProbeReport]) -> Snapshot {
     peers::mark(&mut snapshot.gpus);
     vendor_spec::all().flat_map(|vendor| vendor.after_join).for_each(|step| step(&mut snapshot));
     let is_container = snapshot.host.container || snapshot.host.wsl;
-    for card in snapshot.cards_mut() {
-        card.update_all(|device| {
+    for gpu in snapshot.cards_mut() {
+        gpu.update_all(|device| {
             impossible::discard(&mut device.facts, is_container);
             vendor_spec::architectures::describe(&mut device.facts);
         });
-        single_subdevice::describe(card);
+        single_subdevice::describe(gpu);
     }
     mark_each(&mut snapshot, keys::NIC_NEAREST, |snapshot, device| Some(analysis::nearest_nic(&snapshot.host, device)));
     mark_each(&mut snapshot, keys::REASON, |snapshot, device| reason(snapshot, device).map(Ok));
@@ -62,7 +63,7 @@ pub fn join(mut host: Host, probes: &[&ProbeReport]) -> Snapshot {
     snapshot
 }
 
-/// Assesses each GPU once. Its subdevices share its health.
+/// Sets the health keys. Each GPU is assessed once, and its subdevices get the same result.
 fn mark_health(snapshot: &mut Snapshot) {
     let assessments = snapshot.cards().map(|gpu| Assessment::of(snapshot, gpu));
     let results: Vec<_> = assessments.map(|health| (health.verdict(), health.checked(), health.summary())).collect();
@@ -75,7 +76,7 @@ fn mark_health(snapshot: &mut Snapshot) {
     }
 }
 
-/// Every backend, asked or not, with the inventory first.
+/// Returns a report for every backend, including the skipped ones, with the kernel's report first.
 fn backends(reports: &[ProbeReport]) -> Vec<BackendReport> {
     let mut specs = backend::ALL.to_vec();
     specs.sort_by_key(|spec| spec.backend.role() != Role::Inventory);
@@ -90,19 +91,21 @@ fn backends(reports: &[ProbeReport]) -> Vec<BackendReport> {
     backends
 }
 
-/// A library that lists a device outranks the kernel's evidence against it. A management library, however, goes on
-/// listing a GPU that has fallen off the bus.
-fn mark_access(card: &mut DeviceReport, host: &Host) {
+/// Sets the key `reachable` on a GPU and its subdevices.
+///
+/// A device that a library lists is accessible, even if the kernel's data suggests otherwise. For a GPU that has fallen
+/// off the bus, only a compute runtime counts, because a management library continues to list such a GPU.
+fn mark_access(gpu: &mut DeviceReport, host: &Host) {
     let is_listed = |device: &DeviceReport| match diagnosis::is_off_the_bus(device) {
         true => !backend::runtimes_of(device).is_empty(),
         false => !device.seen_by().is_empty(),
     };
     let is_open = |device: &DeviceReport| is_listed(device) || diagnosis::obstacle(host, device).is_none();
-    let card_is_open = is_open(card);
-    card.update_all(|device| device.facts.set(keys::REACHABLE, card_is_open && is_open(device)));
+    let gpu_is_open = is_open(gpu);
+    gpu.update_all(|device| device.facts.set(keys::REACHABLE, gpu_is_open && is_open(device)));
 }
 
-/// Gives each card and subdevice a key whose value depends on the whole snapshot.
+/// Sets `key` on each GPU and subdevice, for a key whose value depends on the whole snapshot.
 fn mark_each<T: KeyType>(
     snapshot: &mut Snapshot,
     key: Key<T>,
@@ -110,8 +113,8 @@ fn mark_each<T: KeyType>(
 ) {
     let devices = snapshot.cards().flat_map(DeviceReport::with_subdevices);
     let mut values = devices.map(|device| value(snapshot, device)).collect::<Vec<_>>().into_iter();
-    for card in snapshot.cards_mut() {
-        card.update_all(|device| {
+    for gpu in snapshot.cards_mut() {
+        gpu.update_all(|device| {
             if let Some(Some(value)) = values.next() {
                 device.facts.put(key, value);
             }
@@ -133,7 +136,7 @@ fn is_usable(snapshot: &Snapshot, device: &DeviceReport) -> Reading<bool> {
     } else if !snapshot.was_asked(runtime) {
         Err(Missing::not_asked(runtime.title()))
     } else if runtime.role() == Role::Native && snapshot.lists_gpu_without_address(runtime) {
-        Err(Missing::other(format!("{} gives no PCI address to tell by", runtime.title())))
+        Err(Missing::other(format!("{} reports no PCI address to identify the GPU", runtime.title())))
     } else {
         Ok(false)
     }

@@ -1,5 +1,7 @@
-//! Deciding which physical card, and which part of it, each backend's device is: by PCI address, else by UUID, else
-//! because only one card is left. What is ambiguous stays a row of its own.
+//! Matches each device that a backend lists to a physical GPU, or to one of its subdevices.
+//!
+//! Devices are matched by PCI address, then by UUID, and then by elimination if only one GPU is left. A device whose
+//! match is ambiguous becomes a separate GPU.
 
 use std::collections::BTreeMap;
 
@@ -10,241 +12,247 @@ use crate::survey::job::{ProbeReport, Purpose};
 use crate::vendor_spec::{Listing, Subdevices};
 use crate::{backend, catalogue, vendor_spec};
 
-/// A card as a whole, or one tile, partition or slice.
+/// The facts that all backends report about one device, which is a whole GPU or one tile, partition or MIG slice.
 #[derive(Default)]
-pub struct Part {
+pub struct JoinedDevice {
     pub facts: Facts,
     pub seen_by: Vec<(Backend, DeviceId)>,
-    /// Bare hex digits.
+    /// The UUID as hex digits, without a prefix or dashes.
     uuid: Option<String>,
 }
 
 #[derive(Default)]
-pub struct Card {
+pub struct JoinedGpu {
     pub address: Option<PciAddress>,
-    pub whole: Part,
-    pub parts: BTreeMap<u32, Part>,
-    /// The number of the part that each SR-IOV function is, once a runtime has listed it.
+    pub whole: JoinedDevice,
+    pub subdevices: BTreeMap<u32, JoinedDevice>,
+    /// The subdevice number of each SR-IOV virtual function that a runtime has listed.
     function_numbers: BTreeMap<PciAddress, u32>,
 }
 
-/// One device as one backend lists it.
-struct Listed<'a> {
+/// One device as it is reported by one backend.
+struct ListedDevice<'a> {
     backend: Backend,
     id: DeviceId,
     facts: &'a Facts,
     address: Option<PciAddress>,
     uuid: Option<String>,
-    /// Its number on its card and that card's UUID, where its own UUID tells them.
-    part_by_uuid: Option<(u32, String)>,
-    /// The inventory lists physical cards, so no runtime's quirk applies to its devices.
+    /// The subdevice number and the parent GPU's UUID, if this device's UUID encodes them.
+    subdevice_by_uuid: Option<(u32, String)>,
+    /// The vendor's rules for matching subdevices. `None` for a device from the kernel, which lists physical GPUs and
+    /// has none of the runtimes' quirks.
     vendor: Option<&'static Subdevices>,
-    /// Who made it, unless it is no GPU.
-    maker: Option<Vendor>,
+    /// The GPU's vendor. `None` if the device is not a GPU, or comes from the kernel's list.
+    manufacturer: Option<Vendor>,
 }
 
-pub fn cards(reports: &[ProbeReport], host: &Host) -> Vec<Card> {
-    let mut cards = Vec::new();
+pub fn match_devices(reports: &[ProbeReport], host: &Host) -> Vec<JoinedGpu> {
+    let mut gpus = Vec::new();
     for report in reports {
-        add_devices(&mut cards, report, host);
+        add_devices(&mut gpus, report, host);
     }
-    cards
+    gpus
 }
 
-fn add_devices(cards: &mut Vec<Card>, report: &ProbeReport, host: &Host) {
+fn add_devices(gpus: &mut Vec<JoinedGpu>, report: &ProbeReport, host: &Host) {
     let adds_keys_only = report.job.purpose == Purpose::KeysOnly;
-    let is_for_keys =
-        |device: &Listed| adds_keys_only && !device.maker.is_some_and(|maker| report.job.opens.contains(&maker));
-    let known: Vec<&Facts> = cards.iter().map(|card| &card.whole.facts).collect();
-    let listed = report.devices.iter().map(|(&id, facts)| Listed::new(report.backend(), id, facts, &known, host));
+    let is_for_keys = |device: &ListedDevice| {
+        adds_keys_only && !device.manufacturer.is_some_and(|manufacturer| report.job.opens.contains(&manufacturer))
+    };
+    let known: Vec<&Facts> = gpus.iter().map(|gpu| &gpu.whole.facts).collect();
+    let listed = report.devices.iter().map(|(&id, facts)| ListedDevice::new(report.backend(), id, facts, &known, host));
     let (mut devices, subdevices): (Vec<_>, Vec<_>) = listed.partition(|device| device.id.1.is_none());
     forget_ambiguous_uuids(&mut devices);
-    let mut left_over = left_over(&devices, cards, host);
-    left_over.extend(alone_of_their_kind(&devices, cards, report.job.spec.is_graphics_api(), host));
-    let (mut by_card, mut functions) = (BTreeMap::<usize, Vec<Listed>>::new(), Vec::new());
+    let mut inferred = match_by_elimination(&devices, gpus, host);
+    inferred.extend(match_by_pci_ids(&devices, gpus, report.job.spec.is_graphics_api(), host));
+    let (mut by_gpu, mut functions) = (BTreeMap::<usize, Vec<ListedDevice>>::new(), Vec::new());
     for device in devices {
-        if let Some((position, address)) = device.find_card_of_function(cards) {
+        if let Some((position, address)) = device.find_parent_of_function(gpus) {
             functions.push((position, address, device));
             continue;
         }
-        let position = match device.find_card(cards).or(left_over.get(&device.id).copied()) {
+        let position = match device.find_gpu(gpus).or(inferred.get(&device.id).copied()) {
             Some(position) => position,
             None if adds_keys_only => continue,
             None => {
-                cards.push(Card::default());
-                cards.len() - 1
+                gpus.push(JoinedGpu::default());
+                gpus.len() - 1
             }
         };
-        cards[position].learn_identity(&device);
-        by_card.entry(position).or_default().push(device);
+        gpus[position].learn_identity(&device);
+        by_gpu.entry(position).or_default().push(device);
     }
 
-    let parts = cards.iter().flat_map(|card| card.parts.values().chain([&card.whole]));
-    let machine: Vec<&Facts> = parts.map(|part| &part.facts).collect();
+    let all = gpus.iter().flat_map(|gpu| gpu.subdevices.values().chain([&gpu.whole]));
+    let machine: Vec<&Facts> = all.map(|joined| &joined.facts).collect();
     let numbers: Vec<_> =
-        by_card.iter().map(|(&position, devices)| cards[position].part_numbers(devices, &machine, host)).collect();
-    for ((position, devices), numbers) in by_card.into_iter().zip(numbers) {
+        by_gpu.iter().map(|(&position, devices)| gpus[position].subdevice_numbers(devices, &machine, host)).collect();
+    for ((position, devices), numbers) in by_gpu.into_iter().zip(numbers) {
         for (device, number) in devices.iter().zip(numbers) {
-            cards[position].attach(device, number, is_for_keys(device));
+            gpus[position].attach(device, number, is_for_keys(device));
             for subdevice in subdevices.iter().filter(|subdevice| subdevice.id.0 == device.id.0) {
-                cards[position].attach(subdevice, subdevice.number_by_uuid().or(subdevice.id.1), adds_keys_only);
+                gpus[position].attach(subdevice, subdevice.number_by_uuid().or(subdevice.id.1), adds_keys_only);
             }
         }
     }
     for (position, address, device) in functions {
-        let number = cards[position].function_number(address);
-        cards[position].attach(&device, Some(number), adds_keys_only);
+        let number = gpus[position].function_number(address);
+        gpus[position].attach(&device, Some(number), adds_keys_only);
     }
 }
 
-/// The GPUs that nothing places, each with the position of the kernel's card that it must be.
+/// Matches by elimination the devices that have no PCI address and no matching UUID. Returns each matched device with
+/// the index of its GPU in `gpus`.
 ///
-/// That is the one card on no bus. A management library, which counts in the bus's order, can also have as many cards
-/// of which it can say nothing as the kernel has left over. Those are lost.
-fn left_over(devices: &[Listed], cards: &[Card], host: &Host) -> BTreeMap<DeviceId, usize> {
-    let is_unplaced = |device: &&Listed| device.address.is_none() && device.find_card(cards).is_none();
-    let unplaced: Vec<&Listed> = devices.iter().filter(|device| device.maker.is_some()).filter(is_unplaced).collect();
-    let Some(first) = unplaced.first() else { return BTreeMap::new() };
-    let are_lost = first.backend.role() == Role::Management && unplaced.iter().all(|device| device.uuid.is_none());
-    let taken: Vec<usize> = devices.iter().filter_map(|device| device.find_card(cards)).collect();
-    let can_be = |card: &Card| {
-        let (facts, is_on_the_chip) = (&card.whole.facts, card.whole.facts.has(&kernel::PLATFORM_DEVICE));
-        let is_same_vendor = catalogue::derive(keys::VENDOR, facts, host) == first.maker;
-        // Arm's own OpenCL driver gives the GPU's ID in place of a vendor's.
-        let may_be_same_vendor = is_same_vendor || first.maker == Some(Vendor::Other);
+/// A single such device matches the only remaining platform GPU, which is not on a PCI bus. A management library can
+/// also list lost GPUs, with no address or UUID. It lists GPUs in PCI order, so these are matched in order if the
+/// kernel has the same number of unmatched GPUs.
+fn match_by_elimination(devices: &[ListedDevice], gpus: &[JoinedGpu], host: &Host) -> BTreeMap<DeviceId, usize> {
+    let is_unmatched = |device: &&ListedDevice| device.address.is_none() && device.find_gpu(gpus).is_none();
+    let unmatched: Vec<&ListedDevice> =
+        devices.iter().filter(|device| device.manufacturer.is_some()).filter(is_unmatched).collect();
+    let Some(first) = unmatched.first() else { return BTreeMap::new() };
+    let are_lost = first.backend.role() == Role::Management && unmatched.iter().all(|device| device.uuid.is_none());
+    let taken: Vec<usize> = devices.iter().filter_map(|device| device.find_gpu(gpus)).collect();
+    let can_be = |gpu: &JoinedGpu| {
+        let (facts, is_on_the_chip) = (&gpu.whole.facts, gpu.whole.facts.has(&kernel::PLATFORM_DEVICE));
+        let is_same_vendor = catalogue::derive(keys::VENDOR, facts, host) == first.manufacturer;
+        // Arm's OpenCL driver reports the GPU's ID as the vendor ID, so an unknown vendor can match too.
+        let may_be_same_vendor = is_same_vendor || first.manufacturer == Some(Vendor::Other);
         (is_on_the_chip && may_be_same_vendor) || (are_lost && is_same_vendor)
     };
     let free: Vec<usize> =
-        (0..cards.len()).filter(|position| !taken.contains(position) && can_be(&cards[*position])).collect();
-    if free.len() != unplaced.len() || (free.len() > 1 && !are_lost) {
+        (0..gpus.len()).filter(|position| !taken.contains(position) && can_be(&gpus[*position])).collect();
+    if free.len() != unmatched.len() || (free.len() > 1 && !are_lost) {
         return BTreeMap::new();
     }
-    unplaced.iter().map(|device| device.id).zip(free).collect()
+    unmatched.iter().map(|device| device.id).zip(free).collect()
 }
 
-/// The GPUs that nothing places, where just one card with their IDs is left. That is for a source whose drivers often
-/// give no address, and for a card that Windows lists without one.
-fn alone_of_their_kind(
-    devices: &[Listed],
-    cards: &[Card],
+/// Matches each remaining device to a GPU by PCI vendor and device ID, if the match is unique in both directions. This
+/// is used for Vulkan, whose drivers often report no PCI address, and for a GPU that Windows lists without an address.
+fn match_by_pci_ids(
+    devices: &[ListedDevice],
+    gpus: &[JoinedGpu],
     may_lack_address: bool,
     host: &Host,
 ) -> Vec<(DeviceId, usize)> {
     let ids = |facts: &Facts| {
         (catalogue::derive(keys::VENDOR_ID, facts, host), catalogue::derive(keys::DEVICE_ID, facts, host))
     };
-    let can_be = |device: &Listed, card: &Card| {
-        let lacks_address = card.address.is_none() && card.whole.facts.has(&kernel::WINDOWS_INSTANCE);
+    let can_be = |device: &ListedDevice, gpu: &JoinedGpu| {
+        let lacks_address = gpu.address.is_none() && gpu.whole.facts.has(&kernel::WINDOWS_INSTANCE);
         (lacks_address || (may_lack_address && device.address.is_none())) && {
-            let ((vendor, chip), (cards_vendor, cards_chip)) = (ids(device.facts), ids(&card.whole.facts));
-            vendor.is_some() && vendor == cards_vendor && (chip.is_none() || chip == cards_chip)
+            let ((vendor, chip), (gpu_vendor, gpu_chip)) = (ids(device.facts), ids(&gpu.whole.facts));
+            vendor.is_some() && vendor == gpu_vendor && (chip.is_none() || chip == gpu_chip)
         }
     };
-    if !may_lack_address && cards.iter().all(|card| card.address.is_some()) {
+    if !may_lack_address && gpus.iter().all(|gpu| gpu.address.is_some()) {
         return Vec::new();
     }
-    let taken: Vec<usize> = devices.iter().filter_map(|device| device.find_card(cards)).collect();
-    let unplaced: Vec<&Listed> =
-        devices.iter().filter(|device| device.maker.is_some() && device.find_card(cards).is_none()).collect();
-    let pair = |device: &&Listed| {
+    let taken: Vec<usize> = devices.iter().filter_map(|device| device.find_gpu(gpus)).collect();
+    let unmatched: Vec<&ListedDevice> =
+        devices.iter().filter(|device| device.manufacturer.is_some() && device.find_gpu(gpus).is_none()).collect();
+    let pair = |device: &&ListedDevice| {
         let position =
-            only((0..cards.len()).filter(|position| !taken.contains(position) && can_be(device, &cards[*position])))?;
-        only(unplaced.iter().filter(|other| can_be(other, &cards[position]))).map(|_| (device.id, position))
+            only((0..gpus.len()).filter(|position| !taken.contains(position) && can_be(device, &gpus[*position])))?;
+        only(unmatched.iter().filter(|other| can_be(other, &gpus[position]))).map(|_| (device.id, position))
     };
-    unplaced.iter().filter_map(pair).collect()
+    unmatched.iter().filter_map(pair).collect()
 }
 
-/// Two devices of one runtime with one UUID and no address are not known to be one card.
-fn forget_ambiguous_uuids(devices: &mut [Listed]) {
+/// Clears the UUID of each device that has no PCI address and shares its UUID with another device of the same backend.
+/// Such devices are not necessarily the same GPU.
+fn forget_ambiguous_uuids(devices: &mut [ListedDevice]) {
     let uuids: Vec<_> = devices.iter().map(|device| device.uuid.clone()).collect();
     for device in devices.iter_mut().filter(|device| device.address.is_none()) {
         if uuids.iter().filter(|&uuid| *uuid == device.uuid).count() > 1 {
             device.uuid = None;
-            device.part_by_uuid = None;
+            device.subdevice_by_uuid = None;
         }
     }
 }
 
-/// On Windows, AMD's and Intel's runtimes give 0 for every PCI domain.
-fn with_its_domain(given: PciAddress, cards: &[&Facts]) -> PciAddress {
-    let addresses = cards.iter().filter_map(|card| PciAddress::parse(card.text(kernel::ADDRESS)?));
+/// Returns the address with the PCI domain that the kernel reports, if exactly one GPU matches. On Windows, AMD's and
+/// Intel's runtimes always report domain 0.
+fn with_pci_domain(given: PciAddress, gpus: &[&Facts]) -> PciAddress {
+    let addresses = gpus.iter().filter_map(|gpu| PciAddress::parse(gpu.text(kernel::ADDRESS)?));
     only(addresses.filter(|own| PciAddress { domain: 0, ..*own } == given)).unwrap_or(given)
 }
 
-/// The one item, unless there are more.
+/// Returns the iterator's item if there is exactly one.
 fn only<T>(mut items: impl Iterator<Item = T>) -> Option<T> {
     let first = items.next()?;
     items.next().is_none().then_some(first)
 }
 
-impl<'a> Listed<'a> {
-    fn new(backend: Backend, id: DeviceId, facts: &'a Facts, cards: &[&Facts], host: &Host) -> Listed<'a> {
+impl<'a> ListedDevice<'a> {
+    fn new(backend: Backend, id: DeviceId, facts: &'a Facts, gpus: &[&Facts], host: &Host) -> ListedDevice<'a> {
         let digits =
             |uuid: String| uuid.trim_start_matches("GPU-").trim_start_matches("MIG-").replace('-', "").to_lowercase();
         let uuid = catalogue::derive(keys::UUID, facts, host).map(digits);
-        let maker = catalogue::derive(keys::VENDOR, facts, host).filter(|_| backend.role() != Role::Inventory);
-        let (spec, vendor) = (maker.and_then(vendor_spec::of), maker.and_then(vendor_spec::subdevices));
-        let maker = maker.filter(|_| catalogue::derive(keys::TYPE, facts, host) == Some(DeviceType::Gpu));
-        let part_by_uuid = match (vendor, &uuid, maker) {
-            (Some(vendor), Some(uuid), Some(_)) => (vendor.parse_uuid)(uuid),
-            _ => None,
-        };
+        let manufacturer = catalogue::derive(keys::VENDOR, facts, host).filter(|_| backend.role() != Role::Inventory);
+        let (spec, vendor) = (manufacturer.and_then(vendor_spec::of), manufacturer.and_then(vendor_spec::subdevices));
+        let manufacturer = manufacturer.filter(|_| catalogue::derive(keys::TYPE, facts, host) == Some(DeviceType::Gpu));
+        let subdevice_by_uuid = manufacturer.and_then(|_| (vendor?.parse_uuid)(uuid.as_ref()?));
         let address =
-            catalogue::derive(keys::PCI_ADDRESS, facts, host).or_else(|| (spec?.infer_address)(facts, cards, host));
-        let address = address.map(|given| if host.is_windows() { with_its_domain(given, cards) } else { given });
-        Listed { backend, id, facts, address, uuid, part_by_uuid, vendor, maker }
+            catalogue::derive(keys::PCI_ADDRESS, facts, host).or_else(|| (spec?.infer_address)(facts, gpus, host));
+        let address = address.map(|given| if host.is_windows() { with_pci_domain(given, gpus) } else { given });
+        ListedDevice { backend, id, facts, address, uuid, subdevice_by_uuid, vendor, manufacturer }
     }
 
     fn number_by_uuid(&self) -> Option<u32> {
-        self.part_by_uuid.as_ref().map(|(number, _)| *number)
+        self.subdevice_by_uuid.as_ref().map(|(number, _)| *number)
     }
 
-    fn card_uuid(&self) -> Option<&String> {
-        self.part_by_uuid.as_ref().map(|(_, uuid)| uuid).or(self.uuid.as_ref())
+    fn gpu_uuid(&self) -> Option<&String> {
+        self.subdevice_by_uuid.as_ref().map(|(_, uuid)| uuid).or(self.uuid.as_ref())
     }
 
-    fn card_address(&self) -> Option<PciAddress> {
+    fn gpu_address(&self) -> Option<PciAddress> {
         let address = self.address?;
         Some(self.vendor.map_or(address, |vendor| (vendor.gpu_address)(address)))
     }
 
-    /// The position of the card whose SR-IOV function it is, and the function's address.
-    fn find_card_of_function(&self, cards: &[Card]) -> Option<(usize, PciAddress)> {
+    /// If this device is an SR-IOV virtual function, returns the index of its parent in `gpus` and the function's
+    /// address.
+    fn find_parent_of_function(&self, gpus: &[JoinedGpu]) -> Option<(usize, PciAddress)> {
         let address = self.address.filter(|_| self.backend.role() != Role::Inventory)?;
-        let has_it = |card: &Card| card.whole.facts.items(kernel::VIRTUAL_FUNCTIONS).contains(&address);
-        Some((cards.iter().position(has_it)?, address))
+        let has_it = |gpu: &JoinedGpu| gpu.whole.facts.items(kernel::VIRTUAL_FUNCTIONS).contains(&address);
+        Some((gpus.iter().position(has_it)?, address))
     }
 
-    fn find_card(&self, cards: &[Card]) -> Option<usize> {
-        for address in [self.address, self.card_address()].into_iter().flatten() {
-            if let Some(position) = cards.iter().position(|card| card.address == Some(address)) {
+    fn find_gpu(&self, gpus: &[JoinedGpu]) -> Option<usize> {
+        for address in [self.address, self.gpu_address()].into_iter().flatten() {
+            if let Some(position) = gpus.iter().position(|gpu| gpu.address == Some(address)) {
                 return Some(position);
             }
         }
-        // Two different addresses are two cards, whatever their UUIDs.
-        let uuid = self.card_uuid()?;
-        let matches = |card: &Card| {
-            let mut parts = card.parts.values().chain([&card.whole]);
-            (card.address.is_none() || self.address.is_none()) && parts.any(|part| part.uuid.as_ref() == Some(uuid))
+        // Match by UUID only if one side has no address. Devices with different addresses are different GPUs.
+        let uuid = self.gpu_uuid()?;
+        let matches = |gpu: &JoinedGpu| {
+            let mut all = gpu.subdevices.values().chain([&gpu.whole]);
+            (gpu.address.is_none() || self.address.is_none()) && all.any(|joined| joined.uuid.as_ref() == Some(uuid))
         };
-        only((0..cards.len()).filter(|&position| matches(&cards[position])))
+        only((0..gpus.len()).filter(|&position| matches(&gpus[position])))
     }
 }
 
-impl Card {
+impl JoinedGpu {
     pub fn has_listed_functions(&self) -> bool {
-        self.function_numbers.values().any(|number| self.parts.contains_key(number))
+        self.function_numbers.values().any(|number| self.subdevices.contains_key(number))
     }
 
-    fn learn_identity(&mut self, device: &Listed) {
-        self.address = self.address.or(device.card_address());
-        self.whole.uuid = self.whole.uuid.take().or_else(|| device.card_uuid().cloned());
+    fn learn_identity(&mut self, device: &ListedDevice) {
+        self.address = self.address.or(device.gpu_address());
+        self.whole.uuid = self.whole.uuid.take().or_else(|| device.gpu_uuid().cloned());
     }
 
-    /// For each of one backend's devices on this card: the part that it is, or `None` for the whole card.
-    fn part_numbers(&self, devices: &[Listed], machine: &[&Facts], host: &Host) -> Vec<Option<u32>> {
+    /// Returns the subdevice number of each device that one backend lists on this GPU, or `None` for a device that is
+    /// the whole GPU.
+    fn subdevice_numbers(&self, devices: &[ListedDevice], machine: &[&Facts], host: &Host) -> Vec<Option<u32>> {
         let (backend, vendor) = (devices[0].backend, devices[0].vendor);
-        // Several of its devices on one card are several drivers.
+        // If Vulkan lists one GPU several times, the entries come from different drivers and are not subdevices.
         if backend::named(backend.name()).is_some_and(|spec| spec.is_graphics_api()) {
             return vec![None; devices.len()];
         }
@@ -252,21 +260,22 @@ impl Card {
             backend,
             addresses: devices.iter().map(|device| device.address).collect(),
             card_address: self.address,
-            subdevices: self.parts.iter().map(|(&number, part)| (number, &part.facts)).collect(),
+            subdevices: self.subdevices.iter().map(|(&number, joined)| (number, &joined.facts)).collect(),
             machine,
             host,
         };
         let by_vendor = vendor.and_then(|vendor| vendor.numbers).map_or(vec![None; devices.len()], |of| of(&listing));
-        let lists_only_parts =
-            !self.parts.is_empty() && vendor.is_some_and(|vendor| vendor.replace_gpu_in == Some(backend));
-        let are_parts = devices.len() > 1 || lists_only_parts;
+        let lists_only_subdevices =
+            !self.subdevices.is_empty() && vendor.is_some_and(|vendor| vendor.replace_gpu_in == Some(backend));
+        let are_subdevices = devices.len() > 1 || lists_only_subdevices;
 
         let mut numbers: Vec<Option<u32>> = Vec::new();
         for (device, by_vendor) in devices.iter().zip(by_vendor) {
-            let mut number = device.number_by_uuid().or_else(|| self.part_with(device.uuid.as_ref()?)).or(by_vendor);
-            // A part that cannot be told from the others gets a number of its own.
-            if are_parts && (number.is_none() || numbers.contains(&number)) {
-                number = (0..).find(|free| !self.parts.contains_key(free) && !numbers.contains(&Some(*free)));
+            let mut number =
+                device.number_by_uuid().or_else(|| self.subdevice_with_uuid(device.uuid.as_ref()?)).or(by_vendor);
+            // A subdevice that cannot be identified gets an unused number.
+            if are_subdevices && (number.is_none() || numbers.contains(&number)) {
+                number = (0..).find(|free| !self.subdevices.contains_key(free) && !numbers.contains(&Some(*free)));
             }
             numbers.push(number);
         }
@@ -274,31 +283,32 @@ impl Card {
     }
 
     fn function_number(&mut self, address: PciAddress) -> u32 {
-        let next = self.parts.keys().chain(self.function_numbers.values()).max().map_or(0, |last| last + 1);
+        let next = self.subdevices.keys().chain(self.function_numbers.values()).max().map_or(0, |last| last + 1);
         *self.function_numbers.entry(address).or_insert(next)
     }
 
-    /// The one part that has this UUID to itself.
-    fn part_with(&self, uuid: &String) -> Option<u32> {
+    /// Returns the number of the subdevice that has this UUID, if neither the GPU nor another subdevice has it too.
+    fn subdevice_with_uuid(&self, uuid: &String) -> Option<u32> {
         if self.whole.uuid.as_ref() == Some(uuid) {
             return None;
         }
-        only(self.parts.iter().filter(|(_, part)| part.uuid.as_ref() == Some(uuid))).map(|(&number, _)| number)
+        only(self.subdevices.iter().filter(|(_, joined)| joined.uuid.as_ref() == Some(uuid))).map(|(&number, _)| number)
     }
 
-    fn attach(&mut self, device: &Listed, number: Option<u32>, adds_keys_only: bool) {
-        let part = match number {
-            Some(number) if adds_keys_only && !self.parts.contains_key(&number) => return,
-            Some(number) => self.parts.entry(number).or_default(),
+    fn attach(&mut self, device: &ListedDevice, number: Option<u32>, adds_keys_only: bool) {
+        let target = match number {
+            Some(number) if adds_keys_only && !self.subdevices.contains_key(&number) => return,
+            Some(number) => self.subdevices.entry(number).or_default(),
             None => &mut self.whole,
         };
-        // A second driver for the same device is noted, and the first one's facts stand.
-        if !part.facts.has_any_from(device.backend) {
-            part.facts.extend(device.facts);
+        // If two drivers of one backend list the same device, keep the first driver's facts. Both are added to
+        // `seen_by`.
+        if !target.facts.has_any_from(device.backend) {
+            target.facts.extend(device.facts);
         }
         if device.backend.role() != Role::Inventory && !adds_keys_only {
-            part.seen_by.push((device.backend, device.id));
+            target.seen_by.push((device.backend, device.id));
         }
-        part.uuid = part.uuid.take().or_else(|| device.uuid.clone());
+        target.uuid = target.uuid.take().or_else(|| device.uuid.clone());
     }
 }

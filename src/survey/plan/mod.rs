@@ -1,6 +1,10 @@
-//! Which probes a question needs. There are three tiers: the inventory alone, the inventory and a management library,
-//! and every runtime. The first that answers every asked key for every GPU is enough. The fallbacks and the active
-//! probes follow, where they are due. A glance asks the inventory, and then only the libraries that tell of health.
+//! Chooses the probes that a survey must start to meet its requirements.
+//!
+//! There are three tiers of increasing cost: the inventory (the kernel's device list) alone, the inventory and a
+//! management library such as NVML, and every runtime. The plan uses the first tier that reports every requested key
+//! for every GPU. OpenCL, Vulkan and the active probes (which create a context) follow if they are needed.
+//!
+//! A passive survey reads the inventory, and then loads only the libraries that report health.
 
 #[cfg(test)]
 mod tests;
@@ -13,18 +17,19 @@ use crate::diagnosis::Standing;
 use crate::model::{Backend, DeviceReport, Host, KeyInfo, Role, Snapshot, Status, keys};
 use crate::{backend, catalogue, diagnosis, vendor_spec};
 
-/// What the plan has to go by.
+/// The inputs from which the plan chooses the next probes.
 pub struct State<'a> {
     pub requirements: &'a Requirements,
     pub host: &'a Host,
     /// Every probe that has been started.
     pub probes: &'a [&'a ProbeReport],
-    /// Joins what they have said. That takes a moment, so it is done only when the plan needs it.
+    /// Returns the snapshot that is joined from the reports so far. The join is slow, so it runs only on demand.
     pub known: &'a dyn Fn() -> &'a Snapshot,
     pub installed_drivers: &'a dyn Fn(&BackendSpec, &Fallback) -> Vec<InstalledDriver>,
 }
 
-/// The probes to start now. With none, the plan is done until a running one says more.
+/// Returns the probes to start now. An empty list means that nothing more is needed, unless a running probe reports
+/// more.
 pub fn next(state: &State) -> Vec<Job> {
     [State::tier_jobs, State::fallback_jobs, State::active_jobs, State::graphics_api_jobs]
         .into_iter()
@@ -33,7 +38,8 @@ pub fn next(state: &State) -> Vec<Job> {
         .unwrap_or_default()
 }
 
-/// The management libraries and native runtimes. A native one is the slowest to start, and so goes first.
+/// Returns the native runtimes and management libraries, by vendor. Each vendor's runtime is first, because it is the
+/// slowest to start.
 fn vendor_backends() -> Vec<&'static BackendSpec> {
     let mut specs: Vec<_> = backend::with_role(Role::Native).chain(backend::with_role(Role::Management)).collect();
     specs.sort_by_key(|spec| spec.backend.vendor());
@@ -43,6 +49,12 @@ fn vendor_backends() -> Vec<&'static BackendSpec> {
 impl State<'_> {
     fn was_started(&self, backend: Backend) -> bool {
         self.probes.iter().any(|probe| probe.backend() == backend)
+    }
+
+    /// Whether the plan is free to choose backends, because the user named none, and has started every native runtime.
+    fn has_tried_all_runtimes(&self) -> bool {
+        self.requirements.backends.is_empty()
+            && backend::with_role(Role::Native).all(|spec| self.was_started(spec.backend))
     }
 
     fn job(&self, spec: &'static BackendSpec, needed: &Option<Vec<&KeyInfo>>) -> Job {
@@ -64,7 +76,7 @@ impl State<'_> {
             [] => requirements.everything || self.is_needed(spec),
             named => named.contains(&spec.backend),
         };
-        // The inventory goes last, because it finishes long before any library does.
+        // Start the inventory last, because it finishes long before any library does.
         let due: Vec<_> = vendor_backends()
             .into_iter()
             .filter(is_due)
@@ -92,7 +104,8 @@ impl State<'_> {
             && ((is_passive && self.is_passive(spec)) || (may_start_any && self.is_in_next_tier(spec.backend)))
     }
 
-    /// Whether the management library can start beside the inventory, since it is sure to be needed and likely to do.
+    /// Whether to start the management library at the same time as the inventory. This is done if the requested keys
+    /// certainly need that library, and probably need no runtime.
     fn is_sure_to_be_enough(&self, management: &BackendSpec) -> bool {
         let Some(vendor) = management.backend.vendor().and_then(vendor_spec::of) else { return false };
         if !(vendor.driver.shows_a_gpu)(self.host) || !self.requirements.concerns(vendor.vendor) {
@@ -109,11 +122,12 @@ impl State<'_> {
         self.requirements.named().map(cheapest_role).max() == Some(Role::Management)
     }
 
-    /// Whether the library reports health, and starting it wakes no GPU. A library wakes all of its vendor's GPUs.
+    /// Whether a passive survey should start this library: the library reports health, and starting it wakes no GPU.
+    /// Starting a library wakes all of its vendor's GPUs.
     fn is_passive(&self, spec: &BackendSpec) -> bool {
         let known = (self.known)();
-        // In WSL the kernel lists no GPU, so where NVML lists none either, only the runtimes can.
-        let is_only_witness = self.host.wsl
+        // In WSL the kernel lists no GPU. If NVML lists none either, only the runtimes can find the GPUs.
+        let needs_runtimes_to_list = self.host.wsl
             && backend::with_role(Role::Management).all(|spec| {
                 known.was_asked(spec.backend) && !known.gpus.iter().any(|gpu| gpu.is_seen_by(spec.backend))
             });
@@ -121,23 +135,24 @@ impl State<'_> {
         let reports_health = vendor.health.keys().any(|key| key.backend() == Some(spec.backend));
         let may_have_gpus = known.gpus_of(vendor.vendor).next().is_some() || !has_every_gpu(known);
         let would_wake = known.gpus_of(vendor.vendor).any(DeviceReport::is_asleep);
-        (reports_health && may_have_gpus && !would_wake) || (is_only_witness && spec.backend.computes())
+        (reports_health && may_have_gpus && !would_wake) || (needs_runtimes_to_list && spec.backend.computes())
     }
 
+    /// Whether the backend belongs to the cheapest tier that may report all the values that are still missing.
     fn is_in_next_tier(&self, backend: Backend) -> bool {
         let known = (self.known)();
         if !has_every_gpu(known) {
             return true;
         }
-        // For each thing that is still unknown, these are the backends that could tell it.
+        // Each entry lists the backends that could report one value that is still missing.
         let mut open: Vec<Vec<Backend>> = Vec::new();
-        for card in known.gpus.iter().filter(|card| self.requirements.concerns(card.vendor())) {
-            let rows = if self.requirements.subdevices { card.with_subdevices().collect() } else { vec![card] };
-            for row in rows {
-                open.extend(self.requirements.unlimited_keys().map(|key| backends_that_may_report(key, row)));
+        for gpu in known.gpus.iter().filter(|gpu| self.requirements.concerns(gpu.vendor())) {
+            let devices = if self.requirements.subdevices { gpu.with_subdevices().collect() } else { vec![gpu] };
+            for device in devices {
+                open.extend(self.requirements.unlimited_keys().map(|key| backends_that_may_report(key, device)));
             }
             if self.requirements.subdevices {
-                open.extend(vendor_spec::subdevices(card.vendor()).map(|subdevices| vec![subdevices.listed_by]));
+                open.extend(vendor_spec::subdevices(gpu.vendor()).map(|subdevices| vec![subdevices.listed_by]));
             }
         }
         for backends in &mut open {
@@ -151,21 +166,15 @@ impl State<'_> {
     }
 
     fn fallback_jobs(&self) -> Vec<Job> {
-        let named = &self.requirements.backends;
-        let natives_were_asked = backend::with_role(Role::Native).all(|spec| self.was_started(spec.backend));
-        let mut jobs = Vec::new();
-        for spec in backend::with_role(Role::Fallback).filter(|spec| !self.was_started(spec.backend)) {
-            if let Some(fallback) = &spec.fallback
-                && (named.contains(&spec.backend)
-                    || (named.is_empty() && natives_were_asked && !fallback.is_graphics_api))
-            {
-                jobs.extend(self.driver_jobs(spec, fallback));
-            }
-        }
-        jobs
+        let is_due = |spec: &&BackendSpec| {
+            self.requirements.backends.contains(&spec.backend)
+                || (self.has_tried_all_runtimes() && !spec.is_graphics_api())
+        };
+        let due = backend::with_role(Role::Fallback).filter(|spec| !self.was_started(spec.backend)).filter(is_due);
+        due.filter_map(|spec| Some(self.driver_jobs(spec, spec.fallback.as_ref()?))).flatten().collect()
     }
 
-    /// These come after the other fallbacks, which may yet open the GPU.
+    /// Returns the job for Vulkan, if it is needed. This step comes after OpenCL, which may still open the GPU.
     fn graphics_api_jobs(&self) -> Vec<Job> {
         let requirements = self.requirements;
         let mut specs = backend::with_role(Role::Fallback);
@@ -173,57 +182,58 @@ impl State<'_> {
             return Vec::new();
         };
         let may_choose = requirements.backends.is_empty();
-        let natives_were_asked = backend::with_role(Role::Native).all(|spec| self.was_started(spec.backend));
-        let without_runtime =
-            if may_choose && natives_were_asked { gpus_without_runtime((self.known)()) } else { Vec::new() };
-        // The name alone is not worth a library, since `pci.ids` has one.
-        let is_wanted_from = |card: &&DeviceReport| {
-            let is_open = |key: &KeyInfo| key.row.needs_runtimes || !card.facts.has(key);
+        let job = |purpose, opens| Job { purpose, opens, ..self.job(spec, &requirements.needed_keys()) };
+        let known = self.has_tried_all_runtimes().then(self.known);
+        if known.is_some_and(|known| !known.cards().any(DeviceReport::is_gpu)) {
+            return vec![job(Purpose::DevicesExceptCpus, Vec::new())];
+        }
+        let without_runtime = known.map(gpus_without_runtime).unwrap_or_default();
+        // Do not load Vulkan only for a GPU's name, because `pci.ids` provides a name.
+        let is_wanted_from = |gpu: &&DeviceReport| {
+            let is_open = |key: &KeyInfo| key.row.needs_runtimes || !gpu.facts.has(key);
             let could_give = |key: &KeyInfo| {
                 key.row.needs_runtimes
                     || catalogue::inputs_of(key).iter().any(|input| input.backend() == Some(spec.backend))
             };
-            requirements.concerns(card.vendor())
+            requirements.concerns(gpu.vendor())
                 && requirements.unlimited_keys().any(|key| key != keys::NAME.info() && is_open(key) && could_give(key))
         };
-        if may_choose && natives_were_asked && !(self.known)().cards().any(DeviceReport::is_gpu) {
-            return vec![Job { purpose: Purpose::RowsButCpus, ..self.job(spec, &requirements.needed_keys()) }];
-        }
         let is_due = (may_choose && requirements.named().any(|key| key.backend() == Some(spec.backend)))
             || (may_choose && requirements.everything && unopened_gpus((self.known)()).next().is_some())
             || without_runtime.iter().any(is_wanted_from)
-            || (requirements.picks && (self.known)().cards().filter(|card| card.is_gpu()).count() > 1);
-        let opens = without_runtime.iter().map(|card| card.vendor()).collect();
-        let job = || Job { purpose: Purpose::KeysOnly, opens, ..self.job(spec, &requirements.needed_keys()) };
-        is_due.then(job).into_iter().collect()
+            || (requirements.picks && (self.known)().cards().filter(|gpu| gpu.is_gpu()).count() > 1);
+        let opens = without_runtime.iter().map(|gpu| gpu.vendor()).collect();
+        Vec::from_iter(is_due.then(|| job(Purpose::KeysOnly, opens)))
     }
 
-    /// One job for each of a fallback's drivers that is worth loading.
+    /// Returns one job for each installed driver of a fallback backend (such as OpenCL) that should be loaded.
     fn driver_jobs(&self, spec: &'static BackendSpec, fallback: &Fallback) -> Vec<Job> {
         let requirements = self.requirements;
         let installed = || (self.installed_drivers)(spec, fallback);
         let job = |purpose, driver| Job { purpose, driver, ..self.job(spec, &requirements.needed_keys()) };
         let purpose = if !requirements.backends.is_empty() {
-            Purpose::Rows
+            Purpose::Devices
         } else if needs_fallback((self.known)()) {
-            Purpose::RowsButCpus
+            Purpose::DevicesExceptCpus
         } else if requirements.named().any(|key| key.backend() == Some(spec.backend)) {
             Purpose::KeysOnly
         } else if requirements.everything {
-            // Trying a missing library loads nothing, and gives the diagnosis the linker's own words.
+            // Try only the drivers whose files are missing. This loads nothing, and gives the diagnosis the dynamic
+            // linker's error message.
             let missing = installed().into_iter().filter(|driver| !driver.exists);
             return missing.map(|driver| job(Purpose::KeysOnly, Some(driver))).collect();
         } else {
             return Vec::new();
         };
         match installed() {
-            // The source's own library may be a driver that stands alone.
+            // With no registered driver, load the backend's default library, which may itself be a driver.
             none if none.is_empty() => vec![job(purpose, None)],
             drivers => drivers.into_iter().map(|driver| job(purpose, Some(driver))).collect(),
         }
     }
 
-    /// By now the other probes have ended, or are slow enough that waiting for them could use up the time.
+    /// Returns the active probes, which create a context or run work on the GPU. When this step is reached, the other
+    /// probes have ended, or are so slow that waiting for them could use up the timeout.
     fn active_jobs(&self) -> Vec<Job> {
         let has_active_probe =
             |backend| self.probes.iter().any(|other| other.backend() == backend && other.job.request.active);
@@ -241,7 +251,7 @@ impl State<'_> {
     }
 }
 
-/// The backend among those that start with it whose end this source is to wait for.
+/// Returns the backend in `due` whose probe must exit before the probe for `spec` continues, if there is one.
 fn awaited(spec: &BackendSpec, due: &[&BackendSpec], needed: &Option<Vec<&KeyInfo>>) -> Option<Backend> {
     let wait = spec.wait.as_ref()?;
     if let Some(needed) = needed
@@ -254,21 +264,21 @@ fn awaited(spec: &BackendSpec, due: &[&BackendSpec], needed: &Option<Vec<&KeyInf
     due.iter().map(|other| other.backend).find(|other| other.role() == wait.until && other.covers(vendor))
 }
 
-/// The backends that might give a value that the row lacks.
-fn backends_that_may_report(key: &KeyInfo, row: &DeviceReport) -> Vec<Backend> {
+/// Returns the backends that might report this key, if the device still needs a value for it.
+fn backends_that_may_report(key: &KeyInfo, device: &DeviceReport) -> Vec<Backend> {
     if key.row.needs_runtimes {
         return backend::with_role(Role::Native).map(|spec| spec.backend).collect();
     }
-    if row.facts.has(key) {
+    if device.facts.has(key) {
         return Vec::new();
     }
-    let of_inputs = catalogue::inputs_of(key).into_iter().filter_map(KeyInfo::backend);
-    // A last resort needs no other library to go before it.
+    let input_backends = catalogue::inputs_of(key).into_iter().filter_map(KeyInfo::backend);
+    // Exclude Vulkan, because it can be loaded without starting any tier first.
     let is_in_a_tier = |backend: &Backend| backend::named(backend.name()).is_some_and(|own| !own.is_graphics_api());
-    of_inputs.filter(|backend| backend.covers(row.vendor())).chain(key.backend()).filter(is_in_a_tier).collect()
+    input_backends.filter(|backend| backend.covers(device.vendor())).chain(key.backend()).filter(is_in_a_tier).collect()
 }
 
-/// Whether the runtimes could show no card that the inventory has not.
+/// Whether the inventory is certain to list every GPU that a runtime could list.
 fn has_every_gpu(known: &Snapshot) -> bool {
     backend::with_role(Role::Inventory).all(|spec| *known.status(spec.backend) == Status::Ok)
         && !known.gpus.is_empty()
@@ -276,34 +286,37 @@ fn has_every_gpu(known: &Snapshot) -> bool {
         && !vendor_spec::all().any(|vendor| (vendor.driver.may_omit_a_gpu)(&known.host))
 }
 
-/// Whether some GPU has no native runtime to answer for it. A runtime that hangs would hang its OpenCL driver too.
+/// Whether OpenCL is needed, because no GPU was found or a GPU's native runtime does not list it. A runtime that timed
+/// out does not count, because its OpenCL driver would hang too.
 fn needs_fallback(known: &Snapshot) -> bool {
-    let is_unanswered = |card: &DeviceReport| match backend::native_runtime(card.vendor()) {
-        _ if !card.is_gpu() || card.is_hidden() => false,
-        Some(native) => !card.is_seen_by(native) && !matches!(known.status(native), Status::Skipped | Status::TimedOut),
+    let is_unanswered = |gpu: &DeviceReport| match backend::native_runtime(gpu.vendor()) {
+        _ if !gpu.is_gpu() || gpu.is_hidden() => false,
+        Some(native) => !gpu.is_seen_by(native) && !matches!(known.status(native), Status::Skipped | Status::TimedOut),
         None => true,
     };
     known.gpus.is_empty() || known.gpus.iter().any(is_unanswered)
 }
 
-/// A card that was kept from this process on purpose is not tried, nor is one whose driver hangs.
+/// Returns the GPUs that no runtime has opened and that Vulkan might open. A GPU is excluded if it is hidden or
+/// intentionally withheld from this process, or if its runtime timed out.
 fn unopened_gpus(known: &Snapshot) -> impl Iterator<Item = &DeviceReport> {
-    let is_unopened = |card: &&DeviceReport| {
-        let hangs = *known.status(diagnosis::runtime_for(card)) == Status::TimedOut;
-        card.is_gpu()
-            && !card.is_usable()
-            && backend::runtimes_of(card).is_empty()
-            && !(card.is_hidden() || diagnosis::is_withheld_on_purpose(known, card) || hangs)
+    let is_unopened = |gpu: &&DeviceReport| {
+        let hangs = *known.status(diagnosis::runtime_for(gpu)) == Status::TimedOut;
+        gpu.is_gpu()
+            && !gpu.is_usable()
+            && backend::runtimes_of(gpu).is_empty()
+            && !(gpu.is_hidden() || diagnosis::is_withheld_on_purpose(known, gpu) || hangs)
     };
     known.cards().filter(is_unopened)
 }
 
-/// The GPUs that a last resort makes usable if it opens them: their vendor's runtime is optional, and is not installed.
+/// Returns the GPUs that count as usable if Vulkan opens them, because their vendor's runtime is optional and is not
+/// installed.
 fn gpus_without_runtime(known: &Snapshot) -> Vec<&DeviceReport> {
-    let lacks_runtime = |card: &&DeviceReport| {
-        backend::native_runtime(card.vendor()).is_none_or(|native| *known.status(native) == Status::NotInstalled)
-            && !vendor_spec::of(card.vendor()).is_some_and(|vendor| vendor.runtime.is_part_of_driver)
-            && Standing::of(known, card) != Standing::Secondary
+    let lacks_runtime = |gpu: &&DeviceReport| {
+        backend::native_runtime(gpu.vendor()).is_none_or(|native| *known.status(native) == Status::NotInstalled)
+            && !vendor_spec::of(gpu.vendor()).is_some_and(|vendor| vendor.runtime.is_part_of_driver)
+            && Standing::of(known, gpu) != Standing::Secondary
     };
     unopened_gpus(known).filter(lacks_runtime).collect()
 }

@@ -7,7 +7,7 @@ use crate::backend::{cuda, hip, kernel, level_zero, nvml, opencl};
 use crate::model::{Access, DeviceNode, Vendor};
 use crate::survey::Survey;
 use crate::survey::join::join;
-use crate::survey::testing::{address, answered, card, failing, inventory, with};
+use crate::survey::testing::{address, answered, failing, inventory, kernel_gpu, with};
 use crate::testing::host;
 
 const RUNTIMES: &str = "cuda nvml hip level-zero";
@@ -39,7 +39,7 @@ fn due(requirements: &Requirements, probes: &[ProbeReport]) -> String {
     names(&jobs(requirements, &host(""), probes))
 }
 
-/// The probes, and every other vendor's library with no device.
+/// Adds a report with no devices for each vendor library that is not among `probes`.
 fn after_runtimes(mut probes: Vec<ProbeReport>) -> Vec<ProbeReport> {
     for spec in vendor_backends() {
         if probes.iter().all(|probe| probe.backend() != spec.backend) {
@@ -49,7 +49,7 @@ fn after_runtimes(mut probes: Vec<ProbeReport>) -> Vec<ProbeReport> {
     probes
 }
 
-fn cuda_on_one_card() -> ProbeReport {
+fn cuda_on_one_gpu() -> ProbeReport {
     answered(&cuda::SPEC, [json!({"cuda.index": 0, "cuda.busId": address(1)})])
 }
 
@@ -59,7 +59,7 @@ fn control_node(access: Access) -> DeviceNode {
 
 #[test]
 fn the_first_tier_that_answers_is_enough() {
-    let amd = answered(&kernel::SPEC, [with(card("amdgpu", 1), json!({"kernel.kfd.gfx_target_version": 90010}))]);
+    let amd = answered(&kernel::SPEC, [with(kernel_gpu("amdgpu", 1), json!({"kernel.kfd.gfx_target_version": 90010}))]);
     assert_eq!(due(&asking("arch"), &[]), "kernel");
     assert_eq!(due(&asking("arch"), std::slice::from_ref(&amd)), "");
     assert_eq!(due(&asking("usable"), &[amd]), RUNTIMES);
@@ -67,7 +67,7 @@ fn the_first_tier_that_answers_is_enough() {
     assert_eq!(due(&asking("arch memory.cache"), &[inventory(&["nvidia"])]), RUNTIMES);
     assert_eq!(due(&asking("arch"), &[inventory(&["nvidia", "xe"])]), RUNTIMES);
     assert_eq!(due(&asking("arch"), &[inventory(&["nvidia"]), answered(&nvml::SPEC, [])]), "cuda hip level-zero");
-    // No runtime could tell this, so none is started for it.
+    // No runtime reports this key, so none is started.
     assert_eq!(due(&asking("numa.cpus"), &[inventory(&["nvidia"])]), "");
 }
 
@@ -82,7 +82,7 @@ fn the_order_of_a_surveys_keys_is_irrelevant() {
 }
 
 #[test]
-fn only_the_cards_that_matter_start_a_runtime() {
+fn only_the_selected_vendors_start_a_runtime() {
     let requirements = Requirements { vendors: vec![Vendor::Nvidia], ..asking("arch") };
     assert_eq!(due(&requirements, &[inventory(&["nvidia", "xe"])]), "nvml");
 }
@@ -96,7 +96,7 @@ fn subdevices_need_the_backend_that_lists_them() {
 }
 
 #[test]
-fn the_runtimes_are_asked_where_the_kernel_may_not_show_every_card() {
+fn the_runtimes_are_asked_where_the_kernel_may_not_list_every_gpu() {
     let count = Requirements::default();
     assert_eq!(due(&count, &[inventory(&["nvidia"])]), "");
     assert_eq!(due(&count, &[inventory(&[])]), RUNTIMES);
@@ -158,27 +158,30 @@ fn a_fallback_is_loaded_for_the_purpose_at_hand() {
         let jobs = jobs(&requirements, &host(""), &after_runtimes(probes));
         jobs.iter().map(|job| format!("{:?} {}", job.purpose, job.driver.as_ref().unwrap().library)).collect::<Vec<_>>()
     };
-    let working = || vec![inventory(&["nvidia", "intel_vpu"]), cuda_on_one_card()];
+    let working = || vec![inventory(&["nvidia", "intel_vpu"]), cuda_on_one_gpu()];
     assert!(drivers(asking("usable"), working()).is_empty());
     assert_eq!(drivers(everything(), working()), ["KeysOnly gone.so"]);
     assert_eq!(drivers(asking("opencl.index"), working()), ["KeysOnly here.so", "KeysOnly gone.so"]);
     let named = Requirements { backends: vec![opencl::BACKEND], ..Requirements::default() };
-    assert_eq!(drivers(named, working()), ["Rows here.so", "Rows gone.so"]);
-    for cards in [&[][..], &["amdgpu"], &["panthor"]] {
-        assert_eq!(drivers(asking("usable"), vec![inventory(cards)]), ["RowsButCpus here.so", "RowsButCpus gone.so"]);
+    assert_eq!(drivers(named, working()), ["Devices here.so", "Devices gone.so"]);
+    for gpus in [&[][..], &["amdgpu"], &["panthor"]] {
+        assert_eq!(
+            drivers(asking("usable"), vec![inventory(gpus)]),
+            ["DevicesExceptCpus here.so", "DevicesExceptCpus gone.so"]
+        );
     }
 
     let mut hung = answered(&hip::SPEC, []);
     hung.outcome.status = Status::TimedOut;
     assert!(drivers(asking("usable"), vec![inventory(&["amdgpu"]), hung]).is_empty());
-    let masked = after_runtimes(vec![inventory(&["nvidia"])]);
-    assert!(jobs(&asking("usable"), &host("CUDA_VISIBLE_DEVICES="), &masked).is_empty());
+    let hidden = after_runtimes(vec![inventory(&["nvidia"])]);
+    assert!(jobs(&asking("usable"), &host("CUDA_VISIBLE_DEVICES="), &hidden).is_empty());
 }
 
 #[test]
 fn an_active_probe_follows_its_passive_one_once() {
     let requirements = Requirements { backends: vec![cuda::BACKEND], ..asking("cuda.limit.stackSize") };
-    let mut probes = vec![inventory(&["nvidia"]), cuda_on_one_card()];
+    let mut probes = vec![inventory(&["nvidia"]), cuda_on_one_gpu()];
     let active = jobs(&requirements, &host(""), &probes);
     assert!(names(&active) == "cuda" && active[0].request.active);
     probes.push(ProbeReport::new(active[0].clone()));
