@@ -21,7 +21,7 @@ pub fn run(cli: Cli) -> Result<Exit> {
     cli.validate()?;
     let Cli { options, command, .. } = &cli;
     if options.redact {
-        redaction::turn_on();
+        redaction::enable();
     }
     let output = Output::for_stdout(options.format());
     let files = match command {
@@ -45,17 +45,19 @@ pub fn run(cli: Cli) -> Result<Exit> {
     finish(answer)
 }
 
-/// Returns the snapshots in the files, and the number of inputs that could not be read. Those are reported on stderr.
+/// Returns the snapshots in the files, and the number of inputs that could not be read. Each skipped or unreadable
+/// input is reported on stderr.
 fn read_input(files: &[PathBuf], redact: bool) -> (Vec<Snapshot>, usize) {
     let Input { snapshots, problems, notes } = Input::read(files);
     for line in problems.iter().chain(&notes) {
-        // Such a line can name a host that gave no snapshot, and whose name the redactor therefore does not know.
+        // The message can contain the name of a host that returned no snapshot. The redactor does not know that name,
+        // so the whole message is replaced.
         notes::print(if redact { "an input was not read; run without --redact to see which, and why" } else { line });
     }
     (snapshots, problems.len())
 }
 
-/// A command with its arguments parsed. It can be answered any number of times.
+/// A command with its parsed arguments and output settings. It can be answered repeatedly.
 struct Request<'a> {
     options: &'a Options,
     task: Task,
@@ -79,11 +81,14 @@ impl<'a> Request<'a> {
         Ok(Request { options, task, selection, survey, output })
     }
 
-    /// Adds this machine's snapshot, unless the input is from files. Returns the GPU code that `can-run` was given.
+    /// Adds a snapshot of this machine, unless the snapshots come from files. Returns the GPU code found in the paths
+    /// given to `can-run`.
     fn gather(&self, snapshots: &mut Vec<Snapshot>) -> Result<GpuCode> {
         let mut watcher = Watcher::new(self.options.verbose, self.options.redact);
-        let (code, surveyed) = read_code_beside(self.task.paths(), || {
-            (!self.output.is_from_files).then(|| self.survey.run_watching(|progress| watcher.see(progress))).transpose()
+        let (code, surveyed) = read_code_in_parallel(self.task.paths(), || {
+            (!self.output.is_from_files)
+                .then(|| self.survey.run_watching(|progress| watcher.update(progress)))
+                .transpose()
         });
         snapshots.extend(surveyed?);
         input::assign_titles(snapshots);
@@ -113,22 +118,23 @@ impl<'a> Request<'a> {
     }
 }
 
-/// The files are read while the runtimes start, which takes about as long.
-fn read_code_beside<T>(paths: &[PathBuf], survey: impl FnOnce() -> T) -> (GpuCode, T) {
+/// Reads the GPU code in `paths` on a second thread while `survey` runs, because the two take about equally long.
+fn read_code_in_parallel<T>(paths: &[PathBuf], survey: impl FnOnce() -> T) -> (GpuCode, T) {
     if paths.is_empty() {
         return (GpuCode::default(), survey());
     }
     thread::scope(|scope| {
         let reader = thread::Builder::new().spawn_scoped(scope, || progress::read_code(paths));
         let surveyed = survey();
-        // At the limit on processes there is no second thread.
+        // Starting the thread fails if the process limit is reached. The files are then read on this thread.
         let code = reader
             .map_or_else(|_| progress::read_code(paths), |reader| reader.join().expect("reading files does not panic"));
         (code, surveyed)
     })
 }
 
-/// Prints the answer, and runs its program if it has one.
+/// Prints the answer and returns the exit code. If the answer has a program to run (`pick -- COMMAND`), this function
+/// runs it and does not return.
 fn finish(answer: Answer) -> Result<Exit> {
     let mut stdout = BlockingStream(io::stdout().lock());
     match stdout.write_all(answer.stdout.as_bytes()).and_then(|()| stdout.flush()) {

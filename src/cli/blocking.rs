@@ -1,9 +1,10 @@
-//! Waiting for a pipe that is not ready. The program that started gpuq may have left its streams non-blocking.
+//! Blocking I/O on the standard streams, which the parent process may have left in non-blocking mode.
 
 use std::io::{self, ErrorKind, Read, Write};
 use std::time::Duration;
 
-/// A stream that blocks, whether or not the one within does. The flag is shared with others, so it is left as it is.
+/// A wrapper that retries until the inner stream is ready. It does not clear `O_NONBLOCK`, because other processes
+/// share that flag.
 pub struct BlockingStream<T>(pub T);
 
 fn when_ready<T>(mut attempt: impl FnMut() -> io::Result<T>) -> io::Result<T> {

@@ -1,4 +1,5 @@
-//! Applying the selection to a snapshot, and noting what the user may expect and does not get.
+//! Applies the user's selection (`-b`, `-d`, `-w`, `-s` and `-a`) to a snapshot, and records which requested devices or
+//! data are missing.
 
 use crate::cli::exit::Gaps;
 use crate::cli::notes::{self, Note};
@@ -7,41 +8,44 @@ use crate::{Backend, BackendReport, DeviceReport, DeviceSelector, DeviceType, Se
 /// How a command uses the selection.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Scope {
-    /// It shows all that the snapshot has about the chosen rows, however little that is.
+    /// The command shows whatever the snapshot contains about the selected devices, so no key counts as missing.
     Contents,
-    /// It shows some keys of the chosen rows, and sees no other device.
+    /// The command shows specific keys of the selected devices, and does not see the other devices.
     Rows,
-    /// It counts the chosen GPUs.
+    /// The command counts the selected GPUs.
     Count,
-    /// It compares the chosen rows, so a row that may be missing leaves its answer in doubt.
+    /// The command compares the selected devices. The result is incomplete if a `--where` condition cannot be evaluated
+    /// for a device.
     Comparison,
-    /// It judges the GPUs that count. It sees the whole snapshot, because that depends on the other GPUs.
+    /// The command gives a verdict, such as pass or fail. It receives the unfiltered snapshot, because whether a GPU
+    /// counts toward the verdict depends on the other GPUs.
     Verdict,
 }
 
-/// What the selection found in one snapshot.
+/// The result of applying the selection to one snapshot.
 pub struct Chosen {
     pub count: usize,
     /// The NPUs that are omitted only because no option asks for them.
     pub npus: Vec<DeviceReport>,
-    /// Why nothing was chosen, if nothing was.
+    /// The reason why no device was selected, or `None` if at least one was.
     pub why_empty: Option<Note>,
     /// The selectors of `--device` that match nothing.
     pub absent: Vec<DeviceSelector>,
-    /// The failures that can affect the answer.
+    /// The backend failures that can affect the answer.
     pub failures: Vec<BackendReport>,
     /// Whether the snapshot was saved without something that the command needs.
-    pub is_too_narrow: bool,
-    /// A line for each thing, other than a failure, that the answer needs and the snapshot lacks.
+    pub lacks_saved_data: bool,
+    /// A message for each piece of missing data that the answer needs. Backend failures are listed separately.
     pub unknowns: Vec<String>,
-    /// A line for each problem that does not affect the answer.
+    /// A message for each problem that does not affect the answer.
     pub remarks: Vec<String>,
-    /// A line for each backend whose status only a newer gpuq knows.
+    /// A message for each backend whose status only a newer gpuq defines.
     pub newer_statuses: Vec<String>,
 }
 
 impl Chosen {
-    /// `saved_for` is the survey that would have been run, if the snapshot comes from a file.
+    /// Applies the selection to the snapshot, which is filtered in place unless the scope is `Verdict`. If the snapshot
+    /// comes from a file, `saved_for` is the survey that the command would have run on a live machine.
     pub fn of(snapshot: &mut Snapshot, selection: &Selection, scope: Scope, saved_for: Option<&Survey>) -> Chosen {
         // A verdict also covers inaccessible GPUs.
         let mut present = selection.clone();
@@ -51,7 +55,7 @@ impl Chosen {
         let mut unknowns = Vec::new();
         let shortfall = saved_for.filter(|_| scope != Scope::Contents).and_then(|survey| survey.shortfall_of(snapshot));
         if let Some(what) = &shortfall {
-            unknowns.push(format!("the snapshot was saved without {what}; save a whole one with gpuq --json"));
+            unknowns.push(format!("the snapshot was saved without {what}; save a complete one with gpuq --json"));
         } else if matches!(scope, Scope::Verdict | Scope::Comparison) {
             let line =
                 |(gpu, why): (&DeviceReport, String)| format!("{} may or may not match -w: {why}", notes::subject(gpu));
@@ -62,7 +66,8 @@ impl Chosen {
             unknowns.push("the snapshot was saved without --active; save it again with gpuq --json --active".into());
         }
 
-        // A saved snapshot knows of failures that this question would not have met on the machine.
+        // A saved snapshot can contain failures of backends that this command would not have started on a live machine.
+        // Those failures do not affect the answer.
         let skipped =
             saved_for.filter(|_| snapshot.failures().next().is_some()).map(|survey| survey.would_skip(snapshot));
         let is_skipped = |report: &BackendReport| {
@@ -74,19 +79,13 @@ impl Chosen {
             Scope::Count => count == 0,
             Scope::Verdict => selection.judged(snapshot).is_empty(),
         };
-        let why_empty = is_empty.then(|| notes::why_no_rows(snapshot, selection));
+        let why_empty = is_empty.then(|| notes::why_no_devices(snapshot, selection));
         let relevant: Option<Vec<_>> =
             (scope == Scope::Verdict).then(|| selection.failures(snapshot).into_iter().cloned().collect());
-        let omits_npus = selection.devices.is_empty()
-            && selection.conditions.is_empty()
-            && selection.backends.is_empty()
-            && !selection.all;
-        let npus = snapshot
-            .gpus
-            .iter()
-            .filter(|card| omits_npus && card.get(keys::TYPE) == Ok(DeviceType::Npu))
-            .cloned()
-            .collect();
+        let has_filter = !(selection.devices.is_empty() && selection.conditions.is_empty());
+        let omits_npus = !has_filter && selection.backends.is_empty() && !selection.all;
+        let is_omitted_npu = |device: &&DeviceReport| omits_npus && device.get(keys::TYPE) == Ok(DeviceType::Npu);
+        let npus = snapshot.gpus.iter().filter(is_omitted_npu).cloned().collect();
         if scope != Scope::Verdict {
             selection.apply(snapshot);
         }
@@ -95,18 +94,18 @@ impl Chosen {
         let (failures, harmless): (Vec<_>, Vec<_>) = snapshot.failures().cloned().partition(matters);
         let remarks = harmless.iter().map(BackendReport::summary).chain(notes::stubs(snapshot)).collect();
         let newer_statuses = notes::newer_statuses(snapshot).collect();
-        let is_too_narrow = lacks_active_keys || shortfall.is_some();
-        Chosen { count, npus, why_empty, absent, failures, is_too_narrow, unknowns, remarks, newer_statuses }
+        let lacks_saved_data = lacks_active_keys || shortfall.is_some();
+        Chosen { count, npus, why_empty, absent, failures, lacks_saved_data, unknowns, remarks, newer_statuses }
     }
 
-    /// The lines that say why the answer is incomplete.
+    /// Returns the messages that explain why the answer is incomplete.
     pub fn causes(&self) -> impl Iterator<Item = String> {
         self.failures.iter().map(BackendReport::summary).chain(self.unknowns.iter().cloned())
     }
 
-    /// All that there is to say on stderr.
+    /// Returns all the notes to print on stderr for this snapshot.
     pub fn notes(&self) -> Vec<Note> {
-        let absent = self.absent.iter().map(|device| format!("-d {device} names no accessible GPU"));
+        let absent = self.absent.iter().map(|device| format!("-d {device} matches no accessible GPU"));
         let mut notes: Vec<Note> = match &self.why_empty {
             // This note already lists the failures.
             Some(note) => self.unknowns.iter().cloned().map(Note::from).chain([note.clone()]).collect(),

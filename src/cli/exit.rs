@@ -1,6 +1,6 @@
-//! The rules for the exit code, which is all that many scripts see.
+//! Computes the exit code from a command's result and the problems with its input.
 
-/// Scripts depend on these numbers.
+/// The exit codes. Scripts depend on these numbers, so they must not change.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Exit {
     Answered = 0,
@@ -9,13 +9,13 @@ pub enum Exit {
     Partial = 3,
 }
 
-/// A command's own answer to its question.
+/// A command's result, before any problems with its input are taken into account.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Reply {
     Yes,
-    /// Nothing was found, which more information could change.
+    /// Nothing was found. More complete input could change this result.
     No,
-    /// A check failed or a fault was found, which more information could not change.
+    /// A check failed or a fault was found. More complete input could not change this result.
     Failed,
     /// Something that the answer depends on could not be read.
     Unknown,
@@ -31,14 +31,15 @@ impl Reply {
     }
 }
 
-/// What was wrong with a command's input, whatever the command replied.
+/// The problems with a command's input, which can override its result in the exit code.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Gaps {
     /// A file could not be read.
     pub has_unreadable_input: bool,
-    /// `--device` names a GPU that is not there.
+    /// `--device` names a GPU that is absent or inaccessible.
     pub has_absent_device: bool,
-    /// A backend that the answer needs has failed, a filter's value is unknown, or a snapshot lacks what was asked.
+    /// A needed backend failed, a value that a `--where` condition tests is unknown, or a saved snapshot lacks the
+    /// requested data.
     pub is_incomplete: bool,
 }
 

@@ -1,8 +1,8 @@
-//! Reading snapshots from files, folders and stdin. One that is broken costs only itself.
+//! Reads snapshots from files, directories and stdin. An unreadable input does not prevent reading the others.
 
 use std::collections::HashMap;
 use std::fs::{self, File};
-use std::io::{self};
+use std::io;
 use std::path::{Path, PathBuf};
 
 use crate::Snapshot;
@@ -11,11 +11,11 @@ use crate::format::{MAX_INPUT_BYTES, too_large};
 
 #[derive(Default)]
 pub struct Input {
-    /// Each is titled with where it came from.
+    /// The snapshots that were read. Each one's title is its host label in the input, or else its file name.
     pub snapshots: Vec<Snapshot>,
-    /// A line for each thing that could not be read.
+    /// An error message for each input that could not be read.
     pub problems: Vec<String>,
-    /// A line for each thing that was passed over on purpose.
+    /// A message for each input that was skipped on purpose, such as a hidden file.
     pub notes: Vec<String>,
 }
 
@@ -32,29 +32,30 @@ impl Input {
         input
     }
 
-    /// A folder stands for the files in it. A folder within may hold older snapshots, so it is read only if `given` too.
+    /// Reads the files in a directory. A subdirectory may contain older snapshots, so it is read only if it is also in
+    /// `given`, the paths that the user typed.
     fn add_directory(&mut self, directory: &Path, given: &[PathBuf]) -> io::Result<()> {
         let mut entries = fs::read_dir(directory)?.map(|entry| Ok(entry?.path())).collect::<io::Result<Vec<_>>>()?;
         entries.sort();
         let is_hidden =
             |entry: &PathBuf| entry.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
         let is_given = |entry: &PathBuf| given.iter().any(|path| path.canonicalize().ok() == entry.canonicalize().ok());
-        let is_an_empty_directory =
-            |entry: &PathBuf| fs::read_dir(entry).is_ok_and(|mut within| within.next().is_none());
+        let is_empty_directory =
+            |entry: &PathBuf| fs::read_dir(entry).is_ok_and(|mut children| children.next().is_none());
         for entry in &entries {
             let name = entry.display();
-            // A dangling link is read, to be named as unreadable.
+            // A dangling symbolic link is treated as a file, so that it is reported as unreadable.
             if !is_hidden(entry) && (entry.is_file() || !entry.exists()) {
                 self.add_file(entry);
-            } else if is_given(entry) || is_an_empty_directory(entry) {
+            } else if is_given(entry) || is_empty_directory(entry) {
                 continue;
             } else if is_hidden(entry) {
-                self.notes.push(format!("{name} is hidden, and so was not read"));
+                self.notes.push(format!("{name} was skipped because it is hidden"));
             } else {
-                self.problems.push(format!("{name}: it is not a plain file; name it too, to have it read"));
+                self.problems.push(format!("{name}: not a regular file; pass its path explicitly to read it"));
             }
         }
-        if entries.iter().all(is_hidden) { Err(io::Error::other("the folder holds no file")) } else { Ok(()) }
+        if entries.iter().all(is_hidden) { Err(io::Error::other("the directory contains no files")) } else { Ok(()) }
     }
 
     fn add_file(&mut self, path: &Path) {
@@ -77,7 +78,8 @@ impl Input {
     }
 }
 
-/// Titles each snapshot with its host's name, unless another has that name too.
+/// Sets each snapshot's title to its host name if that name is unique, and otherwise keeps the existing title. A
+/// repeated title gets a suffix such as `#2`.
 pub fn assign_titles(snapshots: &mut [Snapshot]) {
     let mut uses: HashMap<String, usize> = HashMap::new();
     for name in snapshots.iter().filter_map(|snapshot| snapshot.host.name.clone()) {

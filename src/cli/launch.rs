@@ -1,4 +1,4 @@
-//! Handing over to the program that the user named.
+//! Runs the program given in `gpuq pick -- COMMAND`.
 
 use std::ffi::OsStr;
 use std::io::{self, ErrorKind};
@@ -6,12 +6,12 @@ use std::process::Command;
 
 use crate::cli::notes;
 
-/// As a shell has them.
+/// The exit codes that a shell uses when a command cannot be executed or is not found.
 const CANNOT_RUN: i32 = 126;
 const NOT_FOUND: i32 = 127;
 
 pub fn command(name: &OsStr) -> Command {
-    // Windows itself would add only .exe, and many commands there are a .cmd or a .bat.
+    // Windows would try only the .exe extension, but many commands are .cmd or .bat files.
     #[cfg(windows)]
     if let Ok(path) = which::which(name) {
         return Command::new(path);
@@ -19,7 +19,7 @@ pub fn command(name: &OsStr) -> Command {
     Command::new(name)
 }
 
-/// Ends with the program's own exit code.
+/// Runs the program, and exits with its exit code.
 pub fn exec(mut program: Command) -> ! {
     let code = run(&mut program).unwrap_or_else(|error| {
         notes::print(&format!("cannot run {}: {error}", program.get_program().display()));
@@ -28,8 +28,8 @@ pub fn exec(mut program: Command) -> ! {
     std::process::exit(code)
 }
 
-/// Rust ignores `SIGPIPE` before `main`, and restores the default for a program that it starts. A service under systemd
-/// inherits the signal as ignored, so its state is read before Rust changes it.
+/// Preserves an ignored `SIGPIPE`, as a systemd service has, for the launched program. Rust ignores the signal before
+/// `main` and resets it to the default in programs that it starts, so the inherited state is recorded before `main`.
 #[cfg(target_os = "linux")]
 #[allow(unsafe_code)]
 mod sigpipe {
@@ -53,7 +53,7 @@ mod sigpipe {
         WAS_IGNORED.store(handler == libc::SIG_IGN, Ordering::Relaxed);
     }
 
-    pub fn pass_on(program: &mut Command) {
+    pub fn preserve(program: &mut Command) {
         if WAS_IGNORED.load(Ordering::Relaxed) {
             // SAFETY: `signal` is async-signal-safe, and `SIG_IGN` runs no code.
             unsafe {
@@ -66,37 +66,39 @@ mod sigpipe {
     }
 }
 
-/// The program takes this process's place, so that a scheduler's signals reach it.
+/// Replaces this process with the program, so that a job scheduler's signals reach the program directly.
 #[cfg(unix)]
 fn run(program: &mut Command) -> io::Result<i32> {
     #[cfg(target_os = "linux")]
-    sigpipe::pass_on(program);
+    sigpipe::preserve(program);
     Err(std::os::unix::process::CommandExt::exec(program))
 }
 
-/// Windows has no `exec`. gpuq joins a job that the program inherits, so that the program ends if gpuq is killed.
+/// Runs the program and waits for it, because Windows has no `exec`. gpuq joins a job object that the program inherits,
+/// so that the program is terminated if gpuq is killed.
 #[cfg(windows)]
 #[allow(unsafe_code)]
 fn run(program: &mut Command) -> io::Result<i32> {
     use windows_sys::Win32::System::JobObjects::*;
     use windows_sys::Win32::System::Threading::GetCurrentProcess;
 
-    // The program gets Ctrl-C too, and decides what becomes of it.
+    // gpuq ignores Ctrl-C. The program also receives it, and decides whether to exit.
     let _ = ctrlc::set_handler(|| {});
-    // SAFETY: it takes no name and no attributes. The handle stays open until this process ends.
+    // SAFETY: both the attributes and the name may be null. The handle stays open until this process exits.
     let job = unsafe { CreateJobObjectW(std::ptr::null(), std::ptr::null()) };
     let set_limits = |flags| {
         let mut limits = JOBOBJECT_EXTENDED_LIMIT_INFORMATION::default();
         limits.BasicLimitInformation.LimitFlags = flags | JOB_OBJECT_LIMIT_BREAKAWAY_OK;
         let size = size_of_val(&limits) as u32;
-        // SAFETY: it reads one struct of that size. A sandbox may refuse, and the program is still worth running.
+        // SAFETY: the call reads `size` bytes from `limits`. The result is ignored, because the program should run even
+        // if a sandbox denies the call.
         unsafe { SetInformationJobObject(job, JobObjectExtendedLimitInformation, (&raw const limits).cast(), size) };
     };
     set_limits(JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE);
-    // SAFETY: it takes two handles, and fails if the first is not open.
+    // SAFETY: the call takes only handles, and fails if the job handle is invalid.
     unsafe { AssignProcessToJobObject(job, GetCurrentProcess()) };
     let status = program.status();
-    // What the program has left running in the background stays, as it would on Linux.
+    // Clear the limit, so that the program's background processes keep running after gpuq exits, as on Linux.
     set_limits(0);
     Ok(status?.code().unwrap_or(CANNOT_RUN))
 }

@@ -1,4 +1,4 @@
-//! The command line: its arguments, its commands and every output format for people.
+//! The `gpuq` command: argument parsing, the subcommands, and the rendering of their output.
 
 mod app;
 mod args;

@@ -1,4 +1,4 @@
-//! What gpuq says on stderr, beside its answer.
+//! Notes: the messages that gpuq prints on stderr in addition to its output.
 
 use std::io::{self, IsTerminal, Write};
 
@@ -9,7 +9,7 @@ use crate::{Backend, BackendReport, DeviceReport, Selection, Snapshot, Status, V
 
 const NO_MATCH: &str = "no GPU matches";
 
-/// One line, and any that belong under it.
+/// One message, with optional detail lines that are printed indented below it.
 #[derive(Clone)]
 pub struct Note {
     line: String,
@@ -27,7 +27,7 @@ impl Note {
         [self.line].into_iter().chain(self.details.into_iter().map(|detail| format!("  {detail}")))
     }
 
-    /// Whether it says that the host has GPUs, and the selection excludes them all.
+    /// Returns whether this note reports that the host has GPUs but the selection excludes all of them.
     pub fn is_no_match(&self) -> bool {
         self.line == NO_MATCH
     }
@@ -36,12 +36,10 @@ impl Note {
         self.details.into_iter().map(Note::from).collect()
     }
 
-    /// For a note that was made from a snapshot before that was redacted.
+    /// Applies `--redact` to the note. This is needed if the note was built before its snapshot was redacted.
     pub fn redacted(self) -> Note {
-        Note {
-            line: redaction::text(&self.line),
-            details: self.details.iter().map(|line| redaction::text(line)).collect(),
-        }
+        let details = self.details.iter().map(|line| redaction::text(line)).collect();
+        Note { line: redaction::text(&self.line), details }
     }
 
     pub fn print(&self) {
@@ -52,16 +50,18 @@ impl Note {
     }
 }
 
-/// Each snapshot's notes. Among several, every line starts with its host, or with all the hosts that have it.
-pub fn of_hosts(snapshots: &[Snapshot], notes: Vec<Vec<Note>>, output: Output) -> Vec<Note> {
+/// Merges the notes of all snapshots into one list. With several snapshots, each line starts with its host's name. On a
+/// terminal, hosts with the same note share one line.
+pub fn merge_by_host(snapshots: &[Snapshot], notes: Vec<Vec<Note>>, output: Output) -> Vec<Note> {
     if snapshots.len() == 1 {
         return notes.into_iter().flatten().collect();
     }
-    let said = snapshots.iter().zip(notes).flat_map(|(snapshot, notes)| {
+    let messages = snapshots.iter().zip(notes).flat_map(|(snapshot, notes)| {
         notes.into_iter().flat_map(Note::lines).map(|line| (snapshot.title.as_str(), line))
     });
     let folds = output.folds(snapshots) && io::stderr().is_terminal();
-    let lines = if folds { hosts::alike(said) } else { said.map(|(host, line)| format!("{host}: {line}")).collect() };
+    let lines =
+        if folds { hosts::alike(messages) } else { messages.map(|(host, line)| format!("{host}: {line}")).collect() };
     lines.into_iter().map(Note::from).collect()
 }
 
@@ -74,19 +74,19 @@ fn write_line(start: &str, line: &str) {
     let _ = BlockingStream(io::stderr()).write_all(text.as_bytes());
 }
 
-/// `GPU 1 (0000:2a:00.0)`, to start a line about that GPU.
+/// Returns a name such as `GPU 1 (0000:2a:00.0)`, for the start of a message about that GPU.
 pub fn subject(gpu: &DeviceReport) -> String {
     format!("GPU {}{}", gpu.label(), gpu.address().map_or(String::new(), |address| format!(" ({address})")))
 }
 
-/// What was tried, for when the selection leaves no row. It needs the snapshot as it was before the selection.
-pub fn why_no_rows(snapshot: &Snapshot, selection: &Selection) -> Note {
+/// Returns a note that explains why no device was selected. Call this before the selection is applied to the snapshot.
+pub fn why_no_devices(snapshot: &Snapshot, selection: &Selection) -> Note {
     let named = &selection.backends;
     let is_named = |vendor| named.is_empty() || named.iter().any(|backend| backend.covers(vendor));
-    let cards: Vec<_> = snapshot.cards().filter(|card| card.is_gpu() && is_named(card.vendor())).collect();
+    let gpus: Vec<_> = snapshot.cards().filter(|gpu| gpu.is_gpu() && is_named(gpu.vendor())).collect();
     let is_narrowed = !selection.devices.is_empty() || !selection.conditions.is_empty();
     let failures = || snapshot.failures().map(BackendReport::summary).collect();
-    let (line, mut details): (_, Vec<String>) = if cards.is_empty() {
+    let (line, mut details): (_, Vec<String>) = if gpus.is_empty() {
         let tried = snapshot.backends.iter().filter(|report| report.status != Status::Skipped);
         ("no GPU found", tried.map(BackendReport::summary).collect())
     } else if is_narrowed {
@@ -94,30 +94,32 @@ pub fn why_no_rows(snapshot: &Snapshot, selection: &Selection) -> Note {
     } else {
         ("no GPU can be opened", failures())
     };
-    for card in &cards {
-        if let Ok(reason) = card.get(keys::REASON) {
-            details.push(format!("GPU {}, {}: {reason}", card.label(), card.title()));
+    for gpu in &gpus {
+        if let Ok(reason) = gpu.get(keys::REASON) {
+            details.push(format!("GPU {}, {}: {reason}", gpu.label(), gpu.title()));
         }
     }
     let names_runtime_of = |vendor| named.iter().any(|one: &Backend| one.computes() && one.vendor() == Some(vendor));
-    let has = |vendor| snapshot.cards().any(|card| card.vendor() == vendor);
+    let has = |vendor| snapshot.cards().any(|gpu| gpu.vendor() == vendor);
     if has(Vendor::Nvidia) && !has(Vendor::Amd) && names_runtime_of(Vendor::Amd) && !names_runtime_of(Vendor::Nvidia) {
-        details.push("this machine has an NVIDIA GPU, where HIP is a header over CUDA: use --backend cuda".into());
-    } else if !cards.is_empty() {
-        details.push("`gpuq doctor` gives the remedy".into());
+        details.push("on an NVIDIA GPU, HIP is a header-only wrapper for CUDA; use --backend cuda".into());
+    } else if !gpus.is_empty() {
+        details.push("run `gpuq doctor` for a remedy".into());
     }
     Note { line: line.into(), details }
 }
 
-/// The stubs behind which gpuq found a real library. The job that asked will not find it.
+/// Returns a warning for each link-time stub library that gpuq skipped before it found the real library. Other programs
+/// will load the stub instead.
 pub fn stubs(snapshot: &Snapshot) -> impl Iterator<Item = String> {
     let working = snapshot.backends.iter().filter(|report| report.status == Status::Ok);
     let stubs = working.flat_map(|report| &report.rejected).filter(|rejected| rejected.stub);
     stubs.map(|stub| format!("other programs will load the link-time stub {}; see `gpuq doctor`", stub.library))
 }
 
-/// gpuq cannot tell whether such a status is a failure, so the reader must.
+/// Returns a message for each backend status that only a newer gpuq defines. This version cannot determine whether such
+/// a status is a failure, so it shows the status to the user.
 pub fn newer_statuses(snapshot: &Snapshot) -> impl Iterator<Item = String> {
     let reports = snapshot.backends.iter().filter(|report| matches!(report.status, Status::Other(_)));
-    reports.map(|report| format!("{}; only a newer gpuq knows that status", report.summary()))
+    reports.map(|report| format!("{}; upgrade gpuq to interpret this status", report.summary()))
 }

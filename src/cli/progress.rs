@@ -1,4 +1,4 @@
-//! What the user sees on stderr while a survey runs, or files are read.
+//! Progress messages on stderr while a survey runs or files are read, and the log of `--verbose`.
 
 use std::io::{IsTerminal, Write, stderr};
 use std::path::PathBuf;
@@ -10,37 +10,37 @@ use crate::cli::render::{grid, printable};
 use crate::survey::Progress;
 use crate::{BackendReport, GpuCode};
 
-const QUIET_WAIT: Duration = Duration::from_millis(1500);
+const PROGRESS_DELAY: Duration = Duration::from_millis(1500);
 
 pub struct Watcher {
     verbose: bool,
-    /// With `--redact` the log waits until the names in it are known.
-    holds_back: bool,
+    /// Whether to delay the log. `--redact` needs this, because the names to replace are known only after the survey.
+    delays_log: bool,
     lines: Vec<String>,
-    /// The line on a terminal that says what a long wait is for. It is wiped when a probe ends.
+    /// The progress line that the terminal currently shows. It is erased when a probe ends.
     shown: String,
 }
 
 impl Watcher {
-    pub fn new(verbose: bool, holds_back: bool) -> Watcher {
-        Watcher { verbose, holds_back, lines: Vec::new(), shown: String::new() }
+    pub fn new(verbose: bool, delays_log: bool) -> Watcher {
+        Watcher { verbose, delays_log, lines: Vec::new(), shown: String::new() }
     }
 
-    pub fn see(&mut self, progress: Progress) {
+    pub fn update(&mut self, progress: Progress) {
         match progress {
-            Progress::Waiting { waited, calls, .. } if waited >= QUIET_WAIT && stderr().is_terminal() => {
+            Progress::Waiting { waited, calls, .. } if waited >= PROGRESS_DELAY && stderr().is_terminal() => {
                 let calls =
                     calls.iter().map(|(backend, call)| format!("{} ({})", backend.name(), call.unwrap_or("starting")));
                 let line = format!("gpuq: waiting {} s for {}", waited.as_secs(), calls.collect::<Vec<_>>().join(", "));
-                // A line that wraps could not be wiped.
+                // The line is truncated, because a line that wraps could not be erased.
                 self.show(printable(&line).chars().take(79).collect());
             }
             Progress::Ended { report, output, took, .. } => {
                 self.show(String::new());
                 if self.verbose {
-                    self.lines.extend(lines_about(report, output, took));
+                    self.lines.extend(log_lines(report, output, took));
                 }
-                if !self.holds_back {
+                if !self.delays_log {
                     self.log();
                 }
             }
@@ -60,24 +60,24 @@ impl Watcher {
     }
 }
 
-/// On a terminal, long work shows which file it is at.
+/// Reads the GPU code in the files. If that is slow and stderr is a terminal, shows which file is being read.
 pub fn read_code(paths: &[PathBuf]) -> GpuCode {
-    const PAUSE: Duration = Duration::from_millis(250);
+    const REFRESH_INTERVAL: Duration = Duration::from_millis(250);
     let (mut watcher, mut due, is_terminal) =
-        (Watcher::new(false, false), Instant::now() + PAUSE, stderr().is_terminal());
+        (Watcher::new(false, false), Instant::now() + REFRESH_INTERVAL, stderr().is_terminal());
     let code = GpuCode::read_watching(paths, |path, unpacked| {
         if is_terminal && Instant::now() >= due {
             let name = redaction::text(path.rsplit(['/', '\\']).next().unwrap_or(path));
             let amount = if unpacked > 0 { format!(", {} MiB unpacked", unpacked >> 20) } else { String::new() };
             watcher.show(format!("gpuq: reading {}{amount}", grid::cut(&name, 45)));
-            due = Instant::now() + PAUSE;
+            due = Instant::now() + REFRESH_INTERVAL;
         }
     });
     watcher.show(String::new());
     code
 }
 
-fn lines_about(report: &BackendReport, output: &[u8], took: Duration) -> Vec<String> {
+fn log_lines(report: &BackendReport, output: &[u8], took: Duration) -> Vec<String> {
     let rejected = report.rejected.iter().map(|rejected| format!("tried {}: {}", rejected.library, rejected.error));
     let loaded = report.library.iter().map(|library| format!("loaded {library}"));
     let output = String::from_utf8_lossy(output);

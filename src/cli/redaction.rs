@@ -1,4 +1,4 @@
-//! `--redact`. One redactor serves the whole run, so that stdout and stderr have the same stand-ins.
+//! Implements `--redact`. The whole process shares one redactor, so that stdout and stderr use the same placeholders.
 
 use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 
@@ -8,12 +8,13 @@ use crate::{Backend, Check, DeviceSelector, Field, Redactor, Selection, Snapshot
 
 static REDACTOR: OnceLock<Mutex<Redactor>> = OnceLock::new();
 
-pub fn turn_on() {
+pub fn enable() {
     let mut redactor = Redactor::default();
     let variables = |names: &'static [&str]| names.iter().filter_map(|name| std::env::var(name).ok());
     variables(&["HOME", "USERPROFILE"]).for_each(|directory| redactor.add_home(&directory));
     variables(&["USER", "LOGNAME", "SUDO_USER", "USERNAME"]).for_each(|name| redactor.add_user(&name));
-    // A library that was named and not found appears only inside a message.
+    // If a `GPUQ_*_LIBRARY` variable names a missing file, the path appears only inside an error message, so it must be
+    // registered here.
     let libraries = Backend::all().filter_map(|backend| std::env::var(backend.library_variable()?).ok());
     libraries.for_each(|path| redactor.add_path(&path));
     REDACTOR.get_or_init(|| redactor.into());
@@ -23,7 +24,8 @@ fn redactor() -> Option<MutexGuard<'static, Redactor>> {
     Some(REDACTOR.get()?.lock().unwrap_or_else(PoisonError::into_inner))
 }
 
-/// A verdict is reached on the redacted snapshot, in which a real name or UUID would match nothing.
+/// Returns an error if a condition or `--device` uses a value that `--redact` replaces. A verdict is computed from the
+/// redacted snapshot, in which a real host name or UUID would match nothing.
 pub fn check_filters_survive_redaction(selection: &Selection, checks: &[Check]) -> Result<()> {
     let conditions = selection.conditions.iter().chain(checks.iter().map(Check::condition));
     let is_replaced =
@@ -31,7 +33,7 @@ pub fn check_filters_survive_redaction(selection: &Selection, checks: &[Check]) 
     let by_uuid = selection.devices.iter().any(DeviceSelector::is_by_uuid).then_some("uuid");
     match conditions.map(|condition| condition.field()).find(is_replaced).map(Field::name).or(by_uuid) {
         Some(name) => {
-            bail!("--redact replaces {name}, so this command cannot go by it; use an index, or omit --redact")
+            bail!("--redact replaces {name}, so this command cannot match on it; use an index, or omit --redact")
         }
         None => Ok(()),
     }
@@ -49,7 +51,7 @@ pub fn apply(snapshot: &mut Snapshot) {
     }
 }
 
-/// The text as it is, unless `--redact` was given.
+/// Returns the redacted text if `--redact` was given, and otherwise the unchanged text.
 pub fn text(text: &str) -> String {
     redactor().map_or_else(|| text.into(), |mut redactor| redactor.text(text))
 }

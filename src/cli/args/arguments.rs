@@ -1,4 +1,4 @@
-//! The commands, and their own arguments.
+//! The subcommands and their arguments. The doc comments on the clap items are the `--help` text.
 
 use std::ffi::OsString;
 use std::io::{self, Write};
@@ -15,7 +15,7 @@ use crate::cli::render::{printable, width_of, wrap};
 
 const SHARED_HEADING: &str = "Common options";
 
-/// Which GPUs this machine has, what they can do, and why one cannot be used
+/// Show a machine's GPUs, their capabilities, and why one cannot be used
 #[derive(Parser, Debug)]
 #[command(name = "gpuq", version, args_override_self = true)]
 pub struct Cli {
@@ -29,7 +29,7 @@ pub struct Cli {
     /// Print the number of GPUs
     #[arg(short, long, conflicts_with = "query")]
     pub count: bool,
-    /// Print these keys or patterns, one row a GPU
+    /// Print these keys or patterns, one line per GPU
     #[arg(short, long, value_name = "KEY,..", value_delimiter = ',')]
     pub query: Vec<String>,
     #[command(flatten)]
@@ -40,57 +40,59 @@ pub struct Cli {
 pub enum Command {
     /// Show each GPU's load, health and processes
     Status,
-    /// Say why each GPU can or cannot be used, and what ails it
+    /// Diagnose why a GPU is unusable or unhealthy
     Doctor,
-    /// Say whether programs, wheels or folders have code for each GPU
+    /// Check whether programs, wheels or directories can run on each GPU
     CanRun {
-        /// A program, library, object file, wheel or directory
+        /// Read this program, library, object file, wheel or directory
         #[arg(required = true, value_name = "PATH")]
         paths: Vec<PathBuf>,
     },
     /// List the keys, with their units and meanings
     Keys {
-        /// Only the keys that mention this
+        /// List only the keys whose name or meaning contains this word
         word: Option<String>,
     },
     /// Print the architectures to build for
     Arch {
-        /// cmake-cuda, cmake-hip, torch, nvcc, hipcc, ocloc, icpx
-        #[arg(long = "for", value_name = "TOOL", hide_possible_values = true)]
+        /// Use this tool's syntax: cmake-cuda, cmake-hip, torch,
+        /// nvcc, hipcc, ocloc or icpx
+        #[arg(long = "for", value_name = "TOOL", hide_possible_values = true, verbatim_doc_comment)]
         tool: Option<Tool>,
-        /// Print this, as it is, when no GPU suits the tool
+        /// Print this text instead if no GPU suits the tool
         #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
         fallback: Option<String>,
     },
-    /// Select the freest GPUs: print the variables, or run a command
+    /// Select the least used GPUs, and print variables or run a command
     Pick {
-        /// How many GPUs, all of one vendor
+        /// Select this many GPUs, all from one vendor
         #[arg(short = 'n', value_name = "N", default_value = "1", value_parser = clap::value_parser!(u16).range(1..))]
         number: u16,
-        /// Run this under the variables, and end with its exit code
+        /// Run this command on the selected GPUs and return its exit code
         #[arg(last = true, value_name = "COMMAND")]
         command: Vec<OsString>,
     },
     /// Show how the GPUs are connected
     Topo,
-    /// Print each condition that fails
+    /// Test conditions on every GPU, and print the ones that fail
     Check {
-        /// KEY OP VALUE, as in usable=true or 'memory.total>=80GB'; count is the number of GPUs
-        #[arg(required = true, value_name = "CONDITION")]
+        /// Require KEY OP VALUE, as in usable=true or
+        /// 'memory.total>=80GB'; count is the number of GPUs
+        #[arg(required = true, value_name = "CONDITION", verbatim_doc_comment)]
         conditions: Vec<String>,
     },
-    /// Compare two snapshots or GPUs, or find the odd hosts of many
+    /// Compare two snapshots or GPUs, or find the outliers in a fleet
     Diff {
-        /// A file, a folder, or - for stdin
+        /// Read snapshots from this file or directory, or - for stdin
         #[arg(value_name = "FILE")]
         files: Vec<PathBuf>,
         /// Compare only these keys or patterns
         #[arg(short, long, value_name = "KEY,..", value_delimiter = ',')]
         query: Vec<String>,
     },
-    /// Print the man page, the JSON Schema or completions
+    /// Print the man page, the JSON Schema or shell completions
     Generate {
-        /// man, schema, bash, zsh, fish or powershell
+        /// Choose man, schema, bash, zsh, fish or powershell
         #[arg(hide_possible_values = true)]
         what: Generated,
     },
@@ -120,7 +122,8 @@ pub enum Generated {
 
 pub fn definition() -> clap::Command {
     let template = format!("Examples:\n{}\n{{usage-heading}} {{usage}}\n\n{{all-args}}", indented(MAIN.examples));
-    // These are not clap's global options, with which a list after the command would replace the one before it.
+    // The shared options are added to each command instead of being clap global options. With a global option, a list
+    // given after the command would replace the list given before it.
     Cli::command().help_template(template).mut_subcommands(|command| command.defer(complete))
 }
 
@@ -136,7 +139,7 @@ fn complete(command: clap::Command) -> clap::Command {
         match argument.get_id().as_str() {
             _ if is_unused => argument.hide(true),
             "format" => argument.help(format!("Print as {}", format::list(manual.formats))),
-            "all" if manual.options.is_some() => argument.help("List every backend's keys too"),
+            "all" if manual.options.is_some() => argument.help("Include the keys of every backend"),
             _ => argument,
         }
     })
@@ -146,17 +149,17 @@ fn indented(text: &str) -> String {
     text.lines().map(|line| format!("  {line}\n")).collect()
 }
 
-/// Exits with code 2 on wrong usage.
+/// Parses the process's arguments. Exits with code 2 if they are invalid.
 pub fn parse() -> Cli {
     let matches = definition().try_get_matches().unwrap_or_else(|error| exit(error));
     let mut cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| exit(error));
-    if let Some((name, later)) = matches.subcommand() {
+    if let Some((name, after_command)) = matches.subcommand() {
         cli.command_name = Manual::of(name).name;
-        cli.options.extend(Options::from_arg_matches(later).unwrap_or_else(|error| exit(error)));
+        cli.options.extend(Options::from_arg_matches(after_command).unwrap_or_else(|error| exit(error)));
     }
     match &mut cli.command {
         Some(Command::Diff { query, .. }) => query.append(&mut cli.query),
-        // clap cannot tell `pick --` from `pick`.
+        // clap does not distinguish `pick --` from `pick`. An empty program name makes `validate` reject `pick --`.
         Some(Command::Pick { command, .. }) if command.is_empty() && std::env::args_os().any(|word| word == "--") => {
             command.push(OsString::new());
         }
@@ -165,10 +168,12 @@ pub fn parse() -> Cli {
     cli
 }
 
-/// As clap's own, which would repeat an argument's control characters as they are.
+/// Prints clap's error or help text and exits. Unlike `clap::Error::exit`, this escapes control characters in the
+/// user's arguments.
 #[allow(clippy::exit, reason = "this is the command line, and not the library")]
 fn exit(mut error: clap::Error) -> ! {
-    // The arguments are escaped first, since their line breaks could not be told from clap's later.
+    // Escape the arguments before formatting the error. Afterwards, a newline in an argument could not be distinguished
+    // from clap's own newlines.
     let context: Vec<_> = error.context().map(|(kind, value)| (kind, value.clone())).collect();
     for (kind, value) in context {
         let escaped = match value {

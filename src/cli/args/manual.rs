@@ -1,4 +1,4 @@
-//! One table row for each command: its help text, and the formats and options that it accepts.
+//! A table with each command's help text, and the formats and options that the command accepts.
 
 use super::format::Format::{self, Csv, Json, Table, Text};
 
@@ -14,7 +14,7 @@ pub struct Manual {
     pub options: Option<&'static [&'static str]>,
 }
 
-/// The row for `gpuq` without a command.
+/// The entry for `gpuq` without a command.
 pub const MAIN: Manual = Manual {
     name: "gpuq",
     description: "",
@@ -26,7 +26,7 @@ gpuq -q name,memory.free   Print bare values, for scripts",
 0  The question was answered.
 1  The answer is no: no GPU was found or matched, or no requested value is known.
 2  The usage is wrong, an input cannot be read, or a resource limit stops gpuq.
-3  The answer is partial: a runtime failed, or a needed value is unknown.",
+3  The answer is partial: a backend failed, or a needed value is unknown.",
     formats: &[Text, Format::Flat, Table, Csv, Json, Format::Prometheus],
     options: None,
 };
@@ -48,7 +48,7 @@ watch gpuq status                Refresh every two seconds",
 0  The status was printed, even if a GPU is unhealthy.
 1  No GPU was found or matched.
 2  The usage is wrong, or an input cannot be read.
-3  The status is partial, because a backend failed.",
+3  The status is partial: a backend failed, or a saved snapshot lacks data.",
         ..USUAL
     },
     Manual {
@@ -79,9 +79,9 @@ gpuq can-run .venv                    Check a Python environment
 gpuq can-run ./app --from node.json   Check a program against a saved machine",
         exit_codes: "\
 0  Every GPU can run the code, directly or after JIT compilation.
-1  Some GPU cannot run the code, or gpuq cannot confirm that it can.
+1  A GPU cannot run the code, gpuq cannot confirm it, or there is no GPU.
 2  The usage is wrong, or a path cannot be read.
-3  The answer is partial, because a backend failed.",
+3  No GPU fails, but a saved snapshot lacks data or a -w value is unknown.",
         ..USUAL
     },
     Manual {
@@ -113,7 +113,7 @@ gpuq arch --for cmake-cuda --fallback 80   Print 80 if no GPU suits CUDA",
 0  The architectures or the fallback were printed.
 1  No GPU suits the tool, and there is no fallback.
 2  The usage is wrong, or an input cannot be read.
-3  A GPU's architecture is unknown, or a backend failed.",
+3  An architecture is unknown, a backend failed, or the input is incomplete.",
         ..USUAL
     },
     Manual {
@@ -127,9 +127,9 @@ gpuq pick -- python train.py             Run on the least used GPU
 gpuq pick -n 2 -w 'memory.free>=40GiB'   Print the variables for two GPUs",
         exit_codes: "\
 0  The variables were printed. With COMMAND, its own exit code is returned.
-1  Too few GPUs are suitable.
-2  The usage is wrong, or an input cannot be read.
-3  The answer is partial, because a backend failed.
+1  Too few GPUs are suitable, or no variable can select them.
+2  The usage is wrong, an input cannot be read, or -b must choose a vendor.
+3  A backend failed, or a saved snapshot lacks data.
 126  COMMAND cannot be executed.
 127  COMMAND was not found.",
         ..USUAL
@@ -146,7 +146,7 @@ gpuq topo -d 0-3 --json   Describe four GPUs as JSON",
 0  The topology was printed.
 1  No GPU was found or matched.
 2  The usage is wrong, or an input cannot be read.
-3  The topology is partial, because a backend failed.",
+3  The topology is partial: a backend failed, or a saved snapshot lacks data.",
         ..USUAL
     },
     Manual {
@@ -177,7 +177,7 @@ gpuq diff -d 0,1                     Compare two GPUs of this machine
 clush -a gpuq --json | gpuq diff -   Find the hosts that differ",
         exit_codes: "\
 0  There is no difference.
-1  There is a difference.
+1  There is a difference, or there is nothing to compare.
 2  The usage is wrong, or an input cannot be read.
 3  The comparison is incomplete, because a backend failed or data is missing.",
         ..USUAL

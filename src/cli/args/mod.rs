@@ -1,4 +1,4 @@
-//! The command line, as clap reads it. Help, the man page and the completions all come from here.
+//! The clap definition of the command line. The help, the man page and the shell completions are generated from it.
 
 mod arguments;
 mod format;

@@ -1,4 +1,4 @@
-//! The options that go before or after any command.
+//! The options that are accepted before or after any command. The doc comments on the fields are the `--help` text.
 
 use std::path::PathBuf;
 use std::time::Duration;
@@ -8,54 +8,55 @@ use crate::{Backend, Condition, DeviceSelector, Selection, Snapshot, Vendor};
 
 const ALL: &str = "all";
 
-/// The backends that one name stands for.
+/// The backends that one `--backend` value selects. For example, `cuda` also selects NVML.
 type Backends = Vec<Backend>;
 
 #[derive(clap::Args, Debug)]
 pub struct Options {
     #[arg(short, long, value_name = "NAME", value_delimiter = ',', value_parser = backends)]
-    #[arg(help = format!("Only {}", Backend::all().map(Backend::name).collect::<Vec<_>>().join(",")))]
+    #[arg(help = format!("Use only these backends:\n{}", Vec::from_iter(Backend::all().map(Backend::name)).join(", ")))]
     backend: Vec<Backends>,
-    /// Only these: 1, 1.0, 2-5, hip:1, PCI address or UUID
-    #[arg(short, long, value_name = "SEL,..", value_delimiter = ',')]
+    /// Select by index (1, 1.0, 2-5), runtime index (hip:1),
+    /// PCI address or UUID
+    #[arg(short, long, value_name = "SEL,..", value_delimiter = ',', verbatim_doc_comment)]
     pub device: Vec<String>,
-    /// Only where this holds, as in 'memory.free>=40GiB'
+    /// Select by condition, such as 'memory.free>=40GiB'
     #[arg(short, long = "where", value_name = "COND")]
     pub where_: Vec<String>,
-    /// Tiles, partitions and MIG slices as rows
+    /// Treat tiles, partitions and MIG slices as devices
     #[arg(short, long)]
     pub subdevices: bool,
-    /// Also inaccessible GPUs, and NPUs
+    /// Include inaccessible GPUs, and NPUs
     #[arg(short, long)]
     pub all: bool,
-    /// text, flat, table, csv, json or prometheus
+    /// Print as text, flat, table, csv, json or prometheus
     #[arg(short, long, value_name = "NAME", hide_possible_values = true, ignore_case = true)]
     pub(super) format: Option<Format>,
-    /// The same as --format json
+    /// Print as JSON (the same as --format json)
     #[arg(long)]
     pub(super) json: bool,
-    /// Read snapshots: a file, a folder, or - for stdin
+    /// Read snapshots from a file, a directory or - (stdin)
     #[arg(long, value_name = "PATH")]
     pub from: Vec<PathBuf>,
-    /// Also ask what needs a context or runs work
+    /// Also run queries that create a context or run work
     #[arg(long)]
     pub active: bool,
-    /// Replace names, serial numbers, UUIDs and home folders
+    /// Hide names, serial numbers, UUIDs and home paths
     #[arg(long)]
     pub redact: bool,
-    /// The longest wait for the runtimes [default: 30]
+    /// Limit the wait for the runtimes [default: 30]
     #[arg(long, value_name = "SECONDS", value_parser = seconds)]
     pub timeout: Option<Duration>,
-    /// Show libraries, timings and their output on stderr
+    /// Log libraries, timings and their output on stderr
     #[arg(short, long)]
     pub verbose: bool,
 }
 
 impl Options {
-    /// Adds the options that came after a command.
-    pub fn extend(&mut self, later: Options) {
+    /// Merges in the options that were given after the command name.
+    pub fn extend(&mut self, after_command: Options) {
         let Options { backend, device, where_, subdevices, all, format, json, from, active, redact, timeout, verbose } =
-            later;
+            after_command;
         self.backend.extend(backend);
         self.device.extend(device);
         self.where_.extend(where_);
@@ -70,7 +71,8 @@ impl Options {
         self.timeout = timeout.or(self.timeout);
     }
 
-    /// The rows to work on. A key or a backend of a later gpuq is found if one of `snapshots` has it.
+    /// Returns the device selection that the options describe. It may use a key or backend from a newer gpuq if one of
+    /// the `snapshots` contains it.
     pub fn selection(&self, snapshots: &[Snapshot]) -> Result<Selection, crate::Error> {
         let mut selection = Selection::default();
         selection.backends = self.named_backends();
@@ -94,7 +96,7 @@ impl Options {
     }
 }
 
-/// What `--backend` takes.
+/// Returns the values that `--backend` accepts.
 pub fn backend_names() -> Vec<&'static str> {
     Backend::all().map(Backend::name).chain([ALL]).collect()
 }
@@ -111,5 +113,5 @@ fn backends(name: &str) -> Result<Backends, String> {
 
 fn seconds(text: &str) -> Result<Duration, String> {
     let duration = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
-    duration.filter(|duration| !duration.is_zero()).ok_or("it must be a number of seconds above 0".into())
+    duration.filter(|duration| !duration.is_zero()).ok_or("expected a number of seconds greater than 0".into())
 }

@@ -1,4 +1,4 @@
-//! Refusing options that a command would ignore, since a script that relies on one is wrong without knowing.
+//! Rejects options that a command would ignore, so that a script that relies on one fails visibly.
 
 use anyhow::{Result, ensure};
 
@@ -18,9 +18,12 @@ impl Cli {
             Some(Command::Pick { command, .. }) if !command.is_empty() => ("pick with a command", &[Text]),
             _ => (manual.name, manual.formats),
         };
-        ensure!(!options.json || options.format.is_none_or(|format| format == Json), "--json and --format disagree");
+        ensure!(
+            !options.json || options.format.is_none_or(|format| format == Json),
+            "--json conflicts with --format; use only one of them"
+        );
         let (asked, known) = (format::list(&[options.format()]), format::list(formats));
-        ensure!(formats.contains(&options.format()), "{name} has no format {asked}; it has {known}");
+        ensure!(formats.contains(&options.format()), "{name} does not support the format {asked}; use {known}");
         let prints_rows = self.list || self.count || !self.query.is_empty();
         ensure!(self.command.is_none() || !prints_rows, "-l, -c and -q cannot be used with {name}");
         for (id, is_given) in [
@@ -30,19 +33,19 @@ impl Cli {
             ("all", options.all),
             ("subdevices", options.subdevices),
         ] {
-            ensure!(!is_given || manual.uses(id), "{name} looks at no GPU, so it does not accept --{id}");
+            ensure!(!is_given || manual.uses(id), "{name} does not examine GPUs, so it does not accept --{id}");
         }
         if let Some(Command::Diff { files, .. }) = &self.command {
             ensure!(
                 !(files.is_empty() && options.from.is_empty() && options.device.is_empty()),
-                "diff needs snapshots (files, a folder, or - for stdin), or two GPUs, as in -d 0,1"
+                "diff needs snapshots (files, a directory, or - for stdin), or two GPUs, as in -d 0,1"
             );
         }
         if let Some(Command::Pick { command, .. }) = &self.command
             && let Some(program) = command.first()
         {
             ensure!(!program.is_empty(), "there is no command after --; give one, or omit -- to print the variables");
-            ensure!(!options.redact, "--redact would give the command UUIDs that name no GPU");
+            ensure!(!options.redact, "--redact would pass placeholder UUIDs to the command; omit --redact");
             ensure!(
                 options.from.is_empty(),
                 "a saved snapshot does not show which GPUs the command may use now; omit --from"

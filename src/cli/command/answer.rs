@@ -1,4 +1,4 @@
-//! What a command has to say.
+//! The input (`Context`) and the output (`Answer`) of a command.
 
 use std::process::Command;
 
@@ -7,24 +7,34 @@ use crate::cli::choice::{self, Chosen};
 use crate::cli::exit::{Gaps, Reply};
 use crate::cli::notes::{self, Note};
 use crate::cli::render::{Output, printable};
-use crate::{Selection, Snapshot};
+use crate::{DeviceReport, Selection, Snapshot};
 
-/// What a command answers from.
+/// The input from which a command computes its answer.
 #[derive(Clone, Copy)]
 pub struct Context<'a> {
     pub snapshots: &'a [Snapshot],
     pub selection: &'a Selection,
-    /// What the selection found in each snapshot.
+    /// The result of the selection for each snapshot, in the same order as `snapshots`.
     pub chosen: &'a [Chosen],
     pub output: Output,
 }
 
 impl Context<'_> {
-    /// Adds the selection's gaps and notes to an answer.
+    /// Returns the selected GPUs, including broken ones, each with whether it counts toward the verdict. For example,
+    /// an integrated GPU beside a discrete one is listed but does not count.
+    pub fn gpus(self, snapshot: &Snapshot) -> Vec<(&DeviceReport, bool)> {
+        let judged = self.selection.judged(snapshot);
+        let mut gpus = self.selection.rows(snapshot);
+        gpus.extend(judged.iter().filter(|gpu| !gpu.is_reachable() && !self.selection.all));
+        gpus.retain(|gpu| gpu.is_gpu());
+        gpus.into_iter().map(|gpu| (gpu, judged.iter().any(|other| std::ptr::eq(*other, gpu)))).collect()
+    }
+    /// Adds the selection's notes and input problems (`Gaps`) to an answer.
     pub fn complete(self, answer: Answer) -> Answer {
         let is_unmatched = |one: &&Chosen| one.why_empty.as_ref().is_some_and(Note::is_no_match);
         let (hosts, unmatched) = (self.chosen.len(), self.chosen.iter().filter(is_unmatched).count());
-        // A filter on a fleet is meant to exclude most hosts, so they share one line.
+        // A filter on a fleet is expected to exclude most hosts, so one summary line replaces their "no GPU matches"
+        // notes.
         let mut answer = self.complete_with(answer, |one| {
             one.notes()
                 .into_iter()
@@ -37,26 +47,26 @@ impl Context<'_> {
         answer
     }
 
-    /// As `complete`, for a command that chooses which notes each host needs.
+    /// Like `complete`, but the `notes` function chooses which notes to print for each host.
     pub fn complete_with(self, mut answer: Answer, notes: impl Fn(&Chosen) -> Vec<Note>) -> Answer {
-        let of_hosts = self.chosen.iter().map(|one| notes(one).into_iter().map(Note::redacted).collect()).collect();
-        answer.notes.splice(0..0, notes::of_hosts(self.snapshots, of_hosts, self.output));
+        let per_host = self.chosen.iter().map(|one| notes(one).into_iter().map(Note::redacted).collect()).collect();
+        answer.notes.splice(0..0, notes::merge_by_host(self.snapshots, per_host, self.output));
         Answer { gaps: choice::gaps(self.chosen), ..answer }
     }
 }
 
 pub struct Answer {
     pub stdout: String,
-    /// For stderr.
+    /// The messages to print on stderr.
     pub notes: Vec<Note>,
     pub reply: Reply,
     pub gaps: Gaps,
-    /// The program to run, once all is said.
+    /// The program to run after the output and the notes are printed.
     pub program: Option<Command>,
 }
 
 impl Answer {
-    /// An answer that says whether anything was found.
+    /// Creates an answer whose reply is `Yes` if something was found, and `No` otherwise.
     pub fn new(stdout: String, is_found: bool) -> Answer {
         Answer::with_reply(stdout, Reply::found(is_found))
     }
@@ -71,7 +81,8 @@ impl Answer {
     }
 }
 
-/// One page for each snapshot. Among several, text pages get a heading; JSON documents name their host themselves.
+/// Renders each snapshot with `page` and joins the results. With several snapshots, each text page gets a `Host NAME`
+/// heading. JSON needs none, because each document names its host.
 pub fn pages(snapshots: &[Snapshot], output: Output, mut page: impl FnMut(&Snapshot) -> String) -> String {
     if snapshots.len() > 1 && output.format != Format::Json {
         let pages = snapshots.iter().map(|snapshot| (snapshot, page(snapshot))).filter(|(_, text)| !text.is_empty());

@@ -1,4 +1,4 @@
-//! `gpuq can-run`: whether some files have code for each GPU.
+//! `gpuq can-run`: reports whether the given files contain code that each GPU can run.
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
@@ -39,40 +39,33 @@ struct FileEntry {
 }
 
 pub fn answer(context: Context, paths: &[PathBuf], code: &GpuCode) -> Answer {
-    let Context { snapshots, selection, output, .. } = context;
+    let Context { snapshots, output, .. } = context;
     let mut has_no_gpu = true;
     let (mut entries, mut pages, mut failing, mut notes) = (String::new(), Vec::new(), 0, BTreeSet::new());
     for snapshot in snapshots {
-        // A secondary GPU is shown, and does not count.
-        let judged = selection.judged(snapshot);
-        let is_judged = |gpu: &DeviceReport| judged.iter().any(|other| std::ptr::eq(*other, gpu));
-        let mut gpus = selection.rows(snapshot);
-        gpus.extend(judged.iter().filter(|gpu| !gpu.is_reachable() && !selection.all));
-        gpus.retain(|gpu| gpu.is_gpu());
+        let gpus = context.gpus(snapshot);
         has_no_gpu &= gpus.is_empty();
-        let (mut passes, mut blocks) = (gpus.iter().any(|gpu| is_judged(gpu)), Vec::<(String, String)>::new());
-        for gpu in gpus {
-            let (found, counts) = (crate::can_run(snapshot, gpu, code), is_judged(gpu));
+        let (mut passes, mut blocks) = (gpus.iter().any(|&(_, counts)| counts), Vec::<(String, String)>::new());
+        for (gpu, counts) in gpus {
+            let found = crate::can_run(snapshot, gpu, code);
             passes &= found.verdict.runs() || !counts;
             if snapshots.len() == 1 {
                 notes.extend(cautions(snapshot, gpu, &found, paths));
             }
             if output.format == Format::Json {
-                // Each becomes text at once, which takes far less memory.
+                // Serialize each entry immediately, which uses far less memory than collecting the entries first.
                 entries += if entries.is_empty() { "" } else { "," };
                 entries += output.json(&entry(snapshot, gpu, found, counts)).trim_end();
             } else {
                 let details = details(&found, paths, output);
-                // GPUs that follow one another with the same details share them.
+                // Consecutive GPUs with identical details share one copy of those details.
                 let shared = blocks.pop_if(|(_, last)| *last == details).map(|(headings, _)| headings);
                 blocks.push((shared.unwrap_or_default() + &heading(gpu, found.verdict, counts, output), details));
             }
         }
         failing += usize::from(!passes);
-        pages.push((
-            blocks.into_iter().map(|(headings, details)| headings + &details).collect::<String>(),
-            snapshot.title.as_str(),
-        ));
+        let page: String = blocks.into_iter().map(|(headings, details)| headings + &details).collect();
+        pages.push((page, snapshot.title.as_str()));
     }
     let stdout = match output.format {
         Format::Json => {
@@ -81,31 +74,27 @@ pub fn answer(context: Context, paths: &[PathBuf], code: &GpuCode) -> Answer {
         }
         _ if has_no_gpu => code.files.iter().map(|file| built_for(file, paths)).collect(),
         _ if snapshots.len() == 1 => pages.remove(0).0,
-        _ => of_fleet(pages, failing, output),
+        _ => fleet_text(pages, failing, output),
     };
-    let of_paths = code.problems.iter().chain(&code.notes).map(|line| redaction::text(line));
+    let path_notes = code.problems.iter().chain(&code.notes).map(|line| redaction::text(line));
     let mut answer =
-        context.complete(Answer::with_reply(stdout, Reply::passed(failing == 0)).with_notes(of_paths.chain(notes)));
-    // Whatever a failed runtime leaves in doubt already has the verdict `unknown`.
+        context.complete(Answer::with_reply(stdout, Reply::passed(failing == 0)).with_notes(path_notes.chain(notes)));
+    // A backend failure does not make the answer incomplete, because the affected GPUs already have the verdict
+    // `unknown`.
     answer.gaps.is_incomplete = context.chosen.iter().any(|one| !one.unknowns.is_empty());
     answer
 }
 
-/// What can keep a program from running, whatever the verdict.
-fn cautions(
-    snapshot: &Snapshot,
-    gpu: &DeviceReport,
-    found: &CanRun,
-    paths: &[PathBuf],
-) -> impl Iterator<Item = String> {
+/// Returns notes about problems that can prevent a program from running on the GPU, regardless of the verdict.
+fn cautions(snapshot: &Snapshot, gpu: &DeviceReport, found: &CanRun, paths: &[PathBuf]) -> Vec<String> {
     let unusable = gpu
         .get(keys::REASON)
-        .map(|reason| format!("GPU {} is not usable now, whatever code there is: {reason}", gpu.label()));
-    let passed_over = found.passed_over.split_first().map(|(first, others)| {
+        .map(|reason| format!("GPU {} is currently not usable, regardless of the code: {reason}", gpu.label()));
+    let skipped = found.passed_over.split_first().map(|(first, others)| {
         let more = if others.is_empty() { String::new() } else { format!(" and {} more", others.len()) };
-        format!("passed over, with no code for {} GPUs: {}{more}", gpu.vendor_title(), short_name(first, paths))
+        format!("skipped files that have no code for {} GPUs: {}{more}", gpu.vendor_title(), short_name(first, paths))
     });
-    unusable.into_iter().chain(passed_over).chain(super::arch::override_note(snapshot, gpu))
+    unusable.into_iter().chain(skipped).chain(super::arch::override_note(snapshot, gpu)).collect()
 }
 
 fn entry<'a>(snapshot: &'a Snapshot, gpu: &DeviceReport, found: CanRun, counts: bool) -> GpuEntry<'a> {
@@ -129,7 +118,8 @@ fn entry<'a>(snapshot: &'a Snapshot, gpu: &DeviceReport, found: CanRun, counts: 
     }
 }
 
-/// Without what the user typed, or the way to an environment's packages.
+/// Returns the file's path for display. If the user gave a single path, that prefix is removed, as is everything up to
+/// a Python environment's `site-packages`.
 fn short_name(file: &CodeFile, paths: &[PathBuf]) -> String {
     let within = |root: &PathBuf| {
         file.path.strip_prefix(&*root.to_string_lossy()).map(|rest| rest.trim_start_matches(['/', '\\']))
@@ -144,34 +134,36 @@ fn short_name(file: &CodeFile, paths: &[PathBuf]) -> String {
 }
 
 fn built_for(file: &CodeFile, paths: &[PathBuf]) -> String {
-    let said: Vec<String> = file.targets().into_iter().chain(file.doubt().map(|doubt| format!("({doubt})"))).collect();
-    format!("{}  {}\n", short_name(file, paths), printable(&said.join(" ")))
+    let messages: Vec<String> =
+        file.targets().into_iter().chain(file.doubt().map(|doubt| format!("({doubt})"))).collect();
+    format!("{}  {}\n", short_name(file, paths), printable(&messages.join(" ")))
 }
 
 fn painted(verdict: Verdict, output: Output) -> String {
-    let colour = match verdict {
+    let color = match verdict {
         Verdict::Yes | Verdict::Jit => AnsiColor::Green,
         Verdict::No => AnsiColor::Red,
         _ => AnsiColor::Yellow,
     };
-    output.paint(Style::new().bold().fg_color(Some(colour.into())), verdict.name())
+    output.paint(Style::new().bold().fg_color(Some(color.into())), verdict.name())
 }
 
 fn heading(gpu: &DeviceReport, verdict: Verdict, counts: bool, output: Output) -> String {
     let arch = gpu.get(keys::ARCH).map_or("-".into(), |arch| arch.to_string());
-    let remark = if counts { "" } else { "  (integrated, so it counts only under -d)" };
+    let remark = if counts { "" } else { "  (integrated; counts only with -d)" };
     format!("GPU {}  {}  {arch}  {}{remark}\n", gpu.label(), printable(&gpu.title()), painted(verdict, output))
 }
 
-/// A line for each file that does not run as it is. Files with one remedy share it.
+/// Returns a line for each file whose verdict is not `yes`, and a count of the other files. A remedy that several files
+/// share is printed once.
 fn details(found: &CanRun, paths: &[PathBuf], output: Output) -> String {
     let (running, others): (Vec<_>, Vec<_>) =
         found.files.iter().filter(|file| file.counts).partition(|file| file.verdict == Verdict::Yes);
     let mut text = String::new();
     for ((verdict, remedy), files) in grouped(others.iter().map(|file| ((file.verdict, &file.remedy), file))) {
-        let word = painted(verdict, output) + if verdict == Verdict::No { " " } else { "" };
+        let tag = painted(verdict, output) + if verdict == Verdict::No { " " } else { "" };
         for file in files {
-            text += &format!("  {word}  {}  {}\n", short_name(file.file, paths), printable(&file.reason));
+            text += &format!("  {tag}  {}  {}\n", short_name(file.file, paths), printable(&file.reason));
         }
         text.extend(remedy.iter().map(|remedy| format!("       {}\n", printable(remedy))));
     }
@@ -184,14 +176,14 @@ fn details(found: &CanRun, paths: &[PathBuf], output: Output) -> String {
     }
 }
 
-/// On a terminal, hosts with one answer share it. Piped, each line starts with its host.
-fn of_fleet(pages: Vec<(String, &str)>, failing: usize, output: Output) -> String {
+/// Combines the output for several hosts. On a terminal, hosts with identical output are grouped. In a pipe, each line
+/// starts with its host's name.
+fn fleet_text(pages: Vec<(String, &str)>, failing: usize, output: Output) -> String {
     let all = pages.len();
     let pages = pages.into_iter().map(|(page, host)| (if page.is_empty() { "no GPU\n".into() } else { page }, host));
     if !output.is_terminal {
-        return pages
-            .map(|(page, host)| page.lines().map(|line| format!("{}: {line}\n", printable(host))).collect::<String>())
-            .collect();
+        let prefixed = |page: &str, host| String::from_iter(page.lines().map(|line| format!("{host}: {line}\n")));
+        return pages.map(|(page, host)| prefixed(&page, printable(host))).collect();
     }
     let folded =
         grouped(pages).into_iter().map(|(page, hosts)| format!("{}\n{page}\n", printable(&hosts::fold(&hosts))));

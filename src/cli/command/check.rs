@@ -1,4 +1,4 @@
-//! `gpuq check`: each condition that fails, with the value that was found.
+//! `gpuq check`: tests conditions, and prints each one that fails with the value that was found.
 
 use std::collections::HashSet;
 
@@ -14,7 +14,7 @@ use crate::cli::render::{hosts, human, printable};
 use crate::model::grouped;
 use crate::{Check, CheckFailure, Field, Key, KeyInfo, MissingKind, Selection, Snapshot, Standing, Value, keys};
 
-/// How well a line explains the others. The lines are printed in this order, so that the first is the cause.
+/// The order in which failures are printed. Likely root causes come first.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 enum Rank {
     UnavailableGpu,
@@ -36,7 +36,7 @@ struct Entry<'a> {
     rank: Rank,
 }
 
-/// A GPU that is not usable, or not well, is shown with the reason.
+/// Returns the key that explains the field's value: `reason` for `usable`, and `health_reason` for `health`.
 fn reason_key(field: &Field) -> Option<Key<String>> {
     let pairs = [(keys::USABLE.info(), keys::REASON), (keys::HEALTH.info(), keys::HEALTH_REASON)];
     pairs.into_iter().find(|(key, _)| field.keys() == [*key]).map(|(_, reason)| reason)
@@ -44,7 +44,8 @@ fn reason_key(field: &Field) -> Option<Key<String>> {
 
 pub fn keys(check: &Check) -> Vec<&KeyInfo> {
     let condition = check.condition();
-    // The kernel can go on listing a GPU that NVIDIA's driver has lost. A reading from the GPU reveals that.
+    // The kernel can still list a GPU that the NVIDIA driver has lost. A condition on `count` therefore also reads the
+    // temperature, which fails on such a GPU.
     let loss = check.is_on_count().then_some(keys::nvml::TEMPERATURE.info());
     condition.keys().into_iter().chain(reason_key(condition.field()).map(Key::info)).chain(loss).collect()
 }
@@ -53,7 +54,8 @@ fn message(snapshot: &Snapshot, selection: &Selection, check: &Check, failure: &
     let (text, field) = (check.condition().text(), check.condition().field());
     let Some(gpu) = failure.gpu else {
         let found = failure.found.as_ref().map_or_else(ToString::to_string, |count| format!("found {count}"));
-        // With nothing to judge, even a withheld GPU is part of the explanation.
+        // If there was no GPU to test, look for the cause among all inaccessible GPUs, including those that are
+        // withheld on purpose.
         let suspects =
             if failure.found.is_ok() { selection.judged(snapshot) } else { snapshot.unreachable.iter().collect() };
         let cause = suspects.into_iter().find_map(|gpu| Some((gpu, Standing::why_unavailable(snapshot, gpu)?)));
@@ -67,8 +69,9 @@ fn message(snapshot: &Snapshot, selection: &Selection, check: &Check, failure: &
     if let Some(cause) = Standing::why_unavailable(snapshot, gpu) {
         return (Rank::UnavailableGpu, format!("{}: {text} fails: {cause}", subject(gpu)));
     }
-    let has_reason = reason_key(field).is_some_and(|key| gpu.get(key).is_ok());
-    let found = match (&failure.found, reason_key(field).and_then(|key| gpu.get(key).ok())) {
+    let reason = reason_key(field).and_then(|key| gpu.get(key).ok());
+    let rank = if reason.is_some() { Rank::WithReason } else { Rank::Other };
+    let found = match (&failure.found, reason) {
         (Ok(value), Some(reason)) => format!("found {value} ({reason})"),
         (Ok(value @ Value::Bool(_)), _) => format!("found {value}"),
         (Ok(value), _) => format!("found {}", human::exact(field.unit(), value)),
@@ -78,20 +81,20 @@ fn message(snapshot: &Snapshot, selection: &Selection, check: &Check, failure: &
         Ok(value) => format!(", and {} is {}", other.name(), human::exact(other.unit(), &value)),
         Err(reason) => format!(", and {} is unknown ({reason})", other.name()),
     });
-    (if has_reason { Rank::WithReason } else { Rank::Other }, format!("{}: {text} fails: {found}{other}", subject(gpu)))
+    (rank, format!("{}: {text} fails: {found}{other}", subject(gpu)))
 }
 
 fn entries<'a>(snapshot: &'a Snapshot, selection: &Selection, chosen: &Chosen, checks: &'a [Check]) -> Vec<Entry<'a>> {
     let mut entries = Vec::new();
     for check in checks {
         let (host, condition) = (snapshot.title.as_str(), check.condition().text());
-        // What the snapshot was saved without has not failed.
-        let was_unasked = |failure: &CheckFailure| match (&failure.found, failure.gpu) {
+        // A value that was not requested when the snapshot was saved makes the check incomplete, not failed.
+        let was_not_requested = |failure: &CheckFailure| match (&failure.found, failure.gpu) {
             (Err(reason), Some(gpu)) => reason.kind() == MissingKind::NotAsked && gpu.is_reachable(),
             (_, gpu) => gpu.is_none(),
         };
         let mut failures = check.failures_among(snapshot, selection);
-        failures.retain(|failure| !(chosen.is_too_narrow && was_unasked(failure)));
+        failures.retain(|failure| !(chosen.lacks_saved_data && was_not_requested(failure)));
         entries.extend(failures.into_iter().map(|failure| {
             let (rank, message) = message(snapshot, selection, check, &failure);
             Entry { host, gpu: failure.gpu.map(|gpu| gpu.label()), condition, found: failure.found.ok(), message, rank }
@@ -104,24 +107,18 @@ fn entries<'a>(snapshot: &'a Snapshot, selection: &Selection, chosen: &Chosen, c
     entries
 }
 
-/// Adds why the check is incomplete, and puts the causes first. A GPU that is unavailable gets one line.
+/// Adds the reasons why the check is incomplete, and sorts likely root causes first. An unavailable GPU keeps only one
+/// entry, however many conditions it fails.
 fn in_reading_order<'a>(mut entries: Vec<Entry<'a>>, host: &'a str, chosen: &Chosen) -> Vec<Entry<'a>> {
     let mut unavailable = HashSet::new();
     entries.retain(|entry| entry.rank != Rank::UnavailableGpu || unavailable.insert(entry.gpu.clone()));
-    let cause = |line: String| Entry {
-        host,
-        gpu: None,
-        condition: "",
-        found: None,
-        message: redaction::text(&line),
-        rank: Rank::FailedBackend,
-    };
-    entries.extend(chosen.causes().map(cause));
+    let cause = |message| Entry { host, gpu: None, condition: "", found: None, message, rank: Rank::FailedBackend };
+    entries.extend(chosen.causes().map(|line| cause(redaction::text(&line))));
     entries.sort_by_key(|entry| entry.rank);
     entries
 }
 
-/// One host's failures of one condition. Where several GPUs fail, the first stands for the others.
+/// Summarizes one host's failures of one condition: the first GPU's message, followed by the other GPUs' labels.
 fn in_one_line(entries: &[Entry]) -> String {
     let others: Vec<String> = entries[1..].iter().filter_map(|entry| entry.gpu.clone()).collect();
     let more =
@@ -149,15 +146,15 @@ pub fn answer(context: Context, checks: &[Check]) -> Answer {
             to_fold.extend(by_kind.into_iter().map(|(kind, entries)| (kind, (entries[0].host, in_one_line(&entries)))));
             continue;
         }
-        let host = if snapshots.len() > 1 { format!("{}: ", snapshot.title) } else { String::new() };
+        let host = hosts::prefix(snapshots, snapshot);
         for entry in entries {
             stdout += &format!("{}{}\n", printable(&host), printable(&entry.message));
         }
     }
     if folds {
         to_fold.sort_by_key(|((rank, _), _)| *rank);
-        for (_, said) in grouped(to_fold.into_iter()) {
-            for (hosts, message) in hosts::with_variants(said.iter().cloned()) {
+        for (_, messages) in grouped(to_fold.into_iter()) {
+            for (hosts, message) in hosts::group_similar(messages.iter().cloned()) {
                 stdout += &format!("{}: {}\n", printable(&hosts), printable(&message));
             }
         }
@@ -168,7 +165,8 @@ pub fn answer(context: Context, checks: &[Check]) -> Answer {
         causes.chain(one.remarks.iter().chain(&one.newer_statuses).cloned()).map(Note::from).collect()
     };
     let mut answer = context.complete_with(Answer::with_reply(stdout, Reply::passed(failing == 0)), notes);
-    // An absent device has failed every other condition, and a count takes its absence in.
+    // An absent device needs no exit code of its own: it has already failed every per-GPU condition, and `count`
+    // already excludes it.
     answer.gaps.has_absent_device = false;
     answer
 }

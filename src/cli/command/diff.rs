@@ -1,4 +1,4 @@
-//! `gpuq diff`: two snapshots side by side, or the odd ones out of many.
+//! `gpuq diff`: compares two snapshots or two GPUs side by side, or finds the outliers among many snapshots.
 
 use anyhow::{Result, bail};
 use serde_json::{Value as Json, json};
@@ -12,17 +12,18 @@ use crate::cli::notes::Note;
 use crate::cli::render::{Output, grid, hosts, human, printable, rows, words};
 use crate::{Difference, Field, Outliers, Subject, Value, keys};
 
-/// Piped, a group of up to this many hosts has each name in full, for `grep`.
+/// In a pipe, a group of up to this many hosts is listed by full name instead of as a range, so that `grep` finds them.
 const MAX_UNFOLDED: usize = 8;
 
-/// With one snapshot, `--device` must have chosen two of its GPUs.
+/// Compares the snapshots. With a single snapshot, compares the two GPUs that `--device` selects.
 pub fn answer(context: Context, fields: &[Field]) -> Result<Answer> {
     let Context { snapshots, selection, chosen, output } = context;
     if let Some(field) = fields.iter().find(|field| field.keys().is_empty()) {
-        bail!("diff -q takes the keys of GPUs, and {} is the host's; use gpuq -q {0} --from FILE", field.name());
+        bail!("diff -q accepts only GPU keys, and {} is a host key; use gpuq -q {0} --from FILE", field.name());
     }
     let comparison = Comparison::of(&fields.iter().flat_map(Field::keys).collect::<Vec<_>>());
-    // A device that only some hosts have is a difference, or is meant to be paired with another.
+    // A `--device` selector is reported as absent only if no host has the device. A device that only some hosts have is
+    // either a difference, or meant to be compared with a different device.
     let is_absent =
         |text: &String| chosen.iter().all(|one| one.absent.iter().any(|device| device.to_string() == *text));
     let absent: Vec<String> = selection.devices.iter().map(ToString::to_string).filter(is_absent).collect();
@@ -34,33 +35,31 @@ pub fn answer(context: Context, fields: &[Field]) -> Result<Answer> {
                 side_by_side([&titles[0], &titles[1]], &comparison.gpus(first, second), false, output)
             }
             _ if !absent.is_empty() => Answer::new(String::new(), false),
-            gpus => bail!("diff of one machine compares two GPUs, and -d chose {}", gpus.len()),
+            gpus => bail!("diff needs exactly two GPUs of one machine, but -d selected {}", gpus.len()),
         },
-        [] | [_] => bail!("diff needs two snapshots or more, and has one; -d 0,1 compares two of its GPUs"),
+        [] | [_] => bail!("diff needs at least two snapshots; to compare two GPUs of one snapshot, add -d 0,1"),
         [before, after] => {
             side_by_side([&before.title, &after.title], &comparison.snapshots(before, after), true, output)
         }
-        _ => odd_ones_out(&comparison.outliers(snapshots), snapshots.len(), output),
+        _ => outliers(&comparison.outliers(snapshots), snapshots.len(), output),
     };
-    let is_known = |field: &&Field| rows::all(snapshots).any(|(snapshot, row)| field.get(snapshot, row).is_ok());
+    let is_known = |field: &&Field| rows::all(snapshots).any(|(snapshot, device)| field.get(snapshot, device).is_ok());
     if is_empty || (!fields.is_empty() && !fields.iter().any(|field| is_known(&field))) {
         answer.reply = Reply::No;
-        answer.notes.push(
-            String::from(if is_empty { "there is no GPU to compare" } else { "no GPU has a value for those keys" })
-                .into(),
-        );
+        let note = if is_empty { "there is no GPU to compare" } else { "no GPU has a value for those keys" };
+        answer.notes.push(note.to_owned().into());
     }
     let notes = |one: &Chosen| {
         one.causes().chain(one.remarks.iter().chain(&one.newer_statuses).cloned()).map(Note::from).collect()
     };
     let mut answer = context
         .complete_with(answer, notes)
-        .with_notes(absent.iter().map(|device| format!("-d {device} names no accessible GPU")));
+        .with_notes(absent.iter().map(|device| format!("-d {device} matches no accessible GPU")));
     answer.gaps.has_absent_device = !absent.is_empty();
     Ok(answer)
 }
 
-fn side_by_side([before, after]: [&str; 2], differences: &[Difference], says_whose: bool, output: Output) -> Answer {
+fn side_by_side([before, after]: [&str; 2], differences: &[Difference], shows_owner: bool, output: Output) -> Answer {
     let stdout = match output.format {
         Format::Json => {
             let entries = entries(differences, "before", "after");
@@ -71,19 +70,20 @@ fn side_by_side([before, after]: [&str; 2], differences: &[Difference], says_who
             let header = ["", "key", before, after].map(String::from);
             let cells = |difference: &Difference| {
                 let Difference { subject, expected, found, .. } = difference;
-                [whose(difference), subject.to_string(), show(subject, expected), show(subject, found)]
+                [owner(difference), subject.to_string(), show(subject, expected), show(subject, found)]
             };
             let lines = [header].into_iter().chain(differences.iter().map(cells));
-            grid::table(lines.map(|cells| cells.into_iter().skip(usize::from(!says_whose))), output)
+            grid::table(lines.map(|cells| cells.into_iter().skip(usize::from(!shows_owner))), output)
         }
     };
     Answer::new(stdout, differences.is_empty())
 }
 
-fn odd_ones_out(groups: &[Outliers], hosts: usize, output: Output) -> Answer {
+fn outliers(groups: &[Outliers], hosts: usize, output: Output) -> Answer {
     let stdout = match output.format {
         Format::Json => {
-            let entry = |group| json!({"hosts": titles(group), "differences": entries(&group.differences, "expected", "found")});
+            let differences = |group: &Outliers| entries(&group.differences, "expected", "found");
+            let entry = |group| json!({"hosts": titles(group), "differences": differences(group)});
             output.json(&json!({"hosts": hosts, "outliers": groups.iter().map(entry).collect::<Json>()}))
         }
         _ if groups.is_empty() => String::new(),
@@ -98,8 +98,8 @@ fn summary(groups: &[Outliers], hosts: usize) -> String {
         groups.iter().filter(has_it).map(|group| group.snapshots.len()).sum()
     };
     let mut text = String::new();
-    if let odd @ 1.. = hosts_with(false) {
-        text += &format!("{odd} of {hosts} hosts differ from the majority\n");
+    if let outlying @ 1.. = hosts_with(false) {
+        text += &format!("{outlying} of {hosts} hosts differ from the majority\n");
     }
     if let split @ 1.. = hosts_with(true) {
         text += &format!("{split} of {hosts} hosts are split, with no majority\n");
@@ -111,7 +111,7 @@ fn titles<'a>(group: &Outliers<'a>) -> Vec<&'a str> {
     group.snapshots.iter().map(|snapshot| snapshot.title.as_str()).collect()
 }
 
-/// The last two arguments are the names of the two sides.
+/// Returns the differences as a JSON array. `expected` and `found` are the field names for the two compared values.
 fn entries(differences: &[Difference], expected: &str, found: &str) -> Json {
     let entry = |difference: &Difference| {
         let key = difference.subject.to_string();
@@ -134,18 +134,18 @@ fn group_text(group: &Outliers, output: Output) -> String {
             true => format!("{}, with no majority", show(subject, found)),
             false => format!("{}, where most have {}", show(subject, found), show(subject, expected)),
         };
-        [String::new(), whose(difference), subject.to_string(), values]
+        [String::new(), owner(difference), subject.to_string(), values]
     };
     format!("{}\n{}", printable(&named), grid::table(group.differences.iter().map(cells), output))
 }
 
-fn whose(difference: &Difference) -> String {
+fn owner(difference: &Difference) -> String {
     if difference.gpus.is_empty() { "host".into() } else { format!("GPU {}", human::ranges(&difference.gpus)) }
 }
 
 fn show(subject: &Subject, value: &Option<Value>) -> String {
     match (subject, value) {
-        (Subject::Key(key) | Subject::Limit(key), Some(value)) => words::of_key(key, value),
+        (Subject::Key(key) | Subject::Limit(key), Some(value)) => words::format_value(key, value),
         (_, Some(value)) => value.to_string(),
         (Subject::Card, None) => "missing".into(),
         (Subject::Backend(_), None) => "unused".into(),

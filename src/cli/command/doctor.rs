@@ -1,4 +1,4 @@
-//! `gpuq doctor`: the diagnosis of each GPU and of the machine, with each finding told once.
+//! `gpuq doctor`: prints the diagnosis of each GPU and of the machine. A finding that several GPUs share appears once.
 
 use std::cmp::Reverse;
 
@@ -16,22 +16,22 @@ use crate::{Diagnosis, Finding, GpuDiagnosis, Severity, Snapshot, keys};
 
 const NOT_CHECKED: &str = "Not checked";
 
-/// A finding, with the labels of the GPUs that have it. It has none where it concerns the machine.
-type Shared<'a> = (&'a Finding, Vec<String>);
+/// A finding, with the labels of the GPUs that have it. The list is empty for a finding about the whole machine.
+type SharedFinding<'a> = (&'a Finding, Vec<String>);
 
 pub fn answer(context: Context) -> Answer {
     let Context { snapshots, selection, output, .. } = context;
     let (mut faulty, mut to_fold, mut chosen) = (0, Vec::new(), context.chosen.iter());
     let mut unchecked_in_fleet = Vec::new();
     let folds = output.folds(snapshots);
-    // A filter on a fleet is meant to exclude most hosts, so that is a fault only if it excludes them all.
+    // A filter on a fleet is expected to exclude most hosts, so an excluded host is a fault only if all are excluded.
     let is_filtered_out = |snapshot: &Snapshot| {
         let has_gpus = !snapshot.gpus.is_empty() && snapshot.failures().next().is_none();
         has_gpus && selection.devices.is_empty() && Diagnosis::of(snapshot, selection).gpus.is_empty()
     };
     let has_match = !selection.conditions.is_empty() && !snapshots.iter().all(is_filtered_out);
-    let stdout = pages(snapshots, output, |snapshot| {
-        let is_complete = chosen.next().is_some_and(|one| !one.is_too_narrow);
+    let mut stdout = pages(snapshots, output, |snapshot| {
+        let is_complete = chosen.next().is_some_and(|one| !one.lacks_saved_data);
         if has_match && is_filtered_out(snapshot) {
             return String::new();
         }
@@ -39,58 +39,54 @@ pub fn answer(context: Context) -> Answer {
         faulty += usize::from(!diagnosis.is_healthy());
         if folds {
             unchecked_in_fleet.extend(diagnosis.gpus.iter().flat_map(|found| found.unchecked.clone()));
-            let said = |shared: Shared| {
+            let on_this_host = |shared: SharedFinding| {
                 let kind = (Reverse(shared.0.severity()), shared.0.id());
                 (kind, (paragraph(&shared, output), snapshot.title.clone()))
             };
-            to_fold.extend(each_once(&diagnosis).into_iter().map(said));
+            to_fold.extend(distinct_findings(&diagnosis).into_iter().map(on_this_host));
         }
         match output.format {
             Format::Json => output.json(&json(snapshot, &diagnosis, is_complete, output)),
             _ => output.saved_line(std::slice::from_ref(snapshot)) + &text(&diagnosis, is_complete, output),
         }
     });
-    let stdout = match folds {
-        true => {
-            let unchecked = line_of_checks(
-                NOT_CHECKED,
-                grouped(unchecked_in_fleet.into_iter().map(|item| (item, ())))
-                    .into_iter()
-                    .map(|((name, why), _)| (format!(" ({why})"), name)),
-            );
-            let count = format!("{faulty} of {} hosts have a fault{}.\n", snapshots.len(), output.unread_inputs());
-            output.saved_line(snapshots) + &folded(to_fold, output) + &unchecked + &count
-        }
-        false => stdout,
-    };
-    // The findings already cover the failures and the absent devices.
+    if folds {
+        let distinct = grouped(unchecked_in_fleet.into_iter().map(|item| (item, ()))).into_iter();
+        let unchecked = line_of_checks(NOT_CHECKED, distinct.map(|((name, why), _)| (format!(" ({why})"), name)));
+        let count = format!("{faulty} of {} hosts have a fault{}.\n", snapshots.len(), output.unread_inputs());
+        stdout = output.saved_line(snapshots) + &folded(to_fold, output) + &unchecked + &count;
+    }
+    // The findings already report backend failures and absent devices, so the notes omit them.
     let notes = |one: &Chosen| one.unknowns.iter().chain(&one.newer_statuses).cloned().map(Note::from).collect();
     let mut answer = context.complete_with(Answer::with_reply(stdout, Reply::passed(faulty == 0)), notes);
     answer.gaps.has_absent_device = false;
     answer
 }
 
-/// A finding's severity and identifier, with its paragraph and its host.
-type Said = ((Reverse<Severity>, &'static str), (String, String));
+/// One finding on one host, as `((severity, identifier), (rendered text, host name))`.
+type HostFinding = ((Reverse<Severity>, &'static str), (String, String));
 
-/// Each finding once, under the hosts that have it.
-fn folded(said: Vec<Said>, output: Output) -> String {
-    let mut kinds = grouped(said.into_iter());
+/// Renders each distinct finding once, below the names of the hosts that have it. The most severe come first.
+fn folded(messages: Vec<HostFinding>, output: Output) -> String {
+    let mut kinds = grouped(messages.into_iter());
     kinds.sort_by_key(|((severity, _), _)| *severity);
     let mut text = String::new();
-    for (_, said) in &kinds {
-        for (hosts, paragraph) in hosts::with_variants(said.iter().map(|(text, host)| (host.as_str(), text.clone()))) {
+    for (_, messages) in &kinds {
+        for (hosts, paragraph) in
+            hosts::group_similar(messages.iter().map(|(text, host)| (host.as_str(), text.clone())))
+        {
             text += &format!("{}\n{paragraph}\n", output.paint(Style::new().bold(), &printable(&hosts)));
         }
     }
     text
 }
 
-/// The worst come first.
-fn each_once<'a>(diagnosis: &'a Diagnosis) -> Vec<Shared<'a>> {
-    let of_gpus = diagnosis.gpus.iter().flat_map(|gpu| gpu.findings.iter().map(|found| (found, Some(gpu.gpu.label()))));
-    let groups = grouped(of_gpus.chain(diagnosis.machine.iter().map(|finding| (finding, None)))).into_iter();
-    let mut findings: Vec<Shared> =
+/// Returns the distinct findings, each with the GPUs that have it. The most severe come first.
+fn distinct_findings<'a>(diagnosis: &'a Diagnosis) -> Vec<SharedFinding<'a>> {
+    let gpu_findings =
+        diagnosis.gpus.iter().flat_map(|gpu| gpu.findings.iter().map(|found| (found, Some(gpu.gpu.label()))));
+    let groups = grouped(gpu_findings.chain(diagnosis.machine.iter().map(|finding| (finding, None)))).into_iter();
+    let mut findings: Vec<SharedFinding> =
         groups.map(|(found, labels)| (found, labels.into_iter().flatten().collect())).collect();
     findings.sort_by_key(|(finding, _)| Reverse(finding.severity()));
     findings
@@ -108,7 +104,7 @@ fn json(snapshot: &Snapshot, diagnosis: &Diagnosis, is_complete: bool, output: O
             "not_checked": unchecked.iter().cloned().collect::<Json>(),
         })
     };
-    let finding = |(finding, gpus): Shared| {
+    let finding = |(finding, gpus): SharedFinding| {
         let mut entry = json!({
             "id": finding.id(),
             "severity": finding.severity().name(),
@@ -126,7 +122,7 @@ fn json(snapshot: &Snapshot, diagnosis: &Diagnosis, is_complete: bool, output: O
         "host": snapshot.host.name,
         "healthy": Some(diagnosis.is_healthy()).filter(|&is_healthy| is_complete || !is_healthy),
         "gpus": diagnosis.gpus.iter().map(gpu).collect::<Json>(),
-        "findings": each_once(diagnosis).into_iter().map(finding).collect::<Json>(),
+        "findings": distinct_findings(diagnosis).into_iter().map(finding).collect::<Json>(),
     });
     if let Some(time) = snapshot.time.as_deref().filter(|_| output.is_from_files) {
         document["time"] = time.into();
@@ -134,7 +130,8 @@ fn json(snapshot: &Snapshot, diagnosis: &Diagnosis, is_complete: bool, output: O
     document
 }
 
-/// Says which health checks ran and which could not, so that a pass is not read as more than it is.
+/// Returns the lines that list which health checks ran and which could not, so that "No fault found" is not mistaken
+/// for a complete test.
 fn coverage(diagnosis: &Diagnosis) -> String {
     let gpus = || diagnosis.gpus.iter().filter(|found| found.gpu.is_reachable() && found.gpu.is_gpu());
     let on_gpus = |labels: Vec<String>| match labels.len() == gpus().count() {
@@ -149,7 +146,7 @@ fn coverage(diagnosis: &Diagnosis) -> String {
         + &line_of_checks(NOT_CHECKED, unchecked.into_iter().map(with_reason))
 }
 
-/// Takes pairs of a remark and a check's name. Checks with the same remark share it.
+/// Formats one line of health checks from `(remark, check name)` pairs. Checks with the same remark are grouped.
 fn line_of_checks<'a>(title: &str, checks: impl Iterator<Item = (String, &'a str)>) -> String {
     let groups = grouped(checks).into_iter().map(|(remark, names)| names.join(", ") + &printable(&remark));
     groups.reduce(|all, next| all + "; " + &next).map_or(String::new(), |all| format!("{title}: {all}.\n"))
@@ -172,14 +169,12 @@ fn verdict(GpuDiagnosis { gpu, runtimes, .. }: &GpuDiagnosis) -> String {
 }
 
 fn text(diagnosis: &Diagnosis, is_complete: bool, output: Output) -> String {
-    let mut text = grid::table(
-        diagnosis.gpus.iter().map(|found| {
-            let address = found.gpu.address().map_or("-".into(), |address| address.to_string());
-            [format!("GPU {}", found.gpu.label()), found.gpu.title(), address, verdict(found)]
-        }),
-        output,
-    );
-    let findings = each_once(diagnosis);
+    let cells = |found: &GpuDiagnosis| {
+        let address = found.gpu.address().map_or("-".into(), |address| address.to_string());
+        [format!("GPU {}", found.gpu.label()), found.gpu.title(), address, verdict(found)]
+    };
+    let mut text = grid::table(diagnosis.gpus.iter().map(cells), output);
+    let findings = distinct_findings(diagnosis);
     for shared in &findings {
         text += &format!("\n{}", paragraph(shared, output));
     }
@@ -192,13 +187,13 @@ fn text(diagnosis: &Diagnosis, is_complete: bool, output: Output) -> String {
     format!("{}{}{}{ending}\n", text.trim_start(), if findings.is_empty() { "" } else { "\n" }, coverage(diagnosis))
 }
 
-fn paragraph((finding, gpus): &Shared, output: Output) -> String {
-    let colour = match finding.severity() {
+fn paragraph((finding, gpus): &SharedFinding, output: Output) -> String {
+    let color = match finding.severity() {
         Severity::Fault => AnsiColor::Red,
         Severity::Warning => AnsiColor::Yellow,
         _ => AnsiColor::Cyan,
     };
-    let severity = output.paint(Style::new().bold().fg_color(Some(colour.into())), finding.severity().name());
+    let severity = output.paint(Style::new().bold().fg_color(Some(color.into())), finding.severity().name());
     let subject = if gpus.is_empty() { String::new() } else { format!("GPU {}: ", human::ranges(gpus)) };
     let mut text = format!("{severity} [{}] {subject}{}\n", finding.id(), printable(&finding.summary));
     for evidence in &finding.evidence {

@@ -1,4 +1,4 @@
-//! `gpuq keys`: the catalogue.
+//! `gpuq keys`: lists the keys, with their units, meanings and origins.
 
 use serde::Serialize;
 
@@ -7,7 +7,7 @@ use crate::cli::args::Format;
 use crate::cli::render::{Output, grid, wrap};
 use crate::{Backend, Field, KeyInfo, Nature, keys};
 
-const OTHER_KEYS: &str = "\nThese keys are common to all GPUs. For the vendors' own:
+const OTHER_KEYS: &str = "\nThese keys are common to all GPUs. To list vendor-specific keys:
   gpuq keys -b cuda   adds the keys of one backend
   gpuq keys cache     searches all keys for a word
   gpuq keys -a        lists all keys
@@ -19,7 +19,8 @@ struct Entry {
     unit: &'static str,
     list: bool,
     meaning: String,
-    /// The vendor keys behind a derived key, or the call or file behind a vendor key.
+    /// The value's origin: the backend keys that a common key is derived from, or the call or file that a backend key
+    /// is read from.
     sources: Vec<&'static str>,
     nature: &'static str,
     active: bool,
@@ -40,12 +41,8 @@ impl Entry {
 
     fn cells(&self) -> [String; 4] {
         let meaning = format!("{}{}", self.meaning, if self.active { " (needs --active)" } else { "" });
-        [
-            self.key.clone(),
-            format!("{}{}", self.unit, if self.list { " list" } else { "" }),
-            meaning,
-            self.sources.join(", "),
-        ]
+        let unit = format!("{}{}", self.unit, if self.list { " list" } else { "" });
+        [self.key.clone(), unit, meaning, self.sources.join(", ")]
     }
 }
 
@@ -53,7 +50,7 @@ pub fn answer(word: Option<&str>, backends: &[Backend], all: bool, output: Outpu
     let is_common_only =
         output.is_terminal && output.format == Format::Text && word.is_none() && backends.is_empty() && !all;
     let word = word.unwrap_or_default().to_lowercase();
-    let meaning = "The host's name, offered on every row".into();
+    let meaning = "The host name, available for every device".into();
     let host = Entry {
         key: Field::host_name().name().into(),
         unit: "text",
@@ -82,7 +79,7 @@ pub fn answer(word: Option<&str>, backends: &[Backend], all: bool, output: Outpu
             let lines: String = entries.iter().map(|entry| wrapped(entry, !word.is_empty(), output.width)).collect();
             lines + if is_common_only { OTHER_KEYS } else { "" }
         }
-        // Aligning the sources too would push them off the screen.
+        // The last column is not aligned, because the padding would push it off the screen.
         _ => entries.iter().map(Entry::cells).map(line).collect(),
     };
     Answer::new(stdout, !entries.is_empty()).with_notes(entries.is_empty().then(|| format!("no key mentions '{word}'")))
@@ -93,7 +90,8 @@ fn line([key, unit, meaning, sources]: [String; 4]) -> String {
     format!("{key:36} {unit:12} {meaning}{sources}\n")
 }
 
-/// Within the terminal's width. The sources are long, and so come only with the keys that were searched for.
+/// Formats one key, wrapped to the terminal's width. The list of origins is long, so callers request it only for search
+/// results.
 fn wrapped(entry: &Entry, with_sources: bool, width: usize) -> String {
     const KEY_WIDTH: usize = 26;
     let [key, unit, meaning, sources] = entry.cells();

@@ -1,4 +1,4 @@
-//! The commands. Each says what it needs to know, and is then a pure function of the snapshots.
+//! The commands. Each one declares the survey that it needs, and computes its answer from the snapshots alone.
 
 mod answer;
 mod arch;
@@ -24,22 +24,23 @@ use crate::cli::choice::Scope;
 use crate::cli::render::rows;
 use crate::{CanRun, Check, Field, GpuCode, KeyInfo, Link, Snapshot, Survey, keys as key};
 
-/// A pattern must not make a context by the way. It gives the keys that need one only with `--active`, or if it has no other.
+/// Expands the keys and patterns of `--query` into fields. On a live machine, a pattern includes keys that need a GPU
+/// context only with `--active`, or if it matches no other key. This avoids creating a context by accident.
 fn fields(cli: &Cli, query: &[String], snapshots: &[Snapshot]) -> Result<Vec<Field>> {
-    let is_free =
+    let is_allowed =
         |field: &Field| cli.options.active || !snapshots.is_empty() || field.keys().iter().all(|key| !key.is_active());
     let mut fields = Vec::new();
     for text in query {
         let mut matching = Field::matching(text, snapshots)?;
-        if matching.iter().any(is_free) {
-            matching.retain(is_free);
+        if matching.iter().any(is_allowed) {
+            matching.retain(is_allowed);
         }
         fields.extend(matching);
     }
     Ok(fields)
 }
 
-/// A command that is about GPUs, with its arguments understood.
+/// A command that examines GPUs, with its parsed arguments.
 pub enum Task {
     Report(Format),
     List,
@@ -58,7 +59,7 @@ pub enum Task {
     },
     Topo,
     Check(Vec<Check>),
-    /// With no field, every key is compared.
+    /// Compares the given fields, or every key if the list is empty.
     Diff(Vec<Field>),
 }
 
@@ -115,13 +116,13 @@ impl Task {
         }
     }
 
-    /// Whether the answer is for people to read, and so is wrapped to fit a terminal.
+    /// Returns whether the output is meant for people, and is therefore wrapped to the terminal's width.
     pub fn is_human_readable(&self, format: Format) -> bool {
         let is_bare = matches!(self, Task::Query(_) | Task::Count | Task::Arch { .. } | Task::Pick { .. });
         format == Format::Table || (format == Format::Text && !is_bare)
     }
 
-    /// The files whose GPU code it is about.
+    /// Returns the paths given to `can-run`, or an empty slice for any other command.
     pub fn paths(&self) -> &[PathBuf] {
         if let Task::CanRun(paths) = self { paths } else { &[] }
     }
@@ -133,7 +134,7 @@ impl Task {
     pub fn answer(&self, context: Context, code: &GpuCode) -> Result<Answer> {
         let Context { snapshots, output, .. } = context;
         Ok(match self {
-            Task::Report(_) => context.complete(report::whole(context)),
+            Task::Report(_) => context.complete(report::full(context)),
             Task::List => context.complete(report::list(snapshots)),
             Task::Count => context.complete(report::count(context.chosen.iter().map(|one| one.count).sum())),
             Task::Query(fields) => context.complete(report::query(snapshots, fields, output)),

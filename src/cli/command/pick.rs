@@ -1,4 +1,5 @@
-//! `gpuq pick`: the variables under which a program opens the least used GPUs and no others.
+//! `gpuq pick`: selects the least used GPUs, and prints the visibility variables for them or runs a command with those
+//! variables set.
 
 use std::ffi::OsString;
 
@@ -8,22 +9,26 @@ use serde_json::Value as Json;
 use super::answer::{Answer, Context};
 use crate::cli::args::Format;
 use crate::cli::launch;
-use crate::{Backend, BackendReport, DeviceReport, Pick, PickError, keys};
+use crate::{Backend, BackendReport, DeviceReport, Pick, PickError, Selection, Snapshot, keys};
 
 pub fn answer(context: Context, number: usize, command: &[OsString]) -> Result<Answer> {
     let Context { snapshots, selection, output, .. } = context;
     let ([snapshot], [chosen]) = (snapshots, context.chosen) else {
-        bail!("pick chooses among one machine's GPUs, and was given {} snapshots", snapshots.len())
+        bail!("pick needs exactly one snapshot, but was given {}", snapshots.len())
     };
     let (pick, error) = match Pick::among(snapshot, selection, number) {
-        _ if !chosen.absent.is_empty() || chosen.is_too_narrow => (None, None),
+        _ if !chosen.absent.is_empty() || chosen.lacks_saved_data => (None, None),
         Err(error @ PickError::SeveralVendors) => {
             let options: Vec<_> =
                 Pick::runtimes(snapshot, selection).iter().map(|one| format!("-b {}", one.name())).collect();
             bail!("{error}; add {}", options.join(" or "))
         }
-        // With no GPU at all, another note says why.
-        Err(error) => (None, chosen.why_empty.is_none().then(|| error.to_string())),
+        // If the selection is empty, another note already explains why.
+        Err(_) if chosen.why_empty.is_some() => (None, None),
+        Err(error @ PickError::TooFew { .. }) => {
+            (None, too_few_matches(snapshot, selection, number).or(Some(error.to_string())))
+        }
+        Err(error) => (None, Some(error.to_string())),
         Ok(pick) => (Some(pick), None),
     };
     let variables = pick.as_ref().map_or(Vec::new(), |pick| pick.variables.clone());
@@ -37,9 +42,10 @@ pub fn answer(context: Context, number: usize, command: &[OsString]) -> Result<A
         .map(|(gpu, why)| format!("GPU {} was skipped: {why}", gpu.label()));
     let mut answer = context.complete(Answer::new(stdout, pick.is_some()).with_notes(skipped.chain(error)));
 
-    // A GPU whose value for a filter is unknown is not chosen, and that does not put the choice in doubt.
+    // A GPU is never picked if a `--where` condition cannot be evaluated for it, so such a GPU does not make the answer
+    // incomplete.
     let Some(first) = pick.as_ref().and_then(|pick| pick.gpus.first()) else {
-        answer.gaps.is_incomplete = chosen.is_too_narrow || !chosen.failures.is_empty();
+        answer.gaps.is_incomplete = chosen.lacks_saved_data || !chosen.failures.is_empty();
         return Ok(answer);
     };
     answer.gaps.is_incomplete = chosen.failures.iter().any(|report| affects(report, first));
@@ -54,14 +60,26 @@ pub fn answer(context: Context, number: usize, command: &[OsString]) -> Result<A
     Ok(answer)
 }
 
+/// Returns an error message if the `--where` conditions are the reason why there are too few GPUs.
+fn too_few_matches(snapshot: &Snapshot, selection: &Selection, number: usize) -> Option<String> {
+    let mut selection = Selection { all: false, ..selection.clone() };
+    let mut visible = selection.eligible(snapshot);
+    visible.retain(|gpu| gpu.is_gpu() && !gpu.is_hidden());
+    let (total, matching) = (visible.len(), visible.iter().filter(|gpu| selection.matches(snapshot, gpu)).count());
+    let conditions: Vec<_> = selection.conditions.drain(..).map(|one| format!("`{}`", one.text())).collect();
+    let fails_anyway = matches!(Pick::among(snapshot, &selection, number), Err(PickError::TooFew { .. }));
+    let (verb, conditions) = (if matching == 1 { "matches" } else { "match" }, conditions.join(" and "));
+    ((1..number).contains(&matching) && number <= total && !fails_anyway)
+        .then(|| format!("only {matching} of {total} GPUs {verb} {conditions}, and {number} were requested"))
+}
+
 fn is_integrated(gpu: &DeviceReport) -> bool {
     gpu.get(keys::INTEGRATED) == Ok(true)
 }
 
-/// An integrated GPU may have been chosen only because another's runtime failed. A discrete GPU depends only on its
-/// vendor's libraries and the kernel.
+/// Returns whether a backend's failure may have changed which GPU was picked. An integrated GPU may have been picked
+/// only because another GPU's runtime failed. A discrete GPU depends only on its vendor's libraries and the kernel.
 fn affects(failure: &BackendReport, chosen: &DeviceReport) -> bool {
-    let is_its_own =
-        |backend: Backend| backend.vendor().map_or(!backend.computes(), |vendor| vendor == chosen.vendor());
-    is_integrated(chosen) || Backend::named(&failure.name).is_some_and(is_its_own)
+    let is_needed = |backend: Backend| backend.vendor().map_or(!backend.computes(), |vendor| vendor == chosen.vendor());
+    is_integrated(chosen) || Backend::named(&failure.name).is_some_and(is_needed)
 }

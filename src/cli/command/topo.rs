@@ -1,4 +1,4 @@
-//! `gpuq topo`: the matrix of who can access whom, and over what.
+//! `gpuq topo`: a matrix of the links between GPUs, and of which GPUs can access each other's memory.
 
 use std::collections::BTreeSet;
 
@@ -9,11 +9,11 @@ use crate::cli::args::Format;
 use crate::cli::render::{Output, grid};
 use crate::{DeviceReport, Link, Snapshot, keys};
 
-/// The mark after a link for each answer on access, with its meaning.
+/// The suffix that a link gets for each state of peer access (yes, no or unknown), and the suffix's line in the legend.
 const MARKS: [(Option<bool>, &str, &str); 3] = [
     (Some(true), "+", "the row's GPU can access the column's memory"),
     (Some(false), "-", "the row's GPU cannot access the column's memory"),
-    (None, "~", "whether it can is unknown: no runtime was asked about the pair"),
+    (None, "~", "peer access is unknown: no runtime was queried for this pair"),
 ];
 
 #[derive(Serialize)]
@@ -28,9 +28,9 @@ struct Row {
     name: String,
     address: Option<String>,
     numa: Numa,
-    /// To each row, in order.
+    /// The link to each GPU, in the order of the matrix's rows.
     links: Vec<Cell>,
-    /// To each InfiniBand or RoCE adapter.
+    /// The link to each InfiniBand or RoCE adapter.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     nics: Vec<Cell>,
 }
@@ -47,7 +47,8 @@ struct Numa {
 struct Cell {
     to: String,
     link: String,
-    /// Whether the row can access the other's memory. It is absent where that is unknown, and for itself.
+    /// Whether this row's GPU can access the other GPU's memory. `None` if that is unknown, or if both are the same
+    /// GPU.
     #[serde(skip_serializing_if = "Option::is_none")]
     peer: Option<bool>,
     #[serde(skip)]
@@ -101,26 +102,22 @@ fn text(rows: &[Row], output: Output) -> String {
     for row in rows {
         let links = row.links.iter().map(|cell| format!("{}{}", cell.link, mark(cell)));
         let numa = [row.numa.node.map(|node| node.to_string()), row.numa.cpus.clone()];
-        lines.push(
-            [name(row)]
-                .into_iter()
-                .chain(links)
-                .chain(numa.map(|cell| cell.unwrap_or("unknown".into())))
-                .chain(row.nics.iter().map(|cell| cell.link.clone()))
-                .collect(),
-        );
+        let numa = numa.map(|cell| cell.unwrap_or("unknown".into()));
+        let nics = row.nics.iter().map(|cell| cell.link.clone());
+        lines.push([name(row)].into_iter().chain(links).chain(numa).chain(nics).collect());
     }
     format!("{}\n{}", grid::table(lines, output), grid::table(legend(rows), output))
 }
 
-/// Only what the matrix shows: the links from near to far, and then the marks.
+/// Returns the legend for the symbols that occur in the matrix: the link types from nearest to farthest, and then the
+/// peer access marks.
 fn legend(rows: &[Row]) -> Vec<[&'static str; 2]> {
     let cells = rows.iter().flat_map(|row| &row.links);
     let links: BTreeSet<Link> =
         cells.clone().chain(rows.iter().flat_map(|row| &row.nics)).map(|cell| cell.kind).collect();
     let marks = MARKS.iter().filter(|(_, shown, _)| cells.clone().any(|cell| mark(cell) == *shown));
     let mut legend: Vec<_> = links.into_iter().map(|link| link.legend().into()).collect();
-    // Every number of NVLinks has the one line.
+    // NVLink connections share one legend line, regardless of their number of links.
     legend.dedup();
     legend.extend(marks.map(|&(_, mark, meaning)| [mark, meaning]));
     legend

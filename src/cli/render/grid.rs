@@ -1,4 +1,4 @@
-//! Rows and columns, for people and for spreadsheets.
+//! Lays out rows and columns as an aligned table or as CSV.
 
 use anstyle::Style;
 
@@ -6,13 +6,13 @@ use super::output::Output;
 use super::printable::printable;
 use super::wrap::{self, width};
 
-/// A cell is cut here, so that one long name does not push every row off the screen.
+/// The width at which a cell is truncated, so that one very long value does not widen every row.
 const MAX_CELL_WIDTH: usize = 400;
 const GAP: usize = 2;
-/// A figure of up to this width, such as `2.0 / 140.4 GiB`, is not wrapped. Nor is a column made narrower than this.
+/// A cell of up to this width, such as `2.0 / 140.4 GiB`, is never wrapped, and wrapping never makes a column narrower.
 const MIN_WRAPPED_WIDTH: usize = 17;
 
-/// A text and its colour.
+/// A cell's text and its style.
 pub type Cell = (String, Style);
 
 /// Aligns plain text in columns, as [`painted`] does. The first column identifies a row.
@@ -51,7 +51,7 @@ pub fn painted(mut rows: Vec<Vec<Cell>>, key_columns: usize, output: Output) -> 
     tables.into_iter().map(table).collect::<Vec<_>>().join("\n")
 }
 
-/// Returns the first of these versions of a table that fits without wrapping, or else the last.
+/// Returns the first version of a table that fits the terminal without wrapping, or the last version if none fits.
 pub fn first_that_fits(versions: impl IntoIterator<Item = Vec<Vec<Cell>>>, output: Output) -> Vec<Vec<Cell>> {
     let mut last = Vec::new();
     for rows in versions {
@@ -63,16 +63,17 @@ pub fn first_that_fits(versions: impl IntoIterator<Item = Vec<Vec<Cell>>>, outpu
     last
 }
 
-fn widths(rows: &[Vec<Cell>], of_cell: impl Fn(&str) -> usize) -> Vec<usize> {
-    let of_column = |column| rows.iter().filter_map(|row| row.get(column)).map(|(text, _): &Cell| of_cell(text)).max();
-    (0..).map_while(of_column).collect()
+fn widths(rows: &[Vec<Cell>], cell_width: impl Fn(&str) -> usize) -> Vec<usize> {
+    let column_width =
+        |column| rows.iter().filter_map(|row| row.get(column)).map(|(text, _): &Cell| cell_width(text)).max();
+    (0..).map_while(column_width).collect()
 }
 
 fn total(widths: &[usize]) -> usize {
     widths.iter().map(|width| width + GAP).sum::<usize>().saturating_sub(GAP)
 }
 
-/// `columns` has the position and the width of each column to show.
+/// Renders the rows. `columns` contains the index and the width of each column to show.
 fn aligned(rows: &[Vec<Cell>], columns: &[(usize, usize)], output: Output) -> String {
     let mut text = String::new();
     for row in rows {
@@ -94,7 +95,7 @@ fn aligned(rows: &[Vec<Cell>], columns: &[(usize, usize)], output: Output) -> St
     text
 }
 
-/// Made printable, and no longer than `width` characters.
+/// Escapes unprintable characters, and truncates the text to `width` characters with an ellipsis.
 pub fn cut(text: &str, width: usize) -> String {
     let text = printable(text);
     if text.chars().nth(width).is_none() { text.into() } else { text.chars().take(width - 1).chain(['…']).collect() }
@@ -104,14 +105,14 @@ pub fn csv<C: AsRef<str>>(rows: impl IntoIterator<Item = impl IntoIterator<Item 
     let mut writer = csv::Writer::from_writer(Vec::new());
     for row in rows {
         writer
-            .write_record(row.into_iter().map(|cell| inert(cell.as_ref())))
+            .write_record(row.into_iter().map(|cell| escape_csv_cell(cell.as_ref())))
             .expect("all rows are as long as the header");
     }
     String::from_utf8_lossy(&writer.into_inner().unwrap_or_default()).into()
 }
 
-/// A spreadsheet would run a cell that starts like a formula.
-fn inert(cell: &str) -> String {
+/// Escapes a CSV cell. A cell that starts like a formula gets a leading `'`, so that a spreadsheet does not execute it.
+fn escape_csv_cell(cell: &str) -> String {
     let is_formula = cell.trim_start().starts_with(['=', '+', '-', '@'])
         && !cell.parse::<f64>().is_ok_and(|_| !cell.contains(char::is_alphabetic));
     format!("{}{}", if is_formula { "'" } else { "" }, printable(cell))

@@ -1,19 +1,25 @@
-//! Many hosts' names in the short form that ClusterShell and Slurm read.
+//! Groups hosts that have the same message, and abbreviates their names in the range syntax of ClusterShell and Slurm.
 
 use super::human::runs;
+use crate::Snapshot;
 use crate::model::grouped;
 
-/// A name's text before one of its numbers, and after it.
+/// The text of a host name before and after one of its numbers.
 type Pattern<'a> = (&'a str, &'a str);
 
-/// `node[1-3,7],login` for node1, node2, node3, node7 and login.
-pub fn fold(names: &[&str]) -> String {
-    // In node1.rack2, either number can be the one that differs.
-    let most_numbers = names.iter().map(|name| numbers_in(name).len()).max().unwrap_or_default();
-    (0..most_numbers.max(1)).map(|nth| fold_at(names, nth)).min_by_key(String::len).unwrap_or_default()
+/// Returns `HOST: ` for the start of a message if there are several snapshots, and otherwise an empty string.
+pub fn prefix(snapshots: &[Snapshot], snapshot: &Snapshot) -> String {
+    if snapshots.len() > 1 { format!("{}: ", snapshot.title) } else { String::new() }
 }
 
-/// Each run of digits, from the last, with the text around it.
+/// Abbreviates host names. For example, node1, node2, node3, node7 and login become `node[1-3,7],login`.
+pub fn fold(names: &[&str]) -> String {
+    // In a name such as node1.rack2, either number can vary between hosts, so try each and keep the shortest result.
+    let max_numbers = names.iter().map(|name| numbers_in(name).len()).max().unwrap_or_default();
+    (0..max_numbers.max(1)).map(|nth| fold_at(names, nth)).min_by_key(String::len).unwrap_or_default()
+}
+
+/// Returns each number in the name with the text around it, from the last number to the first.
 fn numbers_in(name: &str) -> Vec<(Pattern<'_>, &str)> {
     let (mut found, mut start) = (Vec::new(), 0);
     for run in name.as_bytes().chunk_by(|a, b| a.is_ascii_digit() == b.is_ascii_digit()) {
@@ -28,7 +34,7 @@ fn numbers_in(name: &str) -> Vec<(Pattern<'_>, &str)> {
 
 fn fold_at(names: &[&str], nth: usize) -> String {
     let split = names.iter().map(|&name| numbers_in(name).get(nth).copied().unwrap_or(((name, ""), "")));
-    // A host with no number must not be taken for the start of those that have one.
+    // Keep a name without a number, such as `node`, out of the group of `node1` and `node2`.
     let groups = grouped(split.map(|(pattern, digits)| ((pattern, digits.is_empty()), digits)));
     let folded = groups.into_iter().map(|(((before, after), _), numbers)| match numbers[..] {
         [only] => format!("{before}{only}{after}"),
@@ -37,10 +43,10 @@ fn fold_at(names: &[&str], nth: usize) -> String {
     folded.collect::<Vec<_>>().join(",")
 }
 
-/// Zeros in front are part of a name, so 08 follows 07, and not 7.
+/// Joins numbers into ranges, such as `1-3,7`. Leading zeros are part of a host name, so 08 follows 07 but not 7.
 fn ranges(mut numbers: Vec<&str>) -> String {
     numbers.sort_by_key(|digits| (digits.len(), *digits));
-    // ClusterShell refuses a range whose ends differ in width if it starts with a zero, as 08-102 does.
+    // ClusterShell rejects a zero-padded range whose ends have different widths, such as 08-102.
     let is_padded = numbers.iter().any(|digits| digits.len() > 1 && digits.starts_with('0'));
     let follows = |a: &str, b: &str| {
         (!is_padded || a.len() == b.len())
@@ -49,28 +55,29 @@ fn ranges(mut numbers: Vec<&str>) -> String {
     runs(&numbers, 2, follows).join(",")
 }
 
-/// Each text, after the hosts that have it.
-fn by_text<'a>(said: impl Iterator<Item = (&'a str, String)>) -> Vec<(String, String)> {
+/// Groups `(host, text)` pairs by text, and returns `(abbreviated hosts, text)` pairs.
+fn by_text<'a>(messages: impl Iterator<Item = (&'a str, String)>) -> Vec<(String, String)> {
     let folded = |(text, mut hosts): (String, Vec<&str>)| {
         hosts.dedup();
         (fold(&hosts), text)
     };
-    grouped(said.map(|(host, text)| (text, host))).into_iter().map(folded).collect()
+    grouped(messages.map(|(host, text)| (text, host))).into_iter().map(folded).collect()
 }
 
-/// A line for each text, after the hosts that have it.
-pub fn alike<'a>(said: impl Iterator<Item = (&'a str, String)>) -> Vec<String> {
-    by_text(said).into_iter().map(|(hosts, text)| format!("{hosts}: {text}")).collect()
+/// Returns a `HOSTS: TEXT` line for each distinct text.
+pub fn alike<'a>(messages: impl Iterator<Item = (&'a str, String)>) -> Vec<String> {
+    by_text(messages).into_iter().map(|(hosts, text)| format!("{hosts}: {text}")).collect()
 }
 
-/// The hosts and the text of each variant of one complaint. Where many differ only in their numbers, as when each host
-/// has a temperature of its own, the first host's text stands for them all.
-pub fn with_variants<'a>(said: impl Iterator<Item = (&'a str, String)>) -> Vec<(String, String)> {
-    let kinds = grouped(said.map(|(host, text)| (without_measurements(&text), (host, text))));
-    kinds.into_iter().flat_map(|(_, said)| of_one_kind(said.into_iter())).collect()
+/// Groups `(host, text)` pairs into `(abbreviated hosts, text)` pairs. If many texts differ only in their numbers, such
+/// as a temperature, the first host's text represents all of them.
+pub fn group_similar<'a>(messages: impl Iterator<Item = (&'a str, String)>) -> Vec<(String, String)> {
+    let kinds = grouped(messages.map(|(host, text)| (without_measurements(&text), (host, text))));
+    kinds.into_iter().flat_map(|(_, messages)| collapse_variants(messages.into_iter())).collect()
 }
 
-/// Drops each word that has a digit, apart from an error code, which tells one failure from another.
+/// Returns a grouping key for the text, without plural endings and words that contain digits. Error codes are kept,
+/// because they distinguish different failures.
 fn without_measurements(text: &str) -> String {
     let words: Vec<&str> = text.split_whitespace().collect();
     let is_a_code = |at: usize| at > 0 && ["returned", "Xid", "code", "signal"].contains(&words[at - 1]);
@@ -78,14 +85,14 @@ fn without_measurements(text: &str) -> String {
     (0..words.len()).filter(is_kept).map(|at| words[at].trim_end_matches('s')).collect()
 }
 
-fn of_one_kind<'a>(said: impl Iterator<Item = (&'a str, String)> + Clone) -> Vec<(String, String)> {
+fn collapse_variants<'a>(messages: impl Iterator<Item = (&'a str, String)> + Clone) -> Vec<(String, String)> {
     const MAX_VARIANTS: usize = 3;
-    let mut variants = by_text(said.clone());
-    let mut hosts: Vec<&str> = said.map(|(host, _)| host).collect();
+    let mut variants = by_text(messages.clone());
+    let mut hosts: Vec<&str> = messages.map(|(host, _)| host).collect();
     hosts.dedup();
     if variants.len() > MAX_VARIANTS && hosts.len() > MAX_VARIANTS {
         variants.truncate(1);
-        variants[0].0 = format!("{} (each in its own way, as {})", fold(&hosts), hosts[0]);
+        variants[0].0 = format!("{} (values vary; showing {})", fold(&hosts), hosts[0]);
     }
     variants
 }

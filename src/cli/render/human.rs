@@ -1,4 +1,4 @@
-//! Values as people like to read them.
+//! Formats values for people: sizes, units, device names and ranges.
 
 use std::ops::Range;
 
@@ -9,12 +9,12 @@ use crate::keys::{self, hip, kernel};
 use crate::model::{DeviceReport, Hardware, Health, Record, Unit, Value};
 
 const MAX_PLAIN_LIST_LENGTH: usize = 7;
-/// A driver gives the largest number that it can, where it has no limit.
+/// A size at or above this value means "no limit", which drivers report as the largest possible integer.
 const NO_LIMIT: i128 = i64::MAX as i128;
-/// The fields of a process that count bytes.
+/// The fields of a process record that are sizes in bytes.
 const SIZE_FIELDS: [&str; 4] = ["memory", "vram", "gtt", "kfd"];
 
-/// Short, for a table's cell.
+/// Formats a value with its unit, briefly enough for a table cell.
 pub fn brief(unit: Unit, value: &Value) -> String {
     match (unit, value) {
         (_, Value::List(items)) if items.is_empty() => "none".into(),
@@ -51,7 +51,7 @@ fn separator(unit: Unit, items: &[Value]) -> &'static str {
     }
 }
 
-/// `pid 2034, user root`.
+/// Formats a record, as in `pid 2034, user root`.
 fn record(record: &Record) -> String {
     let field = |(name, value): (&str, &Value)| match value {
         Value::Null => format!("{name} unknown"),
@@ -60,7 +60,7 @@ fn record(record: &Record) -> String {
     record.fields().map(field).collect::<Vec<_>>().join(", ")
 }
 
-/// With the exact number of a size that was rounded.
+/// Formats a value like `brief`, and adds the exact number of bytes if a size was rounded.
 pub fn exact(unit: Unit, value: &Value) -> String {
     match (unit, value) {
         (Unit::Bytes, Value::List(items)) if items.len() == 1 => exact(unit, &items[0]),
@@ -71,7 +71,8 @@ pub fn exact(unit: Unit, value: &Value) -> String {
     }
 }
 
-/// `96 CUs (48 WGPs)`. Only the three vendors with a runtime of their own have a word for them.
+/// Formats the number of compute units with the vendor's term, as in `96 CUs (48 WGPs)`. For anything but an NVIDIA,
+/// AMD or Intel GPU, returns only the number.
 pub fn compute_units(device: &DeviceReport) -> Option<String> {
     let count = device.get(keys::COMPUTE_UNITS).ok()?;
     let counted = |count: u64, noun: &str| format!("{count} {noun}{}", if count == 1 { "" } else { "s" });
@@ -82,7 +83,7 @@ pub fn compute_units(device: &DeviceReport) -> Option<String> {
     })
 }
 
-/// RDNA's CUs come in pairs, which HIP counts.
+/// Returns whether the GPU's CUs are paired into workgroup processors (WGPs), as on RDNA. HIP counts those pairs.
 fn has_wgps(device: &DeviceReport, count: u64) -> bool {
     let by_hip = device.subdevices().is_empty()
         && device.get(hip::MULTI_PROCESSOR_COUNT).is_ok_and(|pairs| u64::try_from(pairs) == Ok(count / 2));
@@ -91,20 +92,20 @@ fn has_wgps(device: &DeviceReport, count: u64) -> bool {
     count.is_multiple_of(2) && (by_hip || by_kernel)
 }
 
-/// The widths for a device's name that a table tries in turn, until it fits the terminal.
+/// The maximum widths of a device name. A table tries them in order until it fits the terminal.
 pub const NAME_WIDTHS: [usize; 7] = [usize::MAX, 32, 24, 20, 17, 14, 10];
 
-/// Shortens a device's name to the width. It loses its brand first, as in `H100 80GB HBM3`, and then the words around
-/// its model number.
+/// Shortens a device name to `width`. The brand is removed first, as in `H100 80GB HBM3`, and then the words around the
+/// model number.
 pub fn short_name(name: &str, width: usize) -> String {
     const BRANDS: [&str; 8] = ["NVIDIA", "GeForce", "AMD", "Instinct", "Radeon", "Radeon(TM)", "Intel", "Intel(R)"];
     if name.len() <= width {
         return name.into();
     }
     let mut words: Vec<&str> = name.split(' ').filter(|word| *word != "device").collect();
-    // "Graphics", or a device ID, would say nothing without its brand.
-    while matches!(words[..], [brand, next, ..] if BRANDS.contains(&brand) && next != "Graphics" && !next.starts_with("0x"))
-    {
+    // Keep the brand before "Graphics" or a device ID, which would be meaningless alone.
+    let needs_brand = |word: &str| word == "Graphics" || word.starts_with("0x");
+    while matches!(words[..], [brand, next, ..] if BRANDS.contains(&brand) && !needs_brand(next)) {
         words.remove(0);
     }
     let model = words.iter().position(|word| word.contains(|c: char| c.is_ascii_digit())).unwrap_or(0);
@@ -125,7 +126,7 @@ pub fn health_style(health: &Health) -> Style {
     }
 }
 
-/// Returns the device's health and its colour, for a table.
+/// Returns the device's health and its color, for a table cell.
 pub fn health(device: &DeviceReport) -> (String, Style) {
     device
         .get(keys::HEALTH)
@@ -136,26 +137,26 @@ pub fn yes_or_no(truth: bool) -> &'static str {
     if truth { "yes" } else { "no" }
 }
 
-/// Whole where the size is exactly so, else to two places.
+/// Formats a size in binary units: without decimals if it is a whole number of the unit, and otherwise with two.
 fn size(bytes: i128) -> String {
     let Ok(bytes) = u64::try_from(bytes) else { return format!("{bytes} B") };
     let is_whole = bytes == 0 || bytes.trailing_zeros() >= bytes.ilog2() / 10 * 10;
     format!("{:.*}", if is_whole { 0 } else { 2 }, ByteSize(bytes).display().iec())
 }
 
-/// `4.81 TB/s`, to three digits.
+/// Formats a rate with a G or T prefix and three significant digits, as in `4.81 TB/s`.
 fn with_prefix(rate: f64, unit: &str) -> String {
     let (number, prefix) = if rate >= 1e12 { (rate / 1e12, 'T') } else { (rate / 1e9, 'G') };
-    let places = usize::from(number < 100.0) + usize::from(number < 10.0);
-    format!("{number:.places$} {prefix}{unit}")
+    let decimals = usize::from(number < 100.0) + usize::from(number < 10.0);
+    format!("{number:.decimals$} {prefix}{unit}")
 }
 
-/// The number alone, to one place.
+/// Formats a size as a number of GiB, with one decimal and without the unit.
 pub fn gibibytes(bytes: u64) -> String {
     format!("{:.1}", bytes as f64 / (1u64 << 30) as f64)
 }
 
-/// `30.9 GiB`, or `512.0 MiB`.
+/// Formats a size with one decimal, as in `30.9 GiB` or `512.0 MiB`.
 pub fn rough_size(bytes: u64) -> String {
     format!("{:.1}", ByteSize(bytes).display().iec())
 }

@@ -1,4 +1,5 @@
-//! Snapshots as text. Whatever came from a driver or a file passes through `printable`, or its format's own escaping.
+//! Renders snapshots as text. All text from a driver or a file must pass through `printable`, or through the output
+//! format's own escaping.
 
 pub mod grid;
 pub mod hosts;

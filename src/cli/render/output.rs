@@ -1,4 +1,4 @@
-//! Where an answer goes, and in which format.
+//! The output settings: format, terminal width and color.
 
 use std::io::IsTerminal;
 
@@ -13,16 +13,17 @@ use crate::cli::args::Format;
 pub struct Output {
     pub format: Format,
     pub is_terminal: bool,
-    /// The number of columns that text for people must fit. A pipe has no limit.
+    /// The width in columns to which human-readable text is wrapped. It is `usize::MAX` for a pipe.
     pub width: usize,
-    pub colour: bool,
+    pub color: bool,
     /// Whether the snapshots come from files.
     pub is_from_files: bool,
-    /// How many hosts or files gave no snapshot.
+    /// The number of hosts or files from which no snapshot could be read.
     pub unread: usize,
 }
 
-/// Returns the stream's width in columns, or `usize::MAX` if it is not a terminal. The layouts are made for 80 or more.
+/// Returns the stream's width in columns, or `usize::MAX` if it is not a terminal. The layouts are designed for at
+/// least 80 columns.
 pub fn width_of(stream: impl IsTerminal) -> usize {
     const DEFAULT_WIDTH: usize = 80;
     const MIN_WIDTH: usize = 60;
@@ -34,61 +35,59 @@ impl Output {
     pub fn for_stdout(format: Format) -> Output {
         // An older Windows console shows color codes as text unless they are enabled.
         anstyle_query::windows::enable_ansi_colors();
-        let colour = anstream::AutoStream::choice(&std::io::stdout()) != anstream::ColorChoice::Never;
+        let color = anstream::AutoStream::choice(&std::io::stdout()) != anstream::ColorChoice::Never;
         let (is_terminal, width) = (std::io::stdout().is_terminal(), width_of(std::io::stdout()));
-        Output { format, is_terminal, width, colour, is_from_files: false, unread: 0 }
-    }
-    pub fn paint(self, style: Style, text: &str) -> String {
-        if self.colour && !text.is_empty() { format!("{style}{text}{style:#}") } else { text.into() }
+        Output { format, is_terminal, width, color, is_from_files: false, unread: 0 }
     }
 
-    /// Whether hosts of which the same is to be said share a line. A script wants each host's own.
+    pub fn paint(self, style: Style, text: &str) -> String {
+        if self.color && !text.is_empty() { format!("{style}{text}{style:#}") } else { text.into() }
+    }
+
+    /// Returns whether hosts with the same message are grouped on one line. This is done only for text on a terminal,
+    /// because scripts need one line per host.
     pub fn folds(self, snapshots: &[Snapshot]) -> bool {
         self.is_terminal && self.format == Format::Text && snapshots.len() > 1
     }
 
-    /// When the snapshots were saved, so that a stale file does not look current.
+    /// Returns the time or time range at which the snapshots were saved, so that an old file is not mistaken for
+    /// current data. Returns `None` for a live snapshot.
     pub fn saved_time(self, snapshots: &[Snapshot]) -> Option<String> {
         let times = snapshots.iter().filter_map(|snapshot| snapshot.time.as_deref()).filter(|_| self.is_from_files);
         let (first, last) = (times.clone().min()?, times.max()?);
         Some(printable(&if first == last { first.into() } else { format!("{first} to {last}") }).into())
     }
 
-    /// The same, as a line of its own.
+    /// Returns the line `Saved: TIME`, or an empty string for a live snapshot.
     pub fn saved_line(self, snapshots: &[Snapshot]) -> String {
         self.saved_time(snapshots).map_or(String::new(), |time| format!("Saved: {time}\n"))
     }
 
-    /// Replaces gpuq's own symbols with ASCII in a pipe on Windows, which PowerShell reads in an old code page.
+    /// Replaces `°C` and `≥` with ASCII in a pipe on Windows, because PowerShell decodes pipes with a legacy code page.
     pub fn with_safe_symbols(self, text: String) -> String {
         if cfg!(windows) && !self.is_terminal { text.replace("°C", "C").replace('≥', ">=") } else { text }
     }
 
-    /// What a count of hosts must add, lest it be taken for the whole fleet.
+    /// Returns a suffix for a count of hosts that mentions the unreadable inputs, so that the count is not mistaken for
+    /// the whole fleet.
     pub fn unread_inputs(self) -> String {
-        if self.unread == 0 { String::new() } else { format!(", and {} more gave no snapshot", self.unread) }
+        if self.unread == 0 { String::new() } else { format!(", and {} more returned no snapshot", self.unread) }
     }
 
-    /// One document and a newline: indented on a terminal, else on one line.
+    /// Serializes one JSON document, followed by a newline. It is indented on a terminal, and on a single line
+    /// otherwise.
     pub fn json(self, document: &impl Serialize) -> String {
         let text =
             if self.is_terminal { serde_json::to_string_pretty(document) } else { serde_json::to_string(document) };
         let text = text.expect("every map that gpuq writes has text for keys");
-        // JSON lets these stand as they are, and they can only be inside a string.
-        // PowerShell reads a pipe in an old code page, so on Windows a pipe gets only ASCII.
+        // serde_json does not escape unprintable characters from DEL upward. They occur only inside strings, so they
+        // can be escaped here. On Windows, a pipe gets only ASCII, because PowerShell decodes it with a legacy code
+        // page.
         let is_left_raw = |c: char| c >= '\x7f' && (is_unprintable(c) || (cfg!(windows) && !self.is_terminal));
         if !text.contains(is_left_raw) {
             return text + "\n";
         }
-        text.chars()
-            .map(|c| {
-                if is_left_raw(c) {
-                    c.encode_utf16(&mut [0; 2]).iter().map(|unit| format!("\\u{unit:04x}")).collect::<String>()
-                } else {
-                    c.into()
-                }
-            })
-            .collect::<String>()
-            + "\n"
+        let escaped = |c: char| c.encode_utf16(&mut [0; 2]).iter().map(|unit| format!("\\u{unit:04x}")).collect();
+        text.chars().map(|c| if is_left_raw(c) { escaped(c) } else { c.to_string() }).collect::<String>() + "\n"
     }
 }

@@ -1,15 +1,16 @@
-//! Keeping text from a driver, a file or a user harmless.
+//! Escapes untrusted text from a driver, a file or the user, so that it is safe to print.
 
 use std::borrow::Cow;
 
-/// Whether a character can steer a terminal, split a row, reorder a line or hide in one.
+/// Returns whether a character is a control character, a line separator, a bidirectional control, or invisible.
 pub fn is_unprintable(c: char) -> bool {
-    let steers = matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{206f}');
+    let affects_layout =
+        matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{206f}');
     let has_no_width = matches!(c, '\u{200b}'..='\u{200d}' | '\u{2060}'..='\u{2064}' | '\u{feff}');
-    c.is_control() || steers || has_no_width
+    c.is_control() || affects_layout || has_no_width
 }
 
-/// With each such character as its Rust escape: `\n`, `\u{1b}`.
+/// Returns the text with each unprintable character replaced by its Rust escape, such as `\n` or `\u{1b}`.
 pub fn printable(text: &str) -> Cow<'_, str> {
     let is_plain_ascii = text.bytes().all(|byte| matches!(byte, b' '..=b'~'));
     if is_plain_ascii || !text.contains(is_unprintable) {

@@ -1,4 +1,4 @@
-//! Each runtime's devices, in its own numbering and order.
+//! The tree that `gpuq -l` prints: each runtime's devices, in that runtime's own numbering and order.
 
 use std::collections::BTreeMap;
 
@@ -6,7 +6,7 @@ use super::printable::printable;
 use crate::{Backend, BackendReport, DeviceReport, Driver, RuntimeIndex, Snapshot, keys};
 
 pub fn list(snapshot: &Snapshot, prefix: &str) -> String {
-    // A split card comes before its subdevices, which so take over the indices that it shares with them.
+    // A GPU comes before its subdevices, so a subdevice replaces the GPU in the map if they share a runtime index.
     let devices = snapshot.gpus.iter().flat_map(DeviceReport::with_subdevices);
     let by_index: BTreeMap<RuntimeIndex, &DeviceReport> =
         devices.flat_map(|device| device.seen_by().into_iter().map(move |at| (at, device))).collect();
@@ -18,14 +18,14 @@ pub fn list(snapshot: &Snapshot, prefix: &str) -> String {
             lines.extend(branches(heading(report, driver), entries.collect()));
         }
     }
-    let unlisted = snapshot.gpus.iter().filter(|card| card.seen_by().is_empty());
+    let unlisted = snapshot.gpus.iter().filter(|gpu| gpu.seen_by().is_empty());
     let mut entries = Vec::new();
-    for (position, card) in (0..).zip(unlisted) {
-        let reason = card.get(keys::REASON).map_or(String::new(), |reason| format!("  ({reason})"));
-        let address = card.address().map_or(String::new(), |address| format!("  {address}"));
-        entries.push((None, position, format!("GPU {}  {}{address}{reason}", card.label(), card.title())));
-        for part in card.subdevices() {
-            entries.push((Some(position), position, format!("GPU {}  {}", part.label(), part.title())));
+    for (position, gpu) in (0..).zip(unlisted) {
+        let reason = gpu.get(keys::REASON).map_or(String::new(), |reason| format!("  ({reason})"));
+        let address = gpu.address().map_or(String::new(), |address| format!("  {address}"));
+        entries.push((None, position, format!("GPU {}  {}{address}{reason}", gpu.label(), gpu.title())));
+        for subdevice in gpu.subdevices() {
+            entries.push((Some(position), position, format!("GPU {}  {}", subdevice.label(), subdevice.title())));
         }
     }
     lines.extend(branches("kernel: listed by no runtime".into(), entries));
@@ -47,12 +47,13 @@ fn describe(at: &RuntimeIndex, device: &DeviceReport) -> String {
     let name = own_name.filter(|name| !name.is_empty()).unwrap_or_else(|| device.title());
     let address =
         device.address().filter(|_| at.subindex.is_none()).map_or(String::new(), |address| format!("  {address}"));
-    // Where the runtime lists a part of a card as a device of its own.
-    let is_a_part = at.subindex.is_none() && device.get(keys::SUBINDEX).is_ok();
-    format!("{at}  {name}{address}{}", if is_a_part { format!("  (GPU {})", device.label()) } else { String::new() })
+    // If the runtime lists a subdevice as a top-level device, add gpuq's own label for it.
+    let is_subdevice = at.subindex.is_none() && device.get(keys::SUBINDEX).is_ok();
+    format!("{at}  {name}{address}{}", if is_subdevice { format!("  (GPU {})", device.label()) } else { String::new() })
 }
 
-/// Draws entries of (parent, number, text), in order. An entry whose parent is absent stands at the top.
+/// Draws a tree from `(parent, number, text)` entries, in order. An entry whose parent is missing is drawn at the top
+/// level.
 fn branches(heading: String, entries: Vec<(Option<u32>, u32, String)>) -> Vec<String> {
     let families: Vec<_> = entries
         .chunk_by(|a, b| b.0 == Some(a.1))

@@ -1,4 +1,4 @@
-//! The keys whose numbers people know in another form than their unit gives.
+//! Special formatting for keys whose values are usually written differently from their unit's default format.
 
 use super::human::{brief, compute_units, exact};
 use crate::keys::{self, cuda, hip, level_zero};
@@ -10,8 +10,8 @@ const FREE_AND_TOTAL: [(&KeyInfo, &KeyInfo); 3] = [
     (cuda::MEM_INFO_FREE.info(), cuda::MEM_INFO_TOTAL.info()),
 ];
 
-/// Formats a value as its key's row declares, or otherwise by its unit.
-pub fn of_key(key: &KeyInfo, value: &Value) -> String {
+/// Formats a value with the key's own display function if it has one, and otherwise according to its unit.
+pub fn format_value(key: &KeyInfo, value: &Value) -> String {
     value.as_int().and_then(|number| key.row.display?(number)).unwrap_or_else(|| exact(key.unit(), value))
 }
 
@@ -28,8 +28,8 @@ pub fn floating_point_capability(flag: &str) -> String {
     }
 }
 
-/// With what the rest of the device's facts add to it.
-pub fn in_context(key: &KeyInfo, value: &Value, device: &DeviceReport) -> String {
+/// Formats a value with context from the device's other facts, such as free memory with its percentage of the total.
+pub fn format_with_context(key: &KeyInfo, value: &Value, device: &DeviceReport) -> String {
     let is = |known: &KeyInfo| key == known;
     let share_of = |total: &KeyInfo| {
         let percent = value.as_int()?.checked_mul(100)?.checked_div(device.fact(total)?.ok()?.as_int()?)?;
@@ -57,5 +57,5 @@ pub fn in_context(key: &KeyInfo, value: &Value, device: &DeviceReport) -> String
     } else {
         None
     };
-    special.unwrap_or_else(|| of_key(key, value))
+    special.unwrap_or_else(|| format_value(key, value))
 }

@@ -4,7 +4,8 @@ use textwrap::core::Word;
 pub use textwrap::core::display_width as width;
 use textwrap::{Options, WordSeparator, WordSplitter, WrapAlgorithm};
 
-/// The first words of the commands that messages suggest. An option, such as `--gpus all`, is kept whole too.
+/// The programs that messages suggest running. A command that starts with one of them, or with an option such as
+/// `--gpus all`, is never split across lines.
 const PROGRAMS: [&str; 16] = [
     "gpuq",
     "sudo",
@@ -23,15 +24,16 @@ const PROGRAMS: [&str; 16] = [
     "amd-smi",
     "rocm-smi",
 ];
-/// The words with which a sentence goes on after a command.
+/// Ordinary words that mark the end of a suggested command within a sentence.
 const AFTER_A_COMMAND: [&str; 22] = [
     "and", "or", "then", "as", "in", "on", "to", "for", "if", "with", "that", "which", "is", "has", "may", "shows",
     "says", "gives", "lists", "asks", "uses", "knows",
 ];
 
-/// A longer word can break after a comma, as a list of UUIDs must. Hosts such as `node[1,7]` stay whole, for pasting.
+/// A word longer than this, such as a list of UUIDs, may break after a comma. A host range such as `node[1,7]` never
+/// breaks, so that it can be pasted.
 const MAX_LIST_LENGTH: usize = 60;
-/// These stay with their number.
+/// The units that stay on the same line as the number before them.
 const UNITS: [&str; 5] = ["KiB", "MiB", "GiB", "MHz", "°C"];
 
 /// Splits a line into the pieces that must stay together, each with the spaces after it.
@@ -64,7 +66,8 @@ pub fn min_width(text: &str) -> usize {
     pieces(text).map(|piece| width(piece.word)).max().unwrap_or_default()
 }
 
-/// Breaks the text into lines. All but the first start with `indent` spaces, or fewer if only then a long word fits.
+/// Wraps the text into lines. Each line after the first is indented by `indent` spaces, or by fewer if a long word
+/// would not fit otherwise.
 pub fn lines(text: &str, columns: usize, indent: usize) -> Vec<String> {
     let spaces = " ".repeat(indent);
     let options = Options::new(columns)
@@ -90,7 +93,8 @@ pub fn fit(text: String, columns: usize) -> String {
     text.lines().map(|line| fitted(line) + "\n").collect()
 }
 
-/// An indented line that starts with a tag, such as `remedy:`, continues under the text after that tag.
+/// Returns the indentation for a line's continuation lines. An indented line that starts with a tag, such as `remedy:`,
+/// continues below the text that follows the tag.
 fn indent_for(line: &str) -> usize {
     const MAX_TAG: usize = 12;
     let text = line.trim_start_matches([' ', '│', '├', '└', '─']);
@@ -120,7 +124,7 @@ mod tests {
     }
 
     #[test]
-    fn colours_have_no_width() {
+    fn colors_have_no_width() {
         let line = "\x1b[1;31mfault\x1b[0m on GPU 3\n";
         assert_eq!(fit(line.into(), 14), line);
     }

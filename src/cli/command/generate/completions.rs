@@ -1,11 +1,12 @@
-//! Shell completions. clap's know nothing of comma-separated lists, so each shell gets a few lines for the keys.
+//! Shell completion scripts. clap cannot complete comma-separated lists, so each script gets extra code that completes
+//! key names.
 
 use clap_complete::Shell;
 
 use crate::Field;
 use crate::cli::args;
 
-// These stand for one key and for a list of keys in clap's script, until the shell's own code takes their place.
+// Placeholders for one key and for a list of keys. They are replaced in clap's script with shell-specific code.
 const ONE: &str = "GPUQ_KEY_ALONE";
 const LIST: &str = "GPUQ_KEY_LIST";
 
@@ -17,7 +18,7 @@ pub fn script(shell: Shell) -> String {
         _ => argument,
     };
     let mut command = args::definition();
-    // Building gives each command its options.
+    // The shared options are added to each subcommand only when the command is built.
     command.build();
     let mut command = command.mut_args(offer_values).mut_subcommands(|command| command.mut_args(offer_values));
     let mut script = Vec::new();
@@ -33,14 +34,14 @@ pub fn script(shell: Shell) -> String {
             let script = script
                 .replace(&format!("{LIST}\\t''"), "(__fish_complete_list , __gpuq_keys)")
                 .replace(&format!("{ONE}\\t''"), "(__gpuq_keys)")
-                // An option that still lacks its value fails clap's test for "no command yet".
+                // Make clap's check for "no subcommand yet" succeed while an option's value is still being typed.
                 .replace("2>/dev/null\n    or return\n", "2>/dev/null\n    or return 0\n");
             format!(
                 "function __gpuq_keys\n    string split ' ' '{keys}'\nend\n{script}\
                  complete -c gpuq -n '__fish_seen_subcommand_from check keys' -f -a '(__gpuq_keys)'\n"
             )
         }
-        // clap's script for this shell offers no values at all.
+        // clap's PowerShell script does not complete values, so key completion is inserted at its start.
         Shell::PowerShell => script.replacen(
             "    $commandElements = ",
             &format!(
@@ -48,7 +49,8 @@ pub fn script(shell: Shell) -> String {
                  $typed = $commandAst.Extent.Text.PadRight($length).Substring(0, $length)\n    \
                  if ($typed -match ' (-q|--query|-w|--where|check|keys) +(?!-)\\S*$') {{\n        \
                  $before = $wordToComplete -replace '[^,]*$'\n        \
-                 return -split '{keys}' | ForEach-Object {{ $before + $_ }} | Where-Object {{ $_ -like \"$wordToComplete*\" }}\n    \
+                 return -split '{keys}' | ForEach-Object {{ $before + $_ }} | \
+                 Where-Object {{ $_ -like \"$wordToComplete*\" }}\n    \
                  }}\n    $commandElements = "
             ),
             1,

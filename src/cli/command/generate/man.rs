@@ -1,7 +1,8 @@
-//! The man page: one page, with every command in it.
+//! Generates the man page, which covers all commands.
 
 use std::io::{self, Write};
 
+use clap::CommandFactory;
 use clap_mangen::Man;
 use clap_mangen::roff::{Roff, bold, roman};
 
@@ -9,8 +10,8 @@ use crate::cli::args::{self, COMMANDS, MAIN, Manual};
 use crate::{Backend, keys};
 
 const VARIABLES: [(&str, &str); 2] = [
-    ("GPUQ_SYSROOT", "Read sys/, proc/ and dev/ under this folder."),
-    ("NO_COLOR, CLICOLOR_FORCE", "Turn colour off, or on."),
+    ("GPUQ_SYSROOT", "Read sys/, proc/ and dev/ under this directory."),
+    ("NO_COLOR, CLICOLOR_FORCE", "Disable or force colored output."),
 ];
 
 pub fn page() -> io::Result<String> {
@@ -18,32 +19,21 @@ pub fn page() -> io::Result<String> {
     man.render_title(&mut page)?;
     man.render_name_section(&mut page)?;
     man.render_synopsis_section(&mut page)?;
-    section(
-        &mut page,
-        "EXAMPLES",
-        columns(MAIN.examples).chain(COMMANDS.iter().flat_map(|own| columns(own.examples))),
-    )?;
+    let examples = [&MAIN].into_iter().chain(&COMMANDS).flat_map(|manual| columns(manual.examples));
+    section(&mut page, "EXAMPLES", examples)?;
     man.render_options_section(&mut page)?;
-    section(
-        &mut page,
-        "COMMANDS",
-        <args::Cli as clap::CommandFactory>::command().get_subcommands().flat_map(describe),
-    )?;
-    section(
-        &mut page,
-        "COMMON KEYS",
-        keys::all()
-            .filter(|key| key.is_common())
-            .map(|key| (key.name(), format!("{} ({})", key.meaning(), key.unit().name()))),
-    )?;
+    section(&mut page, "COMMANDS", args::Cli::command().get_subcommands().flat_map(describe))?;
+    let common_keys = keys::all().filter(|key| key.is_common());
+    let common_keys = common_keys.map(|key| (key.name(), format!("{} ({})", key.meaning(), key.unit().name())));
+    section(&mut page, "COMMON KEYS", common_keys)?;
     section(&mut page, "EXIT STATUS", columns(MAIN.exit_codes))?;
-    let of_libraries = Backend::all().filter_map(Backend::library_variable).collect::<Vec<_>>().join(", ");
-    let of_libraries = (of_libraries.as_str(), "Load this file, and search for no other.");
-    section(&mut page, "ENVIRONMENT", [of_libraries].into_iter().chain(VARIABLES))?;
+    let library_variables = Backend::all().filter_map(Backend::library_variable).collect::<Vec<_>>().join(", ");
+    let library_variables = (library_variables.as_str(), "Load this library file instead of searching for one.");
+    section(&mut page, "ENVIRONMENT", [library_variables].into_iter().chain(VARIABLES))?;
     Ok(String::from_utf8_lossy(&page).into())
 }
 
-/// Splits each line at its first run of spaces that is wider than one.
+/// Splits each line into a term and its meaning, at the first run of two or more spaces.
 fn columns(text: &str) -> impl Iterator<Item = (&str, &str)> {
     text.lines().filter_map(|line| line.split_once("  ")).map(|(term, meaning)| (term, meaning.trim()))
 }

@@ -1,4 +1,4 @@
-//! `gpuq generate`: the man page, the JSON Schema and the completions, from the command line and the catalogue.
+//! `gpuq generate`: prints the man page, the JSON Schema of a snapshot, or a shell completion script.
 
 mod completions;
 mod man;

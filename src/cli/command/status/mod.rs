@@ -1,11 +1,11 @@
-//! `gpuq status`: one screen of what each GPU is doing, for whom, and whether it is well.
+//! `gpuq status`: a one-screen summary of each GPU's load, processes and health.
 
 mod remarks;
 mod tables;
 
 use super::answer::Answer;
 use crate::cli::args::Format;
-use crate::cli::render::{Output, printable, rows};
+use crate::cli::render::{Output, hosts, printable, rows};
 use crate::keys::{self, kernel, nvml};
 use crate::model::grouped;
 use crate::{DeviceReport, KeyInfo, Snapshot};
@@ -49,17 +49,20 @@ pub fn answer(snapshots: &[Snapshot], output: Output) -> Answer {
 }
 
 fn screen(snapshots: &[Snapshot], output: Output) -> String {
-    let parts = [
+    let sections = [
         output.saved_line(snapshots) + &drivers(snapshots) + &tables::gpus(snapshots, output),
         tables::processes(snapshots, output),
-        snapshots.iter().map(|snapshot| remarks::lines(snapshot, snapshots.len() > 1, output)).collect(),
+        snapshots
+            .iter()
+            .map(|snapshot| remarks::lines(snapshot, &hosts::prefix(snapshots, snapshot), output))
+            .collect(),
     ];
-    parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<String>>().join("\n")
+    sections.into_iter().filter(|section| !section.is_empty()).collect::<Vec<String>>().join("\n")
 }
 
-/// A line for each set of drivers. In a fleet it says how many hosts have that set.
+/// Returns a line for each distinct set of driver versions. With several hosts, the line says how many have that set.
 fn drivers(snapshots: &[Snapshot]) -> String {
-    let of_host = |snapshot: &Snapshot| {
+    let host_drivers = |snapshot: &Snapshot| {
         let each = tally(snapshot.gpus.iter().filter_map(driver));
         each.into_iter().map(|(driver, _)| driver).reduce(|all, next| format!("{all}; {next}"))
     };
@@ -68,7 +71,7 @@ fn drivers(snapshots: &[Snapshot]) -> String {
         1 => format!("{} (1 host)\n", printable(&drivers)),
         _ => format!("{} ({hosts} hosts)\n", printable(&drivers)),
     };
-    tally(snapshots.iter().filter_map(of_host)).into_iter().map(line).collect()
+    tally(snapshots.iter().filter_map(host_drivers)).into_iter().map(line).collect()
 }
 
 fn driver(gpu: &DeviceReport) -> Option<String> {
@@ -78,7 +81,7 @@ fn driver(gpu: &DeviceReport) -> Option<String> {
     Some(format!("{name} {version}{cuda}"))
 }
 
-/// Each text once, in the order of their first coming, with its count.
+/// Returns each distinct text with its number of occurrences, in order of first appearance.
 fn tally(texts: impl Iterator<Item = String>) -> Vec<(String, usize)> {
     grouped(texts.map(|text| (text, ()))).into_iter().map(|(text, all)| (text, all.len())).collect()
 }

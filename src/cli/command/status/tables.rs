@@ -1,4 +1,4 @@
-//! The table of GPUs, and that of their processes. What is unknown is a dash.
+//! The GPU table and the process table of `gpuq status`. An unknown value is shown as a dash.
 
 use anstyle::{AnsiColor, Style};
 
@@ -8,8 +8,8 @@ use crate::keys::{self, kernel};
 use crate::{DeviceReport, Process, Snapshot};
 
 const UNKNOWN: &str = "-";
-/// From this many hundredths on, a card's load or memory stands out.
-const HIGH: u64 = 90;
+/// Utilization or memory use is highlighted at or above this percentage.
+const HIGH_PERCENT: u64 = 90;
 
 fn plain(text: impl Into<String>) -> Cell {
     (text.into(), Style::new())
@@ -19,7 +19,7 @@ fn or_unknown(text: Option<String>) -> Cell {
     plain(text.unwrap_or(UNKNOWN.into()))
 }
 
-/// Among several hosts, each line starts with its own.
+/// Builds a table from headings and rows. With several snapshots, a HOST column is added at the start.
 fn table<'a>(
     snapshots: &[Snapshot],
     headings: &[&str],
@@ -33,12 +33,12 @@ fn table<'a>(
     lines
 }
 
-/// With no row under the headings there is no table.
+/// Aligns the table's columns. Returns an empty string if the table has only headings.
 fn aligned(snapshots: &[Snapshot], lines: Vec<Vec<Cell>>, output: Output) -> String {
     if lines.len() == 1 { String::new() } else { grid::painted(lines, 1 + usize::from(snapshots.len() > 1), output) }
 }
 
-/// The names and the figures are shortened if the table would be wider than the terminal.
+/// Returns the GPU table. Names and numbers are shortened if the table would be wider than the terminal.
 pub fn gpus(snapshots: &[Snapshot], output: Output) -> String {
     let headings = ["GPU", "NAME", "ARCH", "MEMORY", "BUSY", "TEMP", "POWER", "HEALTH"];
     let version = |name_width: usize| {
@@ -52,6 +52,7 @@ fn gpu_cells(gpu: &DeviceReport, name_width: usize, output: Output) -> Vec<Cell>
     const COMPACT_WIDTH: usize = 14;
     let compact =
         |(text, style): Cell| (if name_width <= COMPACT_WIDTH { text.replace(" / ", "/") } else { text }, style);
+    let power_draw = gpu.get(keys::POWER_DRAW).ok().map(|watts| format!("{watts:.0}"));
     vec![
         plain(gpu.label()),
         plain(human::short_name(&gpu.title(), name_width)),
@@ -59,40 +60,39 @@ fn gpu_cells(gpu: &DeviceReport, name_width: usize, output: Output) -> Vec<Cell>
         compact(memory(gpu)),
         busy(gpu),
         or_unknown(gpu.get(keys::TEMPERATURE).ok().map(|degrees| output.with_safe_symbols(format!("{degrees} °C")))),
-        compact(part_of(
-            gpu.get(keys::POWER_DRAW).ok().map(|watts| format!("{watts:.0}")),
-            gpu.get(keys::POWER_LIMIT).ok(),
-            "W",
-        )),
+        compact(with_maximum(power_draw, gpu.get(keys::POWER_LIMIT).ok(), "W")),
         human::health(gpu),
     ]
 }
 
-/// `687 / 700 W`.
-fn part_of(part: Option<String>, whole: Option<impl ToString>, unit: &str) -> Cell {
-    or_unknown(match (part, whole) {
-        (part, Some(whole)) => Some(format!("{} / {} {unit}", part.as_deref().unwrap_or(UNKNOWN), whole.to_string())),
-        (part, None) => part.map(|part| format!("{part} {unit}")),
+/// Formats a value with its maximum, as in `687 / 700 W`.
+fn with_maximum(value: Option<String>, maximum: Option<impl ToString>, unit: &str) -> Cell {
+    or_unknown(match (value, maximum) {
+        (value, Some(maximum)) => {
+            Some(format!("{} / {} {unit}", value.as_deref().unwrap_or(UNKNOWN), maximum.to_string()))
+        }
+        (value, None) => value.map(|value| format!("{value} {unit}")),
     })
 }
 
-fn by_share(hundredths: Option<u64>) -> Style {
-    if hundredths >= Some(HIGH) { AnsiColor::Yellow.on_default() } else { Style::new() }
+fn usage_style(percent: Option<u64>) -> Style {
+    if percent >= Some(HIGH_PERCENT) { AnsiColor::Yellow.on_default() } else { Style::new() }
 }
 
 fn memory(gpu: &DeviceReport) -> Cell {
     let (used, total) = (gpu.get(keys::MEMORY_USED).ok(), gpu.get(keys::MEMORY_TOTAL).ok());
-    // The used memory alone would be taken for the size.
-    let whole = total.map(human::gibibytes).or_else(|| used.map(|_| UNKNOWN.into()));
-    let (text, _) = part_of(used.map(human::gibibytes), whole, "GiB");
-    (text, by_share(used.zip(total).and_then(|(used, total)| used.checked_div(total / 100))))
+    // If the total is unknown, show `USED / -`, because a single number would be mistaken for the total.
+    let maximum = total.map(human::gibibytes).or_else(|| used.map(|_| UNKNOWN.into()));
+    let (text, _) = with_maximum(used.map(human::gibibytes), maximum, "GiB");
+    (text, usage_style(used.zip(total).and_then(|(used, total)| used.checked_div(total / 100))))
 }
 
-/// Where only some of an Intel GPU's processes are in sight, their share is a floor.
+/// Returns the utilization cell. If only some of an Intel GPU's processes are visible, their utilization is shown as a
+/// lower bound.
 fn busy(gpu: &DeviceReport) -> Cell {
     match (gpu.get(keys::UTILIZATION), gpu.get(kernel::SAMPLED_BUSY)) {
-        (Ok(share), _) => (format!("{share}%"), by_share(Some(share.into()))),
-        (Err(_), Ok(share @ 1..)) => (format!("≥{share}%"), by_share(Some(share.into()))),
+        (Ok(percent), _) => (format!("{percent}%"), usage_style(Some(percent.into()))),
+        (Err(_), Ok(percent @ 1..)) => (format!("≥{percent}%"), usage_style(Some(percent.into()))),
         (Err(_), _) => or_unknown(None),
     }
 }
@@ -111,8 +111,6 @@ fn process_cells(gpu: &DeviceReport, process: Process) -> Vec<Cell> {
         plain(process.pid.to_string()),
         or_unknown(process.user),
         or_unknown(process.memory.map(human::rough_size)),
-        process
-            .name
-            .map_or(("(unknown: it has ended, or cannot be seen from here)".into(), Style::new().dimmed()), plain),
+        process.name.map_or(("(unknown: exited, or not visible from here)".into(), Style::new().dimmed()), plain),
     ]
 }

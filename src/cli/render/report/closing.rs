@@ -1,4 +1,5 @@
-//! The end of the report. On a terminal it is all that stays on the screen, so it lists every device and every problem.
+//! The summary at the end of the report. On a terminal, the rest of the report scrolls away, so the summary lists every
+//! device and every problem.
 
 use anstyle::Style;
 
@@ -9,7 +10,7 @@ use crate::{DeviceReport, GpuDiagnosis, Health, Missing, Severity, Snapshot, Sta
 
 const REMEDY_HINT: &str = "`gpuq doctor` has the evidence and any remedy";
 
-/// These columns are the first to go on a narrow terminal.
+/// The columns that are dropped first on a narrow terminal.
 const OPTIONAL_COLUMNS: [&str; 2] = ["compute.units", "pci.address"];
 
 /// Returns a table of the devices, with their health.
@@ -22,10 +23,8 @@ pub fn table(snapshot: &Snapshot, devices: &[&DeviceReport], output: Output) -> 
         rows.iter_mut()
             .for_each(|row| row.retain(|(heading, _)| has_all_columns || !OPTIONAL_COLUMNS.contains(heading)));
         let headings = rows[0].iter().map(|(heading, _)| ((*heading).into(), Style::new().bold())).collect();
-        [headings]
-            .into_iter()
-            .chain(rows.into_iter().map(|row| row.into_iter().map(|(_, cell)| cell).collect()))
-            .collect()
+        let cells = rows.into_iter().map(|row| row.into_iter().map(|(_, cell)| cell).collect());
+        [headings].into_iter().chain(cells).collect()
     };
     let layouts = [(true, usize::MAX)].into_iter().chain(human::NAME_WIDTHS.map(|width| (false, width)));
     let rows = grid::first_that_fits(layouts.map(version), output);
@@ -53,19 +52,20 @@ fn row(snapshot: &Snapshot, device: &DeviceReport, name_width: usize) -> Vec<(&'
     ]
 }
 
-/// Only a GPU that the machine is meant to compute on stands out when it is not usable.
+/// Returns the style of "no" in the `usable` column. It is highlighted only for a GPU that the machine is expected to
+/// compute on, and that no visibility variable hides.
 fn style_of_unusable(snapshot: &Snapshot, device: &DeviceReport) -> Style {
     let counts = matches!(Standing::of(snapshot, device), Standing::Primary | Standing::Broken);
     if counts && device.get(keys::HIDDEN_BY).is_err() { human::health_style(&Health::Fault) } else { Style::new() }
 }
 
-/// Returns each of the device's problems, with the word that introduces it. These are the faults and warnings that
-/// `doctor` reports. A GPU that is hidden or withheld on purpose has only a note.
+/// Returns the device's problems as `(severity, prefix, summary)`. These are the faults and warnings that `doctor`
+/// reports. A GPU that is hidden or withheld on purpose gets only a note.
 fn problems(snapshot: &Snapshot, device: &DeviceReport) -> Vec<(Severity, &'static str, String)> {
     let findings = GpuDiagnosis::of(snapshot, device).findings.into_iter();
     let serious = findings.filter(|finding| finding.severity() != Severity::Note);
     let mut problems: Vec<_> = serious.map(|finding| (finding.severity(), finding.summary)).collect();
-    // A snapshot from a newer gpuq can have a health problem that this one has no check for.
+    // A snapshot from a newer gpuq can contain a health problem that this version has no check for.
     if let (true, Ok(reason)) = (problems.is_empty(), device.get(keys::HEALTH_REASON)) {
         let is_a_fault = device.get(keys::HEALTH) == Ok(Health::Fault);
         problems.push((if is_a_fault { Severity::Fault } else { Severity::Warning }, reason));
@@ -73,29 +73,27 @@ fn problems(snapshot: &Snapshot, device: &DeviceReport) -> Vec<(Severity, &'stat
     if problems.is_empty() && !matches!(Standing::of(snapshot, device), Standing::Secondary | Standing::NotAGpu) {
         problems.extend(device.get(keys::REASON).map(|reason| (Severity::Note, reason)));
     }
-    let word = |severity| match severity {
+    let tag = |severity| match severity {
         Severity::Fault => "FAULT",
         Severity::Warning => "warning",
         _ => state(device),
     };
-    problems.into_iter().map(|(severity, summary)| (severity, word(severity), summary)).collect()
+    problems.into_iter().map(|(severity, summary)| (severity, tag(severity), summary)).collect()
 }
 
 /// Returns a line for each problem of any host. GPUs and hosts with the same problem share it, and faults come last,
 /// directly above the prompt.
 pub fn problem_lines(snapshots: &[Snapshot], output: Output) -> String {
-    let mut said = Vec::new();
+    let mut messages = Vec::new();
     for snapshot in snapshots {
-        let of_each =
-            snapshot.cards().flat_map(|card| problems(snapshot, card).into_iter().map(|one| (one, card.label())));
-        for ((severity, word, summary), labels) in grouped(of_each) {
-            said.push((
-                (severity, format!("GPU {}: {word}", human::ranges(&labels)), summary),
-                snapshot.title.as_str(),
-            ));
+        let gpu_problems =
+            snapshot.cards().flat_map(|gpu| problems(snapshot, gpu).into_iter().map(|one| (one, gpu.label())));
+        for ((severity, tag, summary), labels) in grouped(gpu_problems) {
+            let start = format!("GPU {}: {tag}", human::ranges(&labels));
+            messages.push(((severity, start, summary), snapshot.title.as_str()));
         }
     }
-    let mut groups = grouped(said.into_iter());
+    let mut groups = grouped(messages.into_iter());
     groups.sort_by_key(|((severity, ..), _)| *severity);
     let needs_remedy = groups.last().is_some_and(|((severity, ..), _)| *severity != Severity::Note);
     let line = |((severity, start, summary), names): ((Severity, String, String), Vec<&str>)| {
@@ -116,19 +114,16 @@ fn state(device: &DeviceReport) -> &'static str {
     if device.is_reachable() { "not usable" } else { "inaccessible" }
 }
 
-/// Returns a whole line for each GPU that is present and is unusable or unhealthy.
+/// Returns the summary for piped output: a self-contained line for each GPU that is unusable or unhealthy.
 pub fn for_pipe(snapshot: &Snapshot, prefix: &str) -> String {
-    let line = |card: &DeviceReport| {
-        let address = card.address().map_or(String::new(), |address| format!(" at {address}"));
-        let unusable = card.get(keys::REASON).map(|reason| format!("is {}: {reason}", state(card)));
-        let unhealthy = |_| {
-            Ok::<_, Missing>(format!("has a {}: {}", card.get(keys::HEALTH)?.name(), card.get(keys::HEALTH_REASON)?))
-        };
+    let line = |gpu: &DeviceReport| {
+        let address = gpu.address().map_or(String::new(), |address| format!(" at {address}"));
+        let unusable = gpu.get(keys::REASON).map(|reason| format!("is {}: {reason}", state(gpu)));
+        let unhealthy =
+            |_| Ok::<_, Missing>(format!("has a {}: {}", gpu.get(keys::HEALTH)?.name(), gpu.get(keys::HEALTH_REASON)?));
         let problem = unusable.or_else(unhealthy).ok()?;
-        Some(
-            printable(&format!("GPU {prefix}{}, {}{address}, {problem}", card.label(), card.title())).into_owned()
-                + "\n",
-        )
+        let line = format!("GPU {prefix}{}, {}{address}, {problem}", gpu.label(), gpu.title());
+        Some(format!("{}\n", printable(&line)))
     };
     let lines: String = snapshot.cards().filter_map(line).collect();
     let gap = if snapshot.gpus.is_empty() { "" } else { "\n" };

@@ -1,5 +1,5 @@
-//! The full report. Piped, it has a line for each fact of each card, which makes sense alone after `grep`. On a terminal,
-//! the cards of one model share their lines.
+//! The full report, which `gpuq` prints by default. In a pipe, each fact of each GPU has a self-contained line, for
+//! `grep`. On a terminal, GPUs of the same model share their lines.
 
 mod closing;
 mod lines;
@@ -20,41 +20,41 @@ use crate::{DeviceReport, KeyInfo, Snapshot, Standing, Status, keys};
 const BRIEF_KEYS: [&KeyInfo; 4] =
     [keys::ARCH_NAME.info(), keys::MEMORY_TOTAL.info(), keys::USABLE.info(), keys::REASON.info()];
 
-/// One host's devices, as the options chose them.
+/// The input for one host's report.
 pub struct Subject<'a> {
     pub snapshot: &'a Snapshot,
     /// The NPUs that the options do not select. A terminal mentions them anyway.
     pub npus: &'a [DeviceReport],
-    /// Whether the user named the devices, and so wants all of their facts.
+    /// Whether the user selected devices with `--device`, in which case all of them are shown in full.
     pub is_named: bool,
-    /// What each line starts with, before the index: the host, among several.
+    /// The text before each device index: `HOST:` if there are several hosts, and otherwise empty.
     pub prefix: &'a str,
 }
 
 pub fn report(Subject { snapshot, npus, is_named, prefix }: Subject, output: Output) -> String {
     let mut page = Page::new(prefix, output);
     let has_gpu = snapshot.cards().any(DeviceReport::is_gpu);
-    let is_minor = |card: &&DeviceReport| {
+    let is_minor = |gpu: &&DeviceReport| {
         output.is_terminal
             && !is_named
             && has_gpu
-            && (card.get(keys::TYPE) == Ok(crate::DeviceType::Npu)
-                || Standing::of(snapshot, card) == Standing::Secondary)
+            && (gpu.get(keys::TYPE) == Ok(crate::DeviceType::Npu) || Standing::of(snapshot, gpu) == Standing::Secondary)
     };
     let (minor, major): (Vec<_>, Vec<_>) = snapshot.gpus.iter().partition(is_minor);
-    let model = |card: &DeviceReport| {
-        let apart = (!output.is_terminal).then(|| card.label());
-        (apart, card.title(), card.get(keys::DEVICE_ID).ok(), card.subdevices().len())
+    let model = |gpu: &DeviceReport| {
+        let apart = (!output.is_terminal).then(|| gpu.label());
+        (apart, gpu.title(), gpu.get(keys::DEVICE_ID).ok(), gpu.subdevices().len())
     };
-    for (_, cards) in grouped(major.iter().map(|&card| (model(card), card))) {
-        block(&mut page, snapshot, &cards.iter().map(|&card| (card, None)).collect::<Vec<_>>(), output);
-        let parts = cards.iter().flat_map(|&card| card.subdevices().iter().map(move |part| (part, Some(card))));
-        for (_, alike) in grouped(parts.map(|(part, card)| (model(part), (part, card)))) {
-            block(&mut page, snapshot, &alike, output);
+    for (_, gpus) in grouped(major.iter().map(|&gpu| (model(gpu), gpu))) {
+        block(&mut page, snapshot, &gpus.iter().map(|&gpu| (gpu, None)).collect::<Vec<_>>(), output);
+        let subdevices =
+            gpus.iter().flat_map(|&gpu| gpu.subdevices().iter().map(move |subdevice| (subdevice, Some(gpu))));
+        for (_, group) in grouped(subdevices.map(|(subdevice, gpu)| (model(subdevice), (subdevice, gpu)))) {
+            block(&mut page, snapshot, &group, output);
         }
     }
     let minor: Vec<_> = minor.into_iter().chain(npus.iter().filter(|_| output.is_terminal)).collect();
-    minor.iter().for_each(|card| brief_block(&mut page, snapshot, card, output));
+    minor.iter().for_each(|gpu| brief_block(&mut page, snapshot, gpu, output));
     if !snapshot.gpus.is_empty() {
         machine(&mut page, snapshot, output);
     }
@@ -65,41 +65,41 @@ pub fn report(Subject { snapshot, npus, is_named, prefix }: Subject, output: Out
     page.finish(output) + &closing::table(snapshot, &[major, inaccessible, minor, unused].concat(), output)
 }
 
-fn brief_block(page: &mut Page, snapshot: &Snapshot, card: &DeviceReport, output: Output) {
-    let (index, kind) = (card.label(), if card.is_gpu() { "GPU" } else { "NPU" });
-    page.heading(&format!("{kind} {}{index}: {} (`gpuq -d {index}` shows the rest)", page.prefix, card.title()));
-    for (place, line) in lines::of_device(snapshot, card, None, output) {
-        if matches!(place, LinePosition::Summary(key, 0) if BRIEF_KEYS.contains(&key) && card.fact(key).is_some_and(|fact| fact.is_ok()))
-        {
+fn brief_block(page: &mut Page, snapshot: &Snapshot, gpu: &DeviceReport, output: Output) {
+    let (index, kind) = (gpu.label(), if gpu.is_gpu() { "GPU" } else { "NPU" });
+    page.heading(&format!("{kind} {}{index}: {} (`gpuq -d {index}` shows the rest)", page.prefix, gpu.title()));
+    for (position, line) in lines::device_lines(snapshot, gpu, None, output) {
+        let is_known = |key| gpu.fact(key).is_some_and(|fact| fact.is_ok());
+        if matches!(position, LinePosition::Summary(key, 0) if BRIEF_KEYS.contains(&key) && is_known(key)) {
             page.fact(std::slice::from_ref(&index), line);
         }
     }
     page.gap();
 }
 
-/// Devices of one model, each with its card if it is a subdevice under one.
+/// Adds one block for devices of the same model. Each subdevice is paired with its parent GPU.
 fn block(page: &mut Page, snapshot: &Snapshot, devices: &[(&DeviceReport, Option<&DeviceReport>)], output: Output) {
     let labels: Vec<String> = devices.iter().map(|(device, _)| device.label()).collect();
-    let (first, card) = devices[0];
-    let remark = match (card, first.subdevices().len()) {
-        (Some(card), _) if devices.len() == 1 => {
-            format!(" (beyond the summary, what differs from GPU {})", card.label())
+    let (first, parent) = devices[0];
+    let remark = match (parent, first.subdevices().len()) {
+        (Some(parent), _) if devices.len() == 1 => {
+            format!(" (summary, and differences from GPU {})", parent.label())
         }
-        (Some(_), _) => " (beyond the summary, what differs from the card)".into(),
+        (Some(_), _) => " (summary, and differences from the parent GPU)".into(),
         (None, 0) => String::new(),
         (None, count) => format!(" ({count} subdevice{})", if count == 1 { "" } else { "s" }),
     };
     let all = runs(snapshot, &labels, &(0..labels.len()).collect::<Vec<_>>());
     page.heading(&format!("GPU {}{}: {}{remark}", page.prefix, all.join(","), first.title()));
 
-    let mut by_place: BTreeMap<LinePosition, Vec<(Line, usize)>> = BTreeMap::new();
-    for (position, &(device, card)) in devices.iter().enumerate() {
-        for (place, line) in lines::of_device(snapshot, device, card, output) {
-            by_place.entry(place).or_default().push((line, position));
+    let mut by_position: BTreeMap<LinePosition, Vec<(Line, usize)>> = BTreeMap::new();
+    for (index, &(device, parent)) in devices.iter().enumerate() {
+        for (position, line) in lines::device_lines(snapshot, device, parent, output) {
+            by_position.entry(position).or_default().push((line, index));
         }
     }
     let mut section = String::new();
-    for (line, positions) in by_place.into_values().flat_map(|lines| grouped(lines.into_iter())) {
+    for (line, positions) in by_position.into_values().flat_map(|lines| grouped(lines.into_iter())) {
         if line.section != section {
             section.clone_from(&line.section);
             page.section(&section);
@@ -109,16 +109,17 @@ fn block(page: &mut Page, snapshot: &Snapshot, devices: &[(&DeviceReport, Option
     page.gap();
 }
 
-/// The labels at these positions, as `0-3` and `6`. Subdevices make a run where none can lie between them.
+/// Returns the labels at these positions as ranges, such as `0-3` and `6`. A range of subdevices continues into the
+/// next GPU only from the last subdevice of the previous GPU.
 fn runs(snapshot: &Snapshot, labels: &[String], positions: &[usize]) -> Vec<String> {
-    let ends_its_card = |label: &str| {
-        snapshot.gpus.iter().any(|card| card.subdevices().last().is_some_and(|part| part.label() == label))
+    let is_last_subdevice = |label: &str| {
+        snapshot.gpus.iter().any(|gpu| gpu.subdevices().last().is_some_and(|subdevice| subdevice.label() == label))
     };
     let follows = |a: &str, b: &str| {
         let [first, next] = [a, b].map(|label| label.split('.').flat_map(str::parse).collect::<Vec<u64>>());
         match first[..] {
-            [card] => next == [card + 1],
-            [card, part] => next == [card, part + 1] || (next == [card + 1, 0] && ends_its_card(a)),
+            [gpu] => next == [gpu + 1],
+            [gpu, subdevice] => next == [gpu, subdevice + 1] || (next == [gpu + 1, 0] && is_last_subdevice(a)),
             _ => false,
         }
     };

@@ -1,20 +1,21 @@
-//! The report's columns. They are as wide as the page needs, so that they stay straight.
+//! Lays out the report. Column widths are computed for the whole page, so that all lines align.
 
 use anstyle::Style;
 
 use super::lines::Line;
 use crate::cli::render::{Output, printable, wrap};
 
-// Each of these has two spaces in it.
+// Each width includes the two spaces that separate the columns.
 const INDEX_WIDTH: usize = 5;
 const LABEL_WIDTH: usize = 34;
 const VALUE_WIDTH: usize = 28;
 const MIN_VALUE_WIDTH: usize = 13;
-/// On a narrow terminal, the values leave this much room for the fields.
+/// On a narrow terminal, the value column shrinks to leave this much room for the vendor's field names.
 const USUAL_FIELD_WIDTH: usize = 30;
-/// A longer list of GPUs takes several lines, and does not widen the whole page.
+/// A list of GPU indices that is longer than this is split over several lines, so that it does not widen the whole
+/// page.
 const MAX_INDEX_LENGTH: usize = 9;
-/// A label from a later gpuq can have any length.
+/// The limit on how far one label can widen its column. A label from a newer gpuq can have any length.
 const MAX_LABEL_LENGTH: usize = 48;
 const BOLD: Style = Style::new().bold();
 const DIM: Style = Style::new().dimmed();
@@ -23,13 +24,14 @@ enum Item {
     Heading(String),
     Section(String),
     Gap,
-    /// The GPUs that it is of, and the fact.
+    /// The indices of the GPUs that have the fact, and the fact's line.
     Fact(String, Line),
 }
 
 pub struct Page<'a> {
     pub prefix: &'a str,
-    /// A piped line names its host, so that it makes sense after `grep`. On a terminal the heading does that.
+    /// The host prefix for each line in a pipe, so that the line makes sense after `grep`. It is empty on a terminal,
+    /// where the heading names the host.
     index_prefix: &'a str,
     items: Vec<Item>,
 }
@@ -51,7 +53,7 @@ impl Page<'_> {
         self.items.push(Item::Section(title.into()));
     }
 
-    /// An empty line, unless the page is empty.
+    /// Adds an empty line, unless the page is empty.
     pub fn gap(&mut self) {
         if !self.items.is_empty() {
             self.items.push(Item::Gap);
@@ -68,7 +70,7 @@ impl Page<'_> {
     }
 
     pub fn finish(self, output: Output) -> String {
-        // On a terminal, every column that the index does not need is worth having.
+        // Space is limited on a terminal, so the index column is only as wide as needed.
         let (mut index_width, mut label_width) = (if output.is_terminal { 3 } else { INDEX_WIDTH }, LABEL_WIDTH);
         for item in &self.items {
             if let Item::Fact(index, line) = item {
@@ -84,7 +86,8 @@ impl Page<'_> {
                 Item::Heading(heading) => text += &output.paint(BOLD, &printable(heading)),
                 Item::Section(title) => text += &format!("   {}", output.paint(BOLD, title)),
                 Item::Gap => {}
-                // It adds to the page piece by piece, since formatting each line cost a quarter of gpuq's own time.
+                // Append the pieces directly, because using `format!` for each line took a quarter of gpuq's own run
+                // time.
                 Item::Fact(index, line) => {
                     let start = text.len();
                     text += &output.paint(DIM, &padded(index, index_width));
@@ -106,7 +109,8 @@ impl Page<'_> {
     }
 }
 
-/// The field has a column of its own. If either does not fit its column, the field follows it in brackets.
+/// Appends the value and the vendor's field name in separate columns. If either is too wide for its column, the field
+/// name follows the value in brackets instead.
 fn add_value(
     text: &mut String,
     Line { value, field, .. }: &Line,
@@ -122,7 +126,7 @@ fn add_value(
     }
 }
 
-/// With spaces up to the width, and at least two.
+/// Pads the text with spaces to the width `to`, and always adds at least two.
 fn padded(text: &str, to: usize) -> String {
     [&*printable(text), &" ".repeat(to.saturating_sub(width(text)).max(2))].concat()
 }
