@@ -1,18 +1,19 @@
-//! What no driver tells of a chip: its generation's name, its rates and its kinds of instruction.
+//! A table of chip properties that no driver reports: the architecture's name, the throughput per clock cycle and the
+//! supported instructions. The keys `arch_name`, peak FP32 rate and memory bandwidth are derived from this table.
 
 use crate::backend::{cuda, kernel};
 use crate::model::{Facts, Key, KeyInfo, KeyType, Missing, Reading, keys};
 
 struct Architecture {
     name: &'static str,
-    /// As `arch` has them. Intel's are without their last part, the stepping.
+    /// The chip names, as in the key `arch`. Intel's IP versions are written without the last number, the stepping.
     chips: &'static [&'static str],
-    /// The fp32 operations of one compute unit in one cycle. 0 is not known.
+    /// The FP32 operations per compute unit per clock cycle, or 0 if unknown.
     operations: u64,
-    /// How many bits a line of the memory's bus carries in one cycle of the clock that the driver gives. 0 is not
-    /// known, as for a chip that is sold with several kinds of memory.
+    /// The bits that one line of the memory bus transfers per cycle of the memory clock that the driver reports. The
+    /// value is 0 if unknown, as for a chip that is sold with several types of memory.
     transfers: u64,
-    /// Whether it has instructions for matrices, for bf16 and for fp8.
+    /// Whether the chip has matrix, BF16 and FP8 instructions, in that order. `None` means unknown.
     features: [Option<bool>; 3],
 }
 
@@ -32,8 +33,8 @@ const NO: Option<bool> = Some(false);
 
 #[rustfmt::skip]
 static TABLE: &[Architecture] = &[
-    // NVIDIA's CUDA C++ Programming Guide, "Throughput of Native Arithmetic Instructions", and its PTX ISA, "mma". A
-    // GTX 16 card has no tensor cores, but runs their instructions. The integrated chips have rows of their own.
+    // Sources: "Throughput of Native Arithmetic Instructions" in the CUDA C++ Programming Guide, and "mma" in the PTX
+    // ISA. A GTX 16 GPU has no tensor cores, but runs their instructions. Integrated chips have separate rows.
     row("Kepler",        &["sm_30", "sm_35", "sm_37"],                        384,  2, [NO, NO, NO]),
     row("Maxwell",       &["sm_50", "sm_52"],                                 256,  2, [NO, NO, NO]),
     row("Maxwell",       &["sm_53"],                                          256,  0, [NO, NO, NO]),
@@ -51,8 +52,8 @@ static TABLE: &[Architecture] = &[
     row("Blackwell",     &["sm_100", "sm_103", "sm_120"],                     256,  2, [YES, YES, YES]),
     row("Blackwell",     &["sm_101", "sm_110", "sm_121"],                     256,  0, [YES, YES, YES]),
     row("Rubin",         &["sm_107"],                                         256,  0, [YES, YES, YES]),
-    // ROCm's "GPU hardware specifications", the data sheets, and LLVM's "User Guide for AMDGPU Backend". CDNA 2 counts
-    // as its data sheet does, without packed instructions. The APUs have rows of their own.
+    // Sources: ROCm's "GPU hardware specifications", AMD's data sheets, and LLVM's "User Guide for AMDGPU Backend". The
+    // CDNA 2 rate excludes packed instructions, as its data sheet does. APUs have separate rows.
     row("GCN 2",         &["gfx700"],                                         128,  0, [NO, NO, NO]),
     row("GCN 2",         &["gfx701", "gfx702"],                               128,  4, [NO, NO, NO]),
     row("GCN 3",         &["gfx801"],                                         128,  0, [NO, NO, NO]),
@@ -76,8 +77,8 @@ static TABLE: &[Architecture] = &[
     row("RDNA 4m",       &["gfx1170", "gfx1171", "gfx1172"],                    0,  0, [YES, YES, YES]),
     row("RDNA 4",        &["gfx1200", "gfx1201"],                             256, 16, [YES, YES, YES]),
     row("RDNA 5",        &["gfx1310"],                                          0,  0, [None, YES, None]),
-    // Intel's oneAPI GPU Optimization Guide, "Xe GPU Architecture", and its compute runtime's platforms.h. Its driver
-    // gives no true clock for the memory.
+    // Sources: "Xe GPU Architecture" in the oneAPI GPU Optimization Guide, and platforms.h in Intel's compute runtime.
+    // The transfer rate is unknown because Intel's driver does not report the real memory clock.
     row("Gen9",          &["9.0", "9.1", "9.2", "9.5", "9.6", "9.7"],         128,  0, [NO, NO, NO]),
     row("Gen9",          &["9.3", "9.4"],                                      96,  0, [NO, NO, NO]),
     row("Gen11",         &["11.0", "11.1", "11.2"],                           128,  0, [NO, NO, NO]),
@@ -93,9 +94,11 @@ static TABLE: &[Architecture] = &[
     row("Xe3P",          &["35.10", "35.11"],                                   0,  0, [YES, YES, YES]),
 ];
 
-/// Of a Radeon, amdgpu gives a limit above the boost clock (RDNA 1 and 2) or the game clock below it (RDNA 3 and 4).
-/// These are the published boost clocks in MHz, by device ID and PCI revision. A laptop's GPU shares its device ID with
-/// a desktop's, and has no one clock.
+/// The published boost clocks of Radeon GPUs, as (device ID, PCI revisions, MHz).
+///
+/// amdgpu does not report the boost clock: it reports a higher limit on RDNA 1 and 2, and the lower game clock on RDNA
+/// 3 and 4. Laptop GPUs are omitted, because they have no single clock. They share device IDs with desktop GPUs, so the
+/// revision must match too.
 #[rustfmt::skip]
 const BOOST_MHZ: &[(u32, &[u32], u64)] = &[
     (0x731f, &[0xc1, 0xc5], 1905), (0x731f, &[0xc4], 1725), (0x731f, &[0xca], 1560), // RX 5700 XT, 5700 and 5600 XT
@@ -107,7 +110,7 @@ const BOOST_MHZ: &[(u32, &[u32], u64)] = &[
     (0x73ff, &[0xc1], 2589), (0x73ff, &[0xc7], 2491), (0x73e3, &[0x00], 2903),       // RX 6600 XT, 6600 and PRO W6600
     (0x743f, &[0xc1], 2815), (0x743f, &[0xc7, 0xd7], 2321),                          // RX 6500 XT and 6400
     (0x744c, &[0xc8], 2500), (0x744c, &[0xcc], 2400), (0x744c, &[0xce], 2245),       // RX 7900 XTX, XT and GRE
-    (0x7448, &[0x00], 2495), (0x744a, &[0x00], 2495), (0x745e, &[0xcc], 2525),       // PRO W7900, its dual slot, and W7800
+    (0x7448, &[0x00], 2495), (0x744a, &[0x00], 2495), (0x745e, &[0xcc], 2525),       // PRO W7900 (two models) and W7800
     (0x747e, &[0xc8], 2430), (0x747e, &[0xff], 2544),                                // RX 7800 XT and 7700 XT
     (0x7480, &[0xc0], 2755), (0x7480, &[0xc2], 2695), (0x7480, &[0xcf], 2655),       // RX 7600 XT, 7650 GRE and 7600
     (0x7480, &[0x00], 2440), (0x7489, &[0x00], 1700),                                // PRO W7600 and W7500
@@ -115,7 +118,7 @@ const BOOST_MHZ: &[(u32, &[u32], u64)] = &[
     (0x7551, &[0xc0], 2920), (0x7590, &[0xc0], 3130),                                // AI PRO R9700 and RX 9060 XT
 ];
 
-/// The keys that the table gives, each with the common keys that it rests on.
+/// The keys that this module derives, each with the keys that it is computed from.
 pub static KEYS: [(&KeyInfo, &[&KeyInfo]); 6] = [
     (keys::ARCH_NAME.info(), &[keys::ARCH.info()]),
     (keys::FEATURES_MATRIX.info(), &[keys::ARCH.info()]),
@@ -134,7 +137,7 @@ pub static KEYS: [(&KeyInfo, &[&KeyInfo]); 6] = [
     (keys::MEMORY_BANDWIDTH.info(), &[keys::ARCH.info(), keys::MEMORY_CLOCK.info(), keys::MEMORY_BUS_WIDTH.info()]),
 ];
 
-/// Every value of the key `arch_name`.
+/// Returns every possible value of the key `arch_name`.
 pub fn names() -> Vec<&'static str> {
     let mut names: Vec<_> = TABLE.iter().map(|row| row.name).chain([FIJI]).collect();
     names.sort_unstable();
@@ -142,10 +145,10 @@ pub fn names() -> Vec<&'static str> {
     names
 }
 
-/// Gives a device those keys, or the reasons for their absence.
+/// Adds each key in [`KEYS`] to a device's facts, with a value or with the reason why the value is missing.
 pub fn describe(facts: &mut Facts) {
     let found = find(facts);
-    // Fiji shares its target with the generation after it.
+    // Fiji is a GCN 3 chip, but has the same target (gfx803) as GCN 4.
     let name = |(chip, row): (&str, &Architecture)| if is_fiji(facts, chip) { FIJI } else { row.name }.into();
     facts.put(keys::ARCH_NAME, found.clone().map(name));
     for (position, key) in [keys::FEATURES_MATRIX, keys::FEATURES_BF16, keys::FEATURES_FP8].into_iter().enumerate() {
@@ -155,55 +158,55 @@ pub fn describe(facts: &mut Facts) {
     facts.put(keys::MEMORY_BANDWIDTH, found.and_then(|(chip, row)| bandwidth(facts, chip, row)));
 }
 
-fn needed<T: KeyType>(facts: &Facts, key: Key<T>) -> Reading<T> {
+fn required<T: KeyType>(facts: &Facts, key: Key<T>) -> Reading<T> {
     facts.reading(key).unwrap_or_else(|| Err(Missing::not_reported()))
 }
 
 fn not_in_table(chip: &str) -> Missing {
-    Missing::other(format!("gpuq's table does not have it for {chip}"))
+    Missing::other(format!("gpuq's chip table has no value for {chip}"))
 }
 
 fn find(facts: &Facts) -> Reading<(&'static str, &'static Architecture)> {
-    let arch = needed(facts, keys::ARCH)?;
+    let arch = required(facts, keys::ARCH)?;
     let chip = arch.as_str().rsplit_once('.').map_or(arch.as_str(), |(release, _)| release);
     let in_row = |row: &'static Architecture| Some((*row.chips.iter().find(|own| **own == chip)?, row));
     TABLE.iter().find_map(in_row).ok_or_else(|| not_in_table(arch.as_str()))
 }
 
-/// In one second, from so much in one cycle of a clock in MHz.
-fn each_second(factors: [u64; 3], chip: &str) -> Reading<u64> {
+/// Returns a rate per second: the product of the factors, one of which is a clock in MHz. A factor of 0 means that the
+/// table has no value, which is an error.
+fn per_second(factors: [u64; 3], chip: &str) -> Reading<u64> {
     factors.into_iter().try_fold(1_000_000, u64::checked_mul).filter(|&rate| rate > 0).ok_or_else(|| not_in_table(chip))
 }
 
 fn peak(facts: &Facts, chip: &str, architecture: &Architecture) -> Reading<u64> {
-    let (units, highest) = (needed(facts, keys::COMPUTE_UNITS)?, needed(facts, keys::COMPUTE_CLOCK)?);
-    // CUDA gives the boost clock of the data sheet. On a GeForce, NVML's highest is well above it.
-    let of_cuda =
+    let (units, max_clock) = (required(facts, keys::COMPUTE_UNITS)?, required(facts, keys::COMPUTE_CLOCK)?);
+    // Prefer CUDA's clock, which is the data sheet's boost clock. On a GeForce, NVML's maximum clock is much higher.
+    let cuda_clock =
         facts.get(cuda::CLOCK_RATE).and_then(|kilohertz| u64::try_from(kilohertz / 1000).ok()).filter(|&mhz| mhz > 0);
-    // Only the rows of APUs leave the memory's rate open, and an APU's highest clock is its boost clock.
-    let is_a_radeon = architecture.name.starts_with("RDNA") && architecture.transfers > 0;
-    let clock = if is_a_radeon { boost_clock(facts)? } else { of_cuda.unwrap_or(highest) };
-    each_second([units, architecture.operations, clock], chip)
+    // A discrete Radeon needs the table of boost clocks, but an APU's maximum clock is its boost clock. The rows of
+    // APUs are recognized by their transfer rate of 0.
+    let is_discrete_radeon = architecture.name.starts_with("RDNA") && architecture.transfers > 0;
+    let clock = if is_discrete_radeon { boost_clock(facts)? } else { cuda_clock.unwrap_or(max_clock) };
+    per_second([units, architecture.operations, clock], chip)
 }
 
 fn boost_clock(facts: &Facts) -> Reading<u64> {
-    let (device, revision) = (needed(facts, keys::DEVICE_ID)?, needed(facts, kernel::REVISION)?);
+    let (device, revision) = (required(facts, keys::DEVICE_ID)?, required(facts, kernel::REVISION)?);
     let product = BOOST_MHZ.iter().find(|(id, revisions, _)| *id == device && revisions.contains(&revision));
-    product
-        .map(|&(.., mhz)| mhz)
-        .ok_or_else(|| not_in_table(&format!("device {device:#06x}, revision {revision:#04x}")))
+    Ok(product.ok_or_else(|| not_in_table(&format!("device {device:#06x}, revision {revision:#04x}")))?.2)
 }
 
-/// It is the one gfx803 chip with HBM.
+/// Returns whether the chip is Fiji, the only gfx803 chip with HBM and therefore with a very wide memory bus.
 fn is_fiji(facts: &Facts, chip: &str) -> bool {
     chip == "gfx803" && facts.get(keys::MEMORY_BUS_WIDTH) >= Some(1024)
 }
 
 fn bandwidth(facts: &Facts, chip: &str, architecture: &Architecture) -> Reading<u64> {
     if facts.has(&keys::SUBINDEX) {
-        return Err(Missing::other("it is known only of the whole card"));
+        return Err(Missing::other("it is known only for the whole GPU"));
     }
-    let (clock, width) = (needed(facts, keys::MEMORY_CLOCK)?, needed(facts, keys::MEMORY_BUS_WIDTH)?);
+    let (clock, width) = (required(facts, keys::MEMORY_CLOCK)?, required(facts, keys::MEMORY_BUS_WIDTH)?);
     let transfers = if is_fiji(facts, chip) { 2 } else { architecture.transfers };
-    each_second([clock, width / 8, transfers], chip)
+    per_second([clock, width / 8, transfers], chip)
 }

@@ -1,6 +1,6 @@
-//! Numbers as C's `strtol` reads them in base 0, which is how ROCr and Intel's driver read their masks.
+//! Parses numbers like C's `strtol` with base 0. ROCr and Intel's driver parse their visibility variables that way.
 
-/// The number at the start of the text, and what follows it. `0x10` is 16, and `010` is 8.
+/// Returns the number at the start of the text, and the rest of the text. `0x10` is 16, and `010` is 8.
 pub fn leading(text: &str) -> Option<(i64, &str)> {
     let text = text.trim_start_matches(is_space);
     let unsigned = text.strip_prefix(['+', '-']).unwrap_or(text);
@@ -17,7 +17,7 @@ pub fn leading(text: &str) -> Option<(i64, &str)> {
     Some((if text.starts_with('-') { -size } else { size }, rest))
 }
 
-/// C counts the vertical tab too.
+/// Returns whether C's `isspace` accepts the character. Unlike Rust's ASCII whitespace, C's includes the vertical tab.
 pub fn is_space(character: char) -> bool {
     character.is_ascii_whitespace() || character == '\x0b'
 }
@@ -25,7 +25,7 @@ pub fn is_space(character: char) -> bool {
 #[cfg(test)]
 mod tests {
     #[test]
-    fn the_start_of_a_number_gives_its_base() {
+    fn the_prefix_selects_the_base() {
         for (text, expected) in [
             (" +12a", Some((12, "a"))),
             ("-0x1F", Some((-31, ""))),

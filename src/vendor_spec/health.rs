@@ -1,26 +1,28 @@
-//! The form of a health check, and the findings and checks that all vendors share.
+//! The types that define a GPU health check, and the findings and checks that all vendors share.
 //!
-//! One survey can judge only states that persist, so no finding depends on a rate.
+//! A survey examines the machine only once, so the checks judge only persistent states and never rates.
 
 use std::ops::RangeInclusive;
 
+use super::spec::gpu_argument;
 use crate::backend::kernel::{self, TEMP1_CRIT, TEMP1_INPUT, TEMP2_CRIT, TEMP2_INPUT, TEMP3_CRIT, TEMP3_INPUT};
 use crate::model::{DeviceReport, Finding, Host, Key, KeyInfo, KeyType, Missing, Snapshot, findings, keys};
 
-/// Drivers report 0, or an absurd figure, for a limit that they do not have.
+/// The believable temperature limits, in °C. A driver that has no limit reports 0 or an absurd value.
 const PLAUSIBLE_LIMITS: RangeInclusive<i64> = 40..=150;
-/// A sensor that does not work reads 0, or a figure such as 511.
+/// The believable temperatures, in °C. A broken sensor reads 0, or a value such as 511.
 pub const PLAUSIBLE_TEMPERATURES: RangeInclusive<i64> = 1..=200;
-/// The limit for a sensor that has none of its own. AMD's APUs and Intel's GPUs throttle at 100 °C or less.
+/// The temperature limit in °C for a sensor that reports none. AMD APUs and Intel GPUs throttle at 100 °C or less.
 const DEFAULT_LIMIT: i64 = 105;
+const CHECK_COOLING: &str = "check the GPU's fans, the airflow and the room temperature";
 
 findings! {
-    // The keys behind these are declared by the checks that return them.
+    // The keys that these findings depend on are declared by the health checks that return the findings.
     #[cfg(test)]
     static FINDINGS;
     UNCORRECTED_ERRORS = ("uncorrected-errors", Fault, "health");
     MEMORY_WORN_OUT = ("memory-worn-out", Fault, "health");
-    // A wedged GPU also explains why its runtime does not start.
+    // This finding declares its key, because it is also used to explain why a wedged GPU's runtime does not start.
     RESET_NEEDED = ("reset-needed", Fault, "health") reads [kernel::WEDGED];
     REPAIR_PENDING = ("repair-pending", Warning, "health");
     RECOVERY_ADVISED = ("recovery-advised", Warning, "health");
@@ -39,32 +41,33 @@ findings! {
 /// All the checks of one vendor's GPUs.
 pub struct HealthChecks {
     pub checks: &'static [HealthCheck],
-    /// The error codes by which the vendor's library says that a GPU does not have a reading.
+    /// The error codes that the vendor's library returns if a GPU does not support a reading.
     pub unsupported_codes: &'static [i64],
-    /// The error code by which it says that a reading needs root.
+    /// The error code that the vendor's library returns if a reading needs root.
     pub denied_code: Option<i64>,
 }
 
 impl HealthChecks {
-    /// The keys that a survey must ask for.
+    /// Returns the keys that a survey must read in order to run these checks.
     pub fn keys(&self) -> impl Iterator<Item = &'static KeyInfo> + use<> {
         self.checks.iter().flat_map(|check| check.reads.iter().chain(check.context)).copied()
     }
 }
 
-/// What a check found. It is `None` if the check had no reading to judge, and empty if the check passed.
+/// The findings of one health check: `None` if the check had no reading to judge, and empty if the check passed.
 pub type Outcome = Option<Vec<Finding>>;
 
-/// One item of the key `health_checked`. A check can read only the keys that it declares here.
+/// One health check. The key `health_checked` lists the names of the checks that ran. A check can read only the keys
+/// that it declares in `reads` and `context`.
 pub struct HealthCheck {
     pub name: &'static str,
-    /// The readings that it judges. If reading one fails, the GPU's health is unknown.
+    /// The keys that the check judges. If one of them fails to be read, the GPU's health is unknown.
     pub reads: &'static [&'static KeyInfo],
-    /// The keys that only help to interpret those.
+    /// Additional keys that only help to interpret the keys in `reads`.
     pub context: &'static [&'static KeyInfo],
-    /// Whether a pass is evidence of health. A log with no error in it is not.
+    /// Whether passing this check shows that the GPU is healthy. For example, a log without errors does not show that.
     pub is_evidence: bool,
-    /// Whether most GPUs have what it checks, so that its absence is worth reporting.
+    /// Whether most GPUs support this check. If so, gpuq reports when the check cannot run.
     pub is_expected: bool,
     judge: fn(&Readings) -> Outcome,
 }
@@ -78,12 +81,12 @@ impl HealthCheck {
         HealthCheck { context, ..self }
     }
 
-    /// Only some GPUs have what it checks.
+    /// Marks a check that only some GPUs support, so that gpuq does not report it as unchecked on the others.
     pub const fn optional(self) -> Self {
         HealthCheck { is_expected: false, ..self }
     }
 
-    /// It can only show that a GPU is unhealthy.
+    /// Marks a check that can show that a GPU is unhealthy, but not that it is healthy.
     pub const fn not_evidence(self) -> Self {
         HealthCheck { is_evidence: false, ..self }
     }
@@ -93,7 +96,8 @@ impl HealthCheck {
     }
 }
 
-/// One GPU's facts, limited to the keys that a check declares. So every survey for `health` reaches the same verdict.
+/// The facts of one GPU, limited to the keys that a health check declares. The limit ensures that the verdict does not
+/// depend on which other keys a survey has read.
 #[derive(Clone, Copy)]
 pub struct Readings<'a> {
     snapshot: &'a Snapshot,
@@ -108,19 +112,19 @@ impl<'a> Readings<'a> {
         self.gpu.facts.get(key).filter(|_| is_declared)
     }
 
-    /// The reasons why some of the check's readings are unknown.
+    /// Returns the reason for each of the check's readings that is missing.
     pub fn failures(&self) -> impl Iterator<Item = &'a Missing> + use<'a> {
         let gpu = self.gpu;
         self.check.reads.iter().filter_map(|key| gpu.facts.fact(key)?.as_ref().err())
     }
 
-    /// A line of evidence that names the key, so that the reader can ask for it again.
-    pub fn shown(&self, key: &KeyInfo) -> Option<String> {
+    /// Returns a line of evidence of the form "KEY is VALUE". The key's name lets the user query the value again.
+    pub fn evidence(&self, key: &KeyInfo) -> Option<String> {
         Some(format!("{} is {}", key.name(), self.gpu.facts.value(key)?))
     }
 
-    /// The same readings of each accessible GPU of the same model.
-    pub fn of_same_model(self) -> impl Iterator<Item = Readings<'a>> {
+    /// Returns this check's readings for each accessible GPU of the same model, including this GPU.
+    pub fn same_model_gpus(self) -> impl Iterator<Item = Readings<'a>> {
         let model = self.gpu.facts.get(keys::DEVICE_ID);
         let gpus = self.snapshot.gpus_of(self.gpu.vendor()).filter(move |gpu| gpu.facts.get(keys::DEVICE_ID) == model);
         gpus.map(move |gpu| Readings { gpu, ..self })
@@ -130,12 +134,17 @@ impl<'a> Readings<'a> {
         self.gpu.label()
     }
 
+    /// Returns the GPU's PCI address as an argument for a suggested command.
+    pub fn gpu_argument(&self) -> String {
+        gpu_argument(self.gpu)
+    }
+
     pub fn host(&self) -> &'a Host {
         &self.snapshot.host
     }
 }
 
-/// The outcome of a check that had a reading.
+/// Returns the outcome of a check that had a reading to judge. The check passes if every item is `None`.
 pub fn judged(findings: impl IntoIterator<Item = Option<Finding>>) -> Outcome {
     Some(findings.into_iter().flatten().collect())
 }
@@ -144,45 +153,45 @@ pub fn counted(count: u64, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
-/// A counter that has wrapped below zero, or that holds a driver's placeholder, counts nothing.
+/// Returns whether an error count is believable: it has not wrapped below zero, and is not a driver's placeholder.
 pub fn is_plausible_count(count: u64) -> bool {
     count < 1 << 62 && count != u64::from(u32::MAX)
 }
 
-/// `reset` is the action that clears that vendor's counter.
+/// Reports a fault if the counter of uncorrected errors is above 0. `reset` is the advice that clears the counter.
 pub fn uncorrected_errors(readings: &Readings, key: Key<u64>, reset: &str) -> Outcome {
     let count = readings.get(key).filter(|&count| is_plausible_count(count))?;
     judged([(count > 0).then(|| {
         UNCORRECTED_ERRORS
             .says(format!("{} since the driver loaded", counted(count, "uncorrected error")))
-            .because(readings.shown(&key))
-            .remedy(format!("distrust its recent results, and {reset}; replace the GPU if the errors come back"))
+            .because(readings.evidence(&key))
+            .remedy(format!("do not trust recent results; {reset}; replace the GPU if the errors come back"))
     })])
 }
 
-/// Judges the causes of throttling. A power cap is normal, so only the power brake and heat count.
+/// Reports a warning if the power brake or heat throttles the GPU. Throttling by a power cap is normal and is ignored.
 pub fn slowed_down(by_power_brake: bool, by_heat: bool, evidence: Option<String>) -> Outcome {
     let (summary, remedy) = if by_power_brake {
-        ("the system's power brake holds its clock down", "check the power supplies and the GPU's power cables")
+        ("it is throttled by the system's power brake", "check the power supplies and the GPU's power cables")
     } else if by_heat {
-        ("heat holds its clock down", "check its fans, its airflow and the room's temperature")
+        ("it is throttled because of heat", CHECK_COOLING)
     } else {
         return judged([]);
     };
     judged([Some(SLOWED_DOWN.says(summary).because(evidence).remedy(remedy))])
 }
 
-/// Compares one sensor with its limit. Both figures are in degrees.
+/// Reports a warning if a temperature has reached its limit. Both values are in °C.
 pub fn temperature(now: i64, limit: Option<i64>, evidence: impl IntoIterator<Item = String>) -> Outcome {
-    let (limit, whose) = match limit.filter(|limit| PLAUSIBLE_LIMITS.contains(limit)) {
+    let (limit, limit_name) = match limit.filter(|limit| PLAUSIBLE_LIMITS.contains(limit)) {
         Some(own) => (own, "its own limit"),
-        None => (DEFAULT_LIMIT, "the limit for a GPU that reports none"),
+        None => (DEFAULT_LIMIT, "gpuq's default limit"),
     };
     let too_hot = (now >= limit).then(|| {
         TOO_HOT
-            .says(format!("it is at {now} °C, and {whose} is {limit} °C"))
+            .says(format!("it is at {now} °C, and {limit_name} is {limit} °C"))
             .because(evidence)
-            .remedy("check its fans, its airflow and the room's temperature")
+            .remedy(CHECK_COOLING)
     });
     PLAUSIBLE_TEMPERATURES.contains(&now).then(|| Vec::from_iter(too_hot))
 }
@@ -190,7 +199,7 @@ pub fn temperature(now: i64, limit: Option<i64>, evidence: impl IntoIterator<Ite
 /// Compares each hwmon sensor with its own limit, and reports the first that is too hot.
 pub fn hwmon_temperatures(readings: &Readings) -> Outcome {
     let compare = |(input, critical): (Key<i64>, Key<i64>)| {
-        let evidence = [input, critical].into_iter().filter_map(|key| readings.shown(&key));
+        let evidence = [input, critical].into_iter().filter_map(|key| readings.evidence(&key));
         temperature(readings.get(input)? / 1000, readings.get(critical).map(|limit| limit / 1000), evidence)
     };
     let sensors = [(TEMP1_INPUT, TEMP1_CRIT), (TEMP2_INPUT, TEMP2_CRIT), (TEMP3_INPUT, TEMP3_CRIT)];

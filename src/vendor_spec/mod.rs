@@ -1,7 +1,7 @@
-//! What is particular to each vendor: its masks, the parts of its cards, its chips, its links, its health, the code
-//! that it runs and its findings.
+//! Vendor-specific knowledge about NVIDIA, AMD and Intel GPUs: visibility variables, subdevices, chips, links between
+//! GPUs, health checks, code compatibility and findings. Each vendor's module fills in one [`VendorSpec`].
 //!
-//! All of it is a function of a snapshot, and is compiled on every system.
+//! This code only reads snapshots and never accesses the machine, so it is compiled on every operating system.
 
 mod amd;
 pub mod architectures;
@@ -20,7 +20,7 @@ pub use verdict::{Judgement, Verdict};
 use crate::backend;
 use crate::model::{Hardware, Vendor};
 
-/// Returns `None` for a vendor whose GPUs gpuq supports only through OpenCL and Vulkan.
+/// Returns the vendor's specification, or `None` if gpuq supports the vendor only through OpenCL and Vulkan.
 pub const fn of(vendor: Vendor) -> Option<&'static VendorSpec> {
     use Vendor::*;
     match vendor {
@@ -39,7 +39,7 @@ pub fn subdevices(vendor: Vendor) -> Option<&'static Subdevices> {
     of(vendor)?.subdevices.as_ref()
 }
 
-// A backend for a vendor that lacks either table is a compile error.
+// Checks at compile time that the vendor of every backend has both a `VendorSpec` and a `Hardware` entry.
 const _: () = {
     let mut backends = backend::ALL;
     while let [spec, rest @ ..] = backends {

@@ -1,5 +1,7 @@
-//! The free memory of a GPU that has none of its own, such as a GB10, a Jetson or a Mali. It is what the system has
-//! available, up to what the runtime would give. AMD's APUs have a limit of their own, which `amd::memory` goes by.
+//! Rules for the memory keys of GPUs that use system memory, such as a GB10, a Jetson or a Mali.
+//!
+//! The free memory of such a GPU is the system's available memory, capped at the total that the runtime reports. AMD
+//! APUs have their own limit, and are handled in `amd::memory`.
 
 use crate::backend::kernel::{AVAILABLE_MEMORY, DEVICE, PLATFORM_DEVICE, SYSTEM_MEMORY, VENDOR, is_an_nvidia_soc};
 use crate::backend::{cuda, level_zero, opencl};
@@ -9,20 +11,22 @@ use crate::model::{Key, keys};
 
 type DeviceIds = (Maybe<u32>, Maybe<String>);
 
-/// What the kernel reports of any GPU, and the system's total and available memory.
-const OF_SYSTEM: (Key<u32>, DeviceIds, Key<u64>, Key<u64>) =
+/// The input keys from the kernel: the GPU's vendor and IDs, and the system's total and available memory.
+const SYSTEM_INPUTS: (Key<u32>, DeviceIds, Key<u64>, Key<u64>) =
     (VENDOR, (Maybe(DEVICE), Maybe(PLATFORM_DEVICE)), SYSTEM_MEMORY, AVAILABLE_MEMORY);
 
-/// A GPU's PCI device ID, or its name as a platform device.
+/// A GPU's PCI device ID and its platform device name. A GPU may have only one of them.
 type Device = (Option<u32>, Option<String>);
 
 pub static RULES: &[&dyn Rule] = &[
     &compute(keys::INTEGRATED, (VENDOR, DEVICE), |ids| {
         matches!(ids, (NVIDIA, id) if is_an_nvidia_soc(id)).then_some(Ok(true))
     }),
-    &compute(keys::MEMORY_TOTAL, OF_SYSTEM, |inputs| of_nvidia_soc(inputs).map(|(total, _)| Ok(total))),
-    &compute(keys::MEMORY_FREE, OF_SYSTEM, |inputs| of_nvidia_soc(inputs).map(|(_, free)| Ok(free))),
-    &compute(keys::MEMORY_USED, OF_SYSTEM, |inputs| of_nvidia_soc(inputs).map(|(total, free)| Ok(total - free))),
+    &compute(keys::MEMORY_TOTAL, SYSTEM_INPUTS, |inputs| nvidia_soc_memory(inputs).map(|(total, _)| Ok(total))),
+    &compute(keys::MEMORY_FREE, SYSTEM_INPUTS, |inputs| nvidia_soc_memory(inputs).map(|(_, free)| Ok(free))),
+    &compute(keys::MEMORY_USED, SYSTEM_INPUTS, |inputs| {
+        nvidia_soc_memory(inputs).map(|(total, free)| Ok(total - free))
+    }),
     &compute(
         keys::MEMORY_FREE,
         (cuda::INTEGRATED, cuda::TOTAL_GLOBAL_MEM, AVAILABLE_MEMORY),
@@ -40,8 +44,8 @@ pub static RULES: &[&dyn Rule] = &[
     ),
 ];
 
-/// Returns the total and free memory of a GB10 or a Jetson, for which NVML has no figures.
-fn of_nvidia_soc((vendor, (id, platform), total, available): (u32, Device, u64, u64)) -> Option<(u64, u64)> {
+/// Returns the total and free memory of a GB10 or a Jetson, which NVML does not report. Returns `None` for other GPUs.
+fn nvidia_soc_memory((vendor, (id, platform), total, available): (u32, Device, u64, u64)) -> Option<(u64, u64)> {
     (vendor == NVIDIA && (platform.is_some() || id.is_some_and(is_an_nvidia_soc)))
         .then_some((total, available.min(total)))
 }

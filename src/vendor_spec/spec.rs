@@ -1,4 +1,6 @@
-//! [`VendorSpec`] and its groups of fields. No field has a default, so the compiler lists what a new vendor lacks.
+//! [`VendorSpec`], which describes one GPU vendor, and helpers that the vendors' modules share.
+//!
+//! No field has a default value, so the compiler lists everything that a new vendor must provide.
 
 use super::health::HealthChecks;
 use super::verdict::Judgement;
@@ -16,9 +18,10 @@ pub struct VendorSpec {
     pub keys: &'static [KeyInfo],
     /// The tables of rules that depend on this vendor's chips.
     pub rules: &'static [&'static [&'static dyn Rule]],
-    /// The steps that add keys which depend on the whole machine. They run in order, after the join.
+    /// Functions that add the keys which depend on the whole machine. They run in order, after the backends' devices
+    /// have been merged into physical GPUs.
     pub after_join: &'static [fn(&mut Snapshot)],
-    /// Finds a device's PCI address among those of the known GPUs, if its runtime reports no complete address.
+    /// Finds the PCI address of a device whose runtime reports no complete address, by matching it with the known GPUs.
     pub infer_address: fn(&Facts, &[&Facts], &Host) -> Option<PciAddress>,
     pub driver: KernelDriver,
     pub runtime: Runtime,
@@ -41,7 +44,7 @@ pub struct KernelDriver {
     pub shows_a_gpu: fn(&Host) -> bool,
     /// Whether the vendor's libraries may find a GPU that the kernel does not show.
     pub may_omit_a_gpu: fn(&Host) -> bool,
-    /// Whether the first GPU is an older model that was left on a display driver, while the second one computes.
+    /// Whether the first GPU is an older model that uses a display-only driver, while the second is used for compute.
     pub is_left_for_display: fn(&DeviceReport, &DeviceReport) -> bool,
     /// Whether the GPU is configured to be shared among virtual machines.
     pub is_shared_with_guests: fn(&DeviceReport) -> bool,
@@ -55,16 +58,18 @@ pub struct NodeAdvice {
 }
 
 impl NodeAdvice {
-    /// The advice for a driver that has only a render node.
-    pub const RENDER_NODE: NodeAdvice =
-        NodeAdvice { container_flags: "--device /dev/dri", on_a_host: "look in dmesg for why the driver made no node" };
+    /// The advice for a driver whose only device node is a DRM render node.
+    pub const RENDER_NODE: NodeAdvice = NodeAdvice {
+        container_flags: "--device /dev/dri",
+        on_a_host: "run sudo dmesg to see why the driver created no device node",
+    };
 }
 
 /// The vendor's own compute runtime, such as CUDA.
 pub struct Runtime {
     pub backend: Backend,
-    /// Whether the runtime is installed with the kernel driver. If so, a program cannot bring its own copy, and no other
-    /// API can replace it.
+    /// Whether the runtime is installed with the kernel driver. If so, a program cannot bundle its own copy of the
+    /// runtime, and no other API can replace the runtime.
     pub is_part_of_driver: bool,
     /// Returns how to install the runtime on Linux.
     pub install_advice: fn(&Host) -> &'static str,
@@ -76,9 +81,9 @@ pub struct Runtime {
     pub may_omit: fn(&Snapshot, &DeviceReport, &BackendReport) -> bool,
     /// Whether a device that the runtime does not list now would open if a visibility variable named it.
     pub opens_when_named: fn(&Snapshot, &DeviceReport) -> bool,
-    /// Whether a program that brings its own runtime could open the device, on a machine that has no runtime.
+    /// Whether a program that bundles its own runtime could open the device, on a machine with no runtime installed.
     pub opens_when_bundled: fn(&Snapshot, &DeviceReport) -> bool,
-    /// Returns those of the usable devices that one program could be given, if it needs the stated number of devices.
+    /// Returns the usable devices from which `pick` may choose. The last argument is the number of devices requested.
     pub candidates: for<'a> fn(&Snapshot, Vec<&'a DeviceReport>, usize) -> Vec<&'a DeviceReport>,
 }
 
@@ -89,9 +94,10 @@ pub type Assignments = Vec<(Variable, String)>;
 pub struct Visibility {
     /// Returns all the variables that affect the runtime. A snapshot records those that are set.
     pub variables: fn(&Host) -> &'static [Variable],
-    /// Takes a GPU, and then that GPU or one of its subdevices. Returns the variable that hides the latter.
+    /// Returns the variable, if any, that hides a device. The arguments after the snapshot are the physical GPU and the
+    /// device to test, which is that GPU or one of its subdevices.
     pub hidden_by: fn(&Snapshot, &DeviceReport, &DeviceReport) -> Option<Variable>,
-    /// Returns the assignments under which the runtime opens exactly these devices.
+    /// Returns the environment variables to set so that the runtime opens exactly these devices.
     pub assignments_for: fn(&Snapshot, &[&DeviceReport]) -> Option<Assignments>,
 }
 
@@ -99,11 +105,12 @@ pub struct Visibility {
 pub struct Subdevices {
     /// The backend that reports which subdevices a GPU has.
     pub listed_by: Backend,
-    /// The backend, if any, that lists only the subdevices of a GPU that is split.
+    /// The backend, if any, that lists a split GPU's subdevices instead of the GPU itself.
     pub replace_gpu_in: Option<Backend>,
-    /// Returns the subdevice's number and its GPU's UUID, if a UUID encodes them. Both UUIDs are bare hex digits.
+    /// Decodes a subdevice's UUID into the subdevice number and the parent GPU's UUID, if the UUID contains them. Both
+    /// UUIDs are hex digits without dashes.
     pub parse_uuid: fn(&str) -> Option<(u32, String)>,
-    /// Returns the GPU's UUID, if the runtime listed only its subdevices.
+    /// Derives a GPU's UUID from its subdevices, for when the runtime listed only the subdevices.
     pub gpu_uuid: fn(&DeviceReport) -> Option<String>,
     /// Converts the address that a runtime reports for a GPU or a subdevice into the GPU's address.
     pub gpu_address: fn(PciAddress) -> PciAddress,
@@ -151,29 +158,40 @@ type LibraryCheck = fn(&Snapshot, &DeviceReport, &BackendReport) -> Option<Findi
 
 /// The vendor's checks for each step of a diagnosis. Within a step they run in order, and the first finding is used.
 pub struct Checks {
-    /// The kinds of finding by which these checks explain that a GPU is not usable.
+    /// The kinds of finding that these checks can return to explain why a GPU is not usable.
     pub causes: &'static [&'static [&'static FindingKind]],
-    /// These find that the correct driver was configured to ignore the GPU.
+    /// Checks for a GPU that the correct driver was configured to ignore.
     pub exclusion: &'static [DeviceCheck],
-    /// These find that the loaded kernel module cannot drive the chip.
+    /// Checks for a loaded kernel module that does not support the chip.
     pub module: &'static [DeviceCheck],
-    /// These find a hardware problem that prevents every runtime from listing the GPU.
+    /// Checks for a hardware problem that prevents every runtime from listing the GPU.
     pub hardware: &'static [DeviceCheck],
-    /// These find that the management library reports an accessible GPU as lost.
+    /// Checks for an accessible GPU that the management library, such as NVML, reports as lost.
     pub loss: &'static [SnapshotCheck],
-    /// These find why the runtime, although it was loaded, does not list the device.
+    /// Checks that explain why the runtime was loaded but does not list the device.
     pub runtime: &'static [LibraryCheck],
-    /// These find what a failure of the management library means for the device.
+    /// Checks that explain what a failure of the management library means for the device.
     pub management: &'static [LibraryCheck],
-    /// These find why a program cannot run on the device even if a runtime lists it.
+    /// Checks that explain why a program cannot run on the device even if a runtime lists it.
     pub refusal: &'static [SnapshotCheck],
-    /// These find problems that do not prevent the GPU's use. Unlike in the other steps, every finding is reported.
+    /// Checks for problems that do not prevent using the GPU. Unlike in the other steps, every finding is reported.
     pub remarks: &'static [SnapshotCheck],
 }
 
-/// Returns the devices and subdevices that the runtime lists. A visibility variable may hide some of a GPU's subdevices.
+/// Returns the devices that the runtime lists, with each split GPU replaced by its listed subdevices. A visibility
+/// variable may hide some of a GPU's subdevices.
 pub fn opened<'a>(devices: &[&'a DeviceReport], runtime: Backend) -> Vec<&'a DeviceReport> {
     devices.iter().flat_map(|device| device.leaves()).filter(|leaf| leaf.is_seen_by(runtime)).collect()
+}
+
+/// Returns a command that needs administrator rights, in the form for the host's operating system.
+pub fn as_admin(host: &Host, command: &str) -> String {
+    if host.is_windows() { format!("{command} as an administrator") } else { format!("sudo {command}") }
+}
+
+/// Returns the argument that selects a GPU in a suggested command: the PCI address, or a placeholder if it is unknown.
+pub fn gpu_argument(gpu: &DeviceReport) -> String {
+    gpu.address().map_or("GPU_ID".into(), |address| address.to_string())
 }
 
 /// Joins the entries into the value of a visibility variable. Returns `None` if any entry is unknown.

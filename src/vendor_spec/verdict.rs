@@ -1,25 +1,25 @@
-//! Whether one file's code runs on one GPU.
+//! The result of checking whether the code in one file can run on one GPU, for `gpuq can-run`.
 
 use crate::code::CodeFile;
 
-/// Whether there is code for a GPU.
+/// Whether a file, or a set of files, contains code that a GPU can run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Verdict {
-    /// There is code that it runs as it is.
+    /// The file contains machine code that the GPU runs directly.
     Yes,
-    /// The driver compiles the code at the first start.
+    /// The file contains intermediate code, which the driver compiles when the program first starts.
     Jit,
-    /// Some files run, and some do not. One file is never this.
+    /// Some files run, and others do not. A single file never has this verdict.
     Partial,
-    /// It does not run.
+    /// The code does not run on the GPU.
     No,
-    /// gpuq cannot read the file's layout, or does not know enough of the GPU.
+    /// gpuq cannot parse the file's format, or has too little information about the GPU.
     Unknown,
 }
 
 impl Verdict {
-    /// The word, as JSON has it.
+    /// Returns the verdict's name in JSON output, such as `jit`.
     pub fn name(self) -> &'static str {
         match self {
             Verdict::Yes => "yes",
@@ -30,7 +30,7 @@ impl Verdict {
         }
     }
 
-    /// Whether it is [`Yes`](Self::Yes) or [`Jit`](Self::Jit).
+    /// Returns whether the verdict is [`Yes`](Self::Yes) or [`Jit`](Self::Jit).
     pub fn runs(self) -> bool {
         matches!(self, Verdict::Yes | Verdict::Jit)
     }
@@ -52,14 +52,10 @@ impl Judgement {
     }
 }
 
-/// PyTorch and its extensions take their targets from a variable, and not from the compiler's flags.
+/// Returns whether the file's path suggests that it is part of PyTorch or of a PyTorch extension. These are built for
+/// the targets in an environment variable instead of in compiler flags, so they need a different remedy.
 pub fn belongs_to_pytorch(file: &CodeFile) -> bool {
-    // The folders above a package are the user's own, and say nothing of it.
-    file.path
-        .rsplit("site-packages")
-        .next()
-        .unwrap_or_default()
-        .rsplit(['/', '\\'])
-        .take(3)
-        .any(|name| name.contains("torch"))
+    // Ignore the directories above the package, because the user chose their names.
+    let in_package = file.path.rsplit("site-packages").next().unwrap_or_default();
+    in_package.rsplit(['/', '\\']).take(3).any(|name| name.contains("torch"))
 }

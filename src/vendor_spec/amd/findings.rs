@@ -1,10 +1,12 @@
-//! Why HIP does not list a card. It gives one code for every cause, so the rest of the evidence must tell.
+//! Findings that explain why HIP does not list a GPU. HIP returns the same error code for every cause, so the cause is
+//! inferred from other evidence.
 
 use super::chips::{OVERRIDE, without_features};
+use super::{hip_version, major_minor};
 use crate::backend::{hip, kernel};
-use crate::model::{BackendReport, DeviceReport, Finding, Host, NO_DEVICE, Snapshot, findings, keys};
+use crate::model::{BackendReport, DeviceReport, Finding, NO_DEVICE, Snapshot, findings, keys};
 
-/// Families of chips, each with a HIP release before which none knew them.
+/// Architecture prefixes, each with a HIP version. No HIP release before that version supports the architecture.
 const UNKNOWN_BEFORE: [(&str, (u32, u32)); 6] = [
     ("gfx1036", (5, 3)),
     ("gfx11", (5, 3)),
@@ -22,37 +24,37 @@ findings! {
     ARCH_OVERRIDDEN = ("arch-overridden", Note, "init") reads [keys::ARCH, hip::GCN_ARCH_NAME];
 }
 
-pub fn of_hip(snapshot: &Snapshot, device: &DeviceReport, hip: &BackendReport) -> Option<Finding> {
+/// Returns why HIP does not list the device: no KFD node, a bad architecture override or an unsupported chip.
+pub fn why_unlisted(snapshot: &Snapshot, device: &DeviceReport, hip: &BackendReport) -> Option<Finding> {
     let host = &snapshot.host;
     if let Some(Err(reason)) = device.facts.reading(kernel::KFD_NODE) {
-        let found =
-            NO_KFD_NODE.says("amdgpu drives it, but KFD, the compute driver, does not").because([reason.to_string()]);
-        return Some(found.remedy("dmesg | grep kfd says why; some cards are too old, or need PCIe atomics"));
+        let found = NO_KFD_NODE
+            .says("it uses amdgpu, but KFD, the compute driver, does not list it")
+            .because([reason.to_string()]);
+        return Some(found.remedy("run sudo dmesg | grep kfd to see why; some GPUs are too old, or need PCIe atomics"));
     }
-    let has_other_error = hip.code.map_or(hip.call.is_some(), |code| code != NO_DEVICE);
-    if has_other_error {
+    // Any error other than "no device" has a different cause.
+    if hip.code.map_or(hip.call.is_some(), |code| code != NO_DEVICE) {
         return None;
     }
     if host.variable(OVERRIDE).is_some() {
         let found = BAD_OVERRIDE.says(format!("HIP does not list it under {}", host.assignment(OVERRIDE.0)));
-        let remedy = format!("try without {}, or give it an architecture that this HIP knows", OVERRIDE.0);
+        let remedy = format!("unset {}, or set it to an architecture that this HIP supports", OVERRIDE.0);
         return Some(found.because(&hip.message).remedy(remedy));
     }
     let has_same_chip = |other: &&DeviceReport| other.facts.get(keys::ARCH) == device.facts.get(keys::ARCH);
-    let knows_the_chip = snapshot.gpus.iter().filter(has_same_chip).any(|other| other.is_seen_by(hip::BACKEND));
-    if knows_the_chip { None } else { arch_unsupported(device, hip) }
+    let supports_chip = snapshot.gpus.iter().filter(has_same_chip).any(|other| other.is_seen_by(hip::BACKEND));
+    if supports_chip { None } else { arch_unsupported(device, hip) }
 }
 
 fn arch_unsupported(device: &DeviceReport, hip: &BackendReport) -> Option<Finding> {
     let arch = device.facts.get(keys::ARCH)?;
-    let version =
-        hip.drivers.first().and_then(|driver| driver.version.as_deref()).or(hip.library_version.as_deref())?;
-    let mut parts = version.split('.').map(|part| part.parse::<u32>().ok());
-    let release = (parts.next()??, parts.next()??);
+    let version = hip_version(hip)?;
+    let release = major_minor(version)?;
     let evidence = if hip.device_count() > 0 {
-        "it lists other GPUs, and drops a chip that it does not know"
+        "HIP lists other GPUs, and skips chips that it does not support"
     } else if UNKNOWN_BEFORE.iter().any(|&(family, first)| arch.as_str().starts_with(family) && release < first) {
-        "that release is older than the chip"
+        "this HIP release is older than the chip"
     } else {
         return None;
     };
@@ -60,13 +62,13 @@ fn arch_unsupported(device: &DeviceReport, hip: &BackendReport) -> Option<Findin
     Some(found.because(hip.library_evidence()).remedy(format!("install a ROCm release that supports {arch}")))
 }
 
-/// When HIP claims an architecture that is not the hardware's.
-pub fn arch_overridden(host: &Host, device: &DeviceReport) -> Option<Finding> {
-    host.variable(OVERRIDE)?;
+/// Returns a note if `HSA_OVERRIDE_GFX_VERSION` makes HIP report an architecture that differs from the hardware's.
+pub fn arch_overridden(snapshot: &Snapshot, device: &DeviceReport) -> Option<Finding> {
+    snapshot.host.variable(OVERRIDE)?;
     let (real, claimed) = (device.facts.get(keys::ARCH)?, without_features(device.facts.text(hip::GCN_ARCH_NAME)?));
     (real.as_str() != claimed).then(|| {
         ARCH_OVERRIDDEN
-            .says(format!("HIP claims {claimed} because of {}", host.assignment(OVERRIDE.0)))
+            .says(format!("HIP claims {claimed} because of {}", snapshot.host.assignment(OVERRIDE.0)))
             .because([format!("the kernel says {real}")])
     })
 }

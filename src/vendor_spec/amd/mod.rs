@@ -1,4 +1,4 @@
-//! AMD. A card can be cut into partitions, which its runtimes list as devices of their own.
+//! The [`VendorSpec`] for AMD. An AMD GPU can be split into partitions, which the runtimes list as separate devices.
 
 mod chips;
 mod code;
@@ -14,9 +14,9 @@ use super::spec::{
     Checks, Fabric, Interconnect, KernelDriver, NodeAdvice, Runtime, Subdevices, VendorSpec, Visibility,
 };
 use crate::backend::{hip, kernel};
-use crate::model::{DeviceReport, PciAddress, Variable, Vendor, hardware};
+use crate::model::{BackendReport, DeviceReport, PciAddress, Variable, Vendor, hardware};
 
-/// Windows has no ROCr, so it lacks the variables that ROCr reads.
+/// The variables that affect HIP on Windows. Windows has no ROCr, so ROCr's variables are omitted.
 const WINDOWS_VARIABLES: &[Variable] = &[visibility::HIP, visibility::CUDA, visibility::ORDINAL, chips::WGP_MODE];
 const LINUX_VARIABLES: &[Variable] = &[
     visibility::ROCR,
@@ -29,14 +29,15 @@ const LINUX_VARIABLES: &[Variable] = &[
     Variable("HSA_ENABLE_DXG_DETECTION"),
 ];
 
-const INSTALL_ADVICE: &str = "install ROCm's HIP runtime (libamdhip64), or set ROCM_PATH to where it is; PyTorch's ROCm wheels bring their own, so they and gpuq pick need neither";
+const INSTALL_ADVICE: &str = "install ROCm's HIP runtime (libamdhip64), or set ROCM_PATH to its directory; \
+    PyTorch's ROCm wheels include HIP, and gpuq pick works without it";
 
 pub static SPEC: VendorSpec = VendorSpec {
     vendor: Vendor::Amd,
     keys: &[],
     rules: &[chips::RULES, memory::RULES],
     after_join: &[],
-    infer_address: domains::address_among,
+    infer_address: domains::infer_address,
     driver: KernelDriver {
         names: |_| hardware::AMD.gpu_drivers,
         shows_a_gpu: |_| false,
@@ -45,7 +46,7 @@ pub static SPEC: VendorSpec = VendorSpec {
         is_shared_with_guests: |device| device.facts.has(&kernel::VIRTUAL_FUNCTIONS),
         node_advice: |_| NodeAdvice {
             container_flags: "--device /dev/kfd --device /dev/dri",
-            on_a_host: "look in dmesg for why amdgpu or kfd made no node",
+            on_a_host: "run sudo dmesg to see why amdgpu or kfd created no device node",
         },
     },
     runtime: Runtime {
@@ -74,8 +75,8 @@ pub static SPEC: VendorSpec = VendorSpec {
         // The runtimes put a partition's number in the function bits of the address.
         gpu_address: PciAddress::first_function,
         own_address: |partition| PciAddress::parse(partition.facts.text(hip::BUS_ID)?),
-        numbers: Some(partitions::listed),
-        check_complete: |gpu, _| completeness::add_up(gpu),
+        numbers: Some(partitions::numbers),
+        check_complete: |gpu, _| completeness::check_complete(gpu),
         check_whole: |_, _| Ok(()),
     }),
     interconnect: Some(Interconnect { keys: &[kernel::KFD_HIVE_ID.info()], between: xgmi }),
@@ -87,17 +88,25 @@ pub static SPEC: VendorSpec = VendorSpec {
         module: &[],
         hardware: &[],
         loss: &[],
-        runtime: &[findings::of_hip],
+        runtime: &[findings::why_unlisted],
         management: &[],
         refusal: &[],
-        remarks: &[
-            |snapshot, device| findings::arch_overridden(&snapshot.host, device),
-            |snapshot, device| completeness::partition_missing(&snapshot.host, device),
-        ],
+        remarks: &[findings::arch_overridden, completeness::partition_missing],
     },
 };
 
-/// Two GPUs are linked by xGMI if they are in the same hive. A hive ID of all zeros means that the GPU is in none.
+/// Returns HIP's version: the one that the runtime reports, or else the version of its library.
+fn hip_version(hip: &BackendReport) -> Option<&str> {
+    hip.drivers.first().and_then(|driver| driver.version.as_deref()).or(hip.library_version.as_deref())
+}
+
+/// Parses the first two numbers of a version such as `6.2.41133`.
+fn major_minor(version: &str) -> Option<(u32, u32)> {
+    let mut numbers = version.split('.').map(|number| number.parse().ok());
+    Some((numbers.next()??, numbers.next()??))
+}
+
+/// Returns an xGMI link if both GPUs are in the same hive. A hive ID of all zeros means that the GPU is in no hive.
 fn xgmi(from: &DeviceReport, to: &DeviceReport) -> Option<Fabric> {
     let hive = from.facts.text(kernel::KFD_HIVE_ID).filter(|id| !id.trim_matches('0').is_empty())?;
     (to.facts.text(kernel::KFD_HIVE_ID) == Some(hive)).then_some(Fabric::Xgmi)

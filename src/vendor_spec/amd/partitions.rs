@@ -1,21 +1,24 @@
-//! Which partition of a card each of a runtime's devices is. A UUID cannot tell, since partitions share their card's.
+//! Maps the devices that a runtime lists to the partitions of an AMD GPU. UUIDs cannot be used for this, because all
+//! partitions have their GPU's UUID.
 
 use super::visibility::order_of_old_hip;
 use crate::backend::{hip, kernel};
-use crate::model::Facts;
+use crate::model::{Facts, PciAddress};
 use crate::vendor_spec::spec::Listing;
 
-pub fn listed(listing: &Listing) -> Vec<Option<u32>> {
+/// Returns the partition number of each listed device, or `None` for a device that is the whole GPU or is unidentified.
+pub fn numbers(listing: &Listing) -> Vec<Option<u32>> {
     let count = listing.addresses.len();
     // HIP 6 and later put a partition's number in the function bits.
     if listing.addresses.iter().flatten().any(|&address| Some(address) != listing.card_address) {
-        let number = |address: &Option<_>| address.filter(|&at| Some(at) != listing.card_address);
-        return listing.addresses.iter().map(|address| Some(number(address).map_or(0, |at| at.function))).collect();
+        let number = |at: &Option<PciAddress>| at.filter(|_| *at != listing.card_address).map_or(0, |at| at.function);
+        return listing.addresses.iter().map(number).map(Some).collect();
     }
     if listing.subdevices.is_empty() {
         return vec![None; count];
     }
-    // HIP 5.7 gives every partition function 0, but lists them in the order that the masks leave.
+    // HIP 5.7 reports PCI function 0 for every partition, but lists them in the order that the visibility variables
+    // give.
     if listing.backend == hip::BACKEND {
         let order = order_of_old_hip(listing.machine.iter().copied(), listing.host);
         let hip_index = |facts: &Facts| order.iter().position(|&index| facts.get(kernel::KFD_GPU_INDEX) == Some(index));
@@ -26,6 +29,6 @@ pub fn listed(listing: &Listing) -> Vec<Option<u32>> {
             return in_order.into_iter().map(|(_, number)| Some(number)).collect();
         }
     }
-    // A single device at function 0 of a partitioned card is its first partition.
+    // If the runtime lists a single device at function 0 of a partitioned GPU, that device is the first partition.
     if count == 1 { vec![Some(0)] } else { vec![None; count] }
 }

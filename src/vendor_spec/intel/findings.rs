@@ -1,9 +1,9 @@
-//! Why Level Zero does not list a card.
+//! Findings for Intel GPUs: a BAR that is too small, and a missing Level Zero driver.
 
 use crate::backend::{kernel, level_zero};
 use crate::model::{BackendReport, DeviceReport, Finding, Host, findings};
 
-/// What a card is given when Resizable BAR is off.
+/// The size of a GPU's memory BAR when Resizable BAR is off.
 const SMALL_BAR_BYTES: u64 = 256 << 20;
 
 findings! {
@@ -13,11 +13,11 @@ findings! {
     INTEL_DRIVER_MISSING = ("intel-driver-missing", Fault, "library");
 }
 
-const RESIZE_BAR: &str = "turn on Resizable BAR and Above 4G Decoding in the firmware's set-up";
+const RESIZE_BAR: &str = "turn on Resizable BAR and Above 4G Decoding in the BIOS or UEFI setup";
 
 /// Returns the size of a discrete GPU's BAR, if Resizable BAR is off.
 fn small_bar_size(device: &DeviceReport) -> Option<u64> {
-    // An integrated GPU's BAR is always small. It sits on bus 0, but for in a guest.
+    // Skip integrated GPUs, whose BAR is always small. They are on bus 0, except in a VM, so check the device ID too.
     let is_discrete = device.address()?.bus != 0 && kernel::is_an_intel_card(device.facts.get(kernel::DEVICE)?);
     device.facts.get(kernel::LARGEST_BAR).filter(|&size| is_discrete && size <= SMALL_BAR_BYTES && !device.is_hidden())
 }
@@ -27,16 +27,15 @@ pub fn small_bar(device: &DeviceReport) -> Option<Finding> {
     Some(SMALL_BAR.says(format!("its BAR is only {mib} MiB, and Level Zero does not list it")).remedy(RESIZE_BAR))
 }
 
-/// On i915, Level Zero lists such a GPU, and may offer no memory beyond the BAR.
+/// Returns a finding for a GPU that Level Zero lists although Resizable BAR is off. This happens with the i915 driver,
+/// and Level Zero may then offer only as much memory as fits in the BAR.
 pub fn small_bar_of_listed(device: &DeviceReport) -> Option<Finding> {
     let size = small_bar_size(device).filter(|_| device.is_seen_by(level_zero::BACKEND))?;
-    let found = match device.facts.items(level_zero::MEMORY_TOTAL_SIZE).into_iter().max() {
-        Some(offered) if offered <= size => {
-            SMALL_BAR.says(format!("its BAR is only {} MiB, and Level Zero offers no memory beyond that", size >> 20))
-        }
-        _ => SMALL_BAR_WARNING.says(format!("its BAR is only {} MiB, which slows transfers down", size >> 20)),
+    let (kind, effect) = match device.facts.items(level_zero::MEMORY_TOTAL_SIZE).into_iter().max() {
+        Some(offered) if offered <= size => (SMALL_BAR, "and Level Zero offers no memory beyond that"),
+        _ => (SMALL_BAR_WARNING, "which slows transfers down"),
     };
-    Some(found.remedy(RESIZE_BAR))
+    Some(kind.says(format!("its BAR is only {} MiB, {effect}", size >> 20)).remedy(RESIZE_BAR))
 }
 
 pub fn driver_missing(host: &Host, report: &BackendReport) -> Option<Finding> {

@@ -1,4 +1,5 @@
-//! Intel. A large card has several tiles, which Level Zero lists under it or in its place.
+//! The [`VendorSpec`] for Intel. A large Intel GPU has several tiles, which Level Zero lists either as subdevices of
+//! the GPU or instead of the GPU.
 
 mod chips;
 mod code;
@@ -14,7 +15,7 @@ mod visibility;
 
 use super::health::RESET_NEEDED;
 use super::spec::{
-    Checks, Fabric, Interconnect, KernelDriver, NodeAdvice, Runtime, Subdevices, VendorSpec, Visibility,
+    Checks, Fabric, Interconnect, KernelDriver, NodeAdvice, Runtime, Subdevices, VendorSpec, Visibility, gpu_argument,
 };
 use crate::backend::kernel;
 use crate::backend::level_zero::{self, SYSMAN_FABRIC_IDS, SYSMAN_REMOTE_FABRIC_IDS};
@@ -24,10 +25,10 @@ pub static SPEC: VendorSpec = VendorSpec {
     vendor: Vendor::Intel,
     keys: sycl_keys::KEYS,
     rules: &[chips::RULES, generations::RULES, sycl::RULES],
-    after_join: &[tiles::count_every_tile, sycl::add_selectors, sycl::keep_to_gpus],
-    infer_address: |device, gpus, _| npu::address_among(device, gpus),
+    after_join: &[tiles::count_every_tile, sycl::add_selectors, sycl::remove_from_npus],
+    infer_address: |device, gpus, _| npu::infer_address(device, gpus),
     driver: KernelDriver {
-        // An NPU has its own driver, which is not checked.
+        // An NPU uses a different kernel driver, which gpuq does not check.
         names: |device| if device.is_gpu() { hardware::INTEL.gpu_drivers } else { &[] },
         shows_a_gpu: |_| false,
         may_omit_a_gpu: |_| false,
@@ -61,12 +62,12 @@ pub static SPEC: VendorSpec = VendorSpec {
         listed_by: level_zero::BACKEND,
         replace_gpu_in: None,
         parse_uuid: tiles::tile_in_uuid,
-        gpu_uuid: tiles::card_uuid,
+        gpu_uuid: tiles::gpu_uuid,
         gpu_address: |address| address,
         own_address: |_| None,
         numbers: None,
-        check_complete: tiles::add_up,
-        check_whole: tiles::is_whole_card,
+        check_complete: tiles::check_complete,
+        check_whole: tiles::check_whole,
     }),
     interconnect: Some(Interconnect {
         keys: &[SYSMAN_FABRIC_IDS.info(), SYSMAN_REMOTE_FABRIC_IDS.info()],
@@ -82,7 +83,10 @@ pub static SPEC: VendorSpec = VendorSpec {
         loss: &[],
         runtime: &[|snapshot, _, level_zero| findings::driver_missing(&snapshot.host, level_zero)],
         management: &[],
-        refusal: &[|snapshot, device| snapshot.parent_gpu(device).facts.get(kernel::WEDGED)?.then(health::wedged)],
+        refusal: &[|snapshot, device| {
+            let gpu = snapshot.parent_gpu(device);
+            gpu.facts.get(kernel::WEDGED)?.then(|| health::wedged(&gpu_argument(gpu)))
+        }],
         remarks: &[|_, device| findings::small_bar_of_listed(device)],
     },
 };

@@ -1,13 +1,14 @@
-//! Which of the kernel's devices an NPU is, where its driver is too old to give an address.
+//! Finds the PCI address of an Intel NPU whose Level Zero driver is too old to report one.
 
 use crate::backend::{kernel, level_zero};
 use crate::model::vendor::INTEL;
 use crate::model::{Facts, PciAddress};
 
-/// An NPU is part of the processor, so a machine seldom has two of one device ID.
-pub fn address_among(device: &Facts, cards: &[&Facts]) -> Option<PciAddress> {
+/// Returns the address of the only Intel PCI device that has the NPU's device ID. An NPU is part of the CPU, so a
+/// machine rarely has two with the same ID.
+pub fn infer_address(device: &Facts, gpus: &[&Facts]) -> Option<PciAddress> {
     let id = device.get(level_zero::DEVICE_ID).filter(|_| device.text(level_zero::TYPE) == Some("vpu"))?;
-    let is_alike = |card: &&&Facts| card.get(kernel::VENDOR) == Some(INTEL) && card.get(kernel::DEVICE) == Some(id);
-    let [only] = cards.iter().filter(is_alike).collect::<Vec<_>>()[..] else { return None };
+    let has_same_id = |gpu: &&&Facts| gpu.get(kernel::VENDOR) == Some(INTEL) && gpu.get(kernel::DEVICE) == Some(id);
+    let [only] = gpus.iter().filter(has_same_id).collect::<Vec<_>>()[..] else { return None };
     PciAddress::parse(only.text(kernel::ADDRESS)?)
 }

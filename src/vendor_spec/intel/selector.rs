@@ -1,7 +1,8 @@
-//! `ONEAPI_DEVICE_SELECTOR`, which limits the devices that SYCL programs such as PyTorch see. Level Zero ignores it.
+//! Parses `ONEAPI_DEVICE_SELECTOR`, which limits the devices that SYCL programs such as PyTorch see. Level Zero ignores
+//! this variable.
 //!
-//! Its terms are separated by `;`. A term is `BACKEND:DEVICE,…`, and with a leading `!` it removes those devices. A device
-//! is `*`, `gpu` or a number, with an optional subdevice after a dot.
+//! The value is a list of terms separated by `;`. A term is `BACKEND:DEVICE,…`, and a leading `!` removes those
+//! devices. A device is `*`, `gpu` or a number, with an optional subdevice after a dot.
 
 use super::sycl_keys::SELECTOR;
 use crate::backend::level_zero;
@@ -9,7 +10,7 @@ use crate::model::{DeviceReport, Host, RuntimeIndex, Snapshot, Variable};
 
 pub const VARIABLE: Variable = Variable("ONEAPI_DEVICE_SELECTOR");
 
-/// One device of one term.
+/// One device in the selector. For example, the term `level_zero:0,1` has two entries.
 struct Entry {
     removes: bool,
     backend: String,
@@ -35,7 +36,7 @@ impl Entry {
         let is_any_gpu = ["*", "gpu"].contains(&self.device.as_str());
         let has_device = match self.backend.as_str() {
             "level_zero" | "*" => is_any_gpu || self.device == number,
-            // OpenCL has the same GPUs under other numbers, and removing them there leaves them in Level Zero.
+            // OpenCL lists the same GPUs under different numbers. Removing a GPU from OpenCL leaves it in Level Zero.
             "opencl" => is_any_gpu && !self.removes,
             _ => false,
         };
@@ -44,32 +45,32 @@ impl Entry {
     }
 }
 
-/// Whether the selector names a device by a number, which a new `ZE_AFFINITY_MASK` would change.
+/// Returns whether the selector names a device by number. A new `ZE_AFFINITY_MASK` would change what the number means.
 pub fn has_numbers(host: &Host) -> bool {
     let is_number = |text: &String| text.parse::<u32>().is_ok();
     entries(host).iter().any(|entry| is_number(&entry.device) || entry.subdevice.as_ref().is_some_and(is_number))
 }
 
-/// Returns the row's Level Zero devices that the selector allows. It may allow only some tiles of a GPU.
-pub fn allowed_devices(snapshot: &Snapshot, row: &DeviceReport) -> Vec<RuntimeIndex> {
+/// Returns the GPU's Level Zero devices that the selector allows. The selector may allow only some tiles of a GPU.
+pub fn allowed_devices(snapshot: &Snapshot, gpu: &DeviceReport) -> Vec<RuntimeIndex> {
     let entries = entries(&snapshot.host);
     let listed = |device: &DeviceReport| device.seen_by().into_iter().filter(|seen| seen.is_of(level_zero::BACKEND));
     let allows = |seen: &RuntimeIndex| {
-        // The key has SYCL's own number for the device, which skips NPUs.
-        let owner = row.with_subdevices().filter(|device| listed(device).any(|own| own == *seen)).last();
+        // Take the device number from the key `sycl.selector`, because SYCL skips NPUs and Level Zero does not.
+        let owner = gpu.with_subdevices().filter(|device| listed(device).any(|own| own == *seen)).last();
         let selector = owner.and_then(|device| device.facts.text(SELECTOR)).unwrap_or_default();
         let number = selector.trim_start_matches("level_zero:").split('.').next().unwrap_or_default();
         let is_named =
             |removes| entries.iter().any(|entry| entry.removes == removes && entry.names(number, seen.subindex));
         (entries.iter().all(|entry| entry.removes) || is_named(false)) && !is_named(true)
     };
-    let tiles: Vec<_> = row.subdevices.iter().flat_map(listed).filter(|seen| seen.subindex.is_some()).collect();
-    let allowed_of = |seen: RuntimeIndex| {
+    let tiles: Vec<_> = gpu.subdevices.iter().flat_map(listed).filter(|seen| seen.subindex.is_some()).collect();
+    let allowed = |seen: RuntimeIndex| {
         let own_tiles = tiles.iter().filter(|tile| tile.index == seen.index);
         match allows(&seen) && own_tiles.clone().all(allows) {
             true => vec![seen],
             false => own_tiles.filter(|tile| allows(tile)).cloned().collect(),
         }
     };
-    listed(row).flat_map(allowed_of).collect()
+    listed(gpu).flat_map(allowed).collect()
 }

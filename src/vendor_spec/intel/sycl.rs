@@ -1,4 +1,4 @@
-//! The `sycl.` keys, by the rules with which Intel's SYCL runtime computes them from Level Zero or OpenCL.
+//! Derives the `sycl.` keys from Level Zero or OpenCL values, in the same way as Intel's SYCL runtime does.
 
 use super::sycl_keys::*;
 use crate::backend::intel_figures::dotted;
@@ -11,14 +11,14 @@ pub static RULES: &[&dyn Rule] = &[
     &restate(NAME, ze::NAME, same),
     &compute(VENDOR, ze::VENDOR_ID, |_| known("Intel(R) Corporation".into())),
     &restate(VENDOR_ID, ze::VENDOR_ID, same),
-    // A driver without the IP version reads as 0.0.0 in SYCL too.
+    // If the driver reports no IP version, SYCL reports version 0.0.0.
     &compute(VERSION, (ze::VENDOR_ID, Maybe(ze::IP_VERSION)), |(_, version)| known(dotted(version.unwrap_or(0).into()))),
     &restate(DRIVER_VERSION, ze::DRIVER_VERSION, same),
-    &compute(MAX_COMPUTE_UNITS, (ze::NUM_SLICES, ze::NUM_SUBSLICES_PER_SLICE, ze::NUM_EUS_PER_SUBSLICE), most_eus),
+    &compute(MAX_COMPUTE_UNITS, (ze::NUM_SLICES, ze::NUM_SUBSLICES_PER_SLICE, ze::NUM_EUS_PER_SUBSLICE), max_eus),
     &restate(MAX_CLOCK_FREQUENCY, ze::CORE_CLOCK_RATE, same),
     &compute(MAX_WORK_ITEM_DIMENSIONS, ze::VENDOR_ID, |_| known(3)),
     &restate(MAX_WORK_GROUP_SIZE, ze::COMPUTE_MAX_TOTAL_GROUP_SIZE, same),
-    &compute(MAX_NUM_SUB_GROUPS, (ze::COMPUTE_MAX_TOTAL_GROUP_SIZE, ze::COMPUTE_SUB_GROUP_SIZES), most_sub_groups),
+    &compute(MAX_NUM_SUB_GROUPS, (ze::COMPUTE_MAX_TOTAL_GROUP_SIZE, ze::COMPUTE_SUB_GROUP_SIZES), max_sub_groups),
     &restate(MAX_SAMPLERS, ze::IMAGE_MAX_SAMPLERS, same),
     &restate(MAX_PARAMETER_SIZE, ze::MODULE_MAX_ARGUMENTS_SIZE, same),
     &restate(MAX_MEM_ALLOC_SIZE, ze::MAX_MEM_ALLOC_SIZE, same),
@@ -46,27 +46,28 @@ pub static RULES: &[&dyn Rule] = &[
     &restate(LOCAL_MEM_SIZE, cl::LOCAL_MEM_SIZE, same),
 ];
 
-fn most_eus((slices, subslices, eus): (u32, u32, u32)) -> Derived<u64> {
+fn max_eus((slices, subslices, eus): (u32, u32, u32)) -> Derived<u64> {
     known((u64::from(slices) * u64::from(subslices)).checked_mul(eus.into())?)
 }
 
-/// The physical size where the driver gives one, else the usable size.
+/// Returns the total physical memory size if the driver reports it, and otherwise the total usable size.
 fn memory_size((physical, usable): (Option<Vec<u64>>, Vec<u64>)) -> Derived<u64> {
     let sum = |sizes: Vec<u64>| positive(sizes.into_iter().try_fold(0, u64::checked_add)?);
     known(physical.and_then(sum).or_else(|| sum(usable))?)
 }
 
-fn most_sub_groups((group_size, sub_group_sizes): (u32, Vec<u32>)) -> Derived<u64> {
+fn max_sub_groups((group_size, sub_group_sizes): (u32, Vec<u32>)) -> Derived<u64> {
     known(group_size.checked_div(sub_group_sizes.into_iter().min()?)?.into())
 }
 
-/// SYCL gives 1 where the driver does not say.
+/// Returns the line size of the first cache. Like SYCL, returns 1 if the driver does not report a line size.
 fn cache_line_size((_, sizes): (u32, Option<Vec<usize>>)) -> Derived<u64> {
     known(same(sizes.unwrap_or_default().first().copied().unwrap_or(1))?)
 }
 
-/// The rules give any Level Zero device these keys, but SYCL says nothing of an NPU.
-pub fn keep_to_gpus(snapshot: &mut Snapshot) {
+/// Marks the `sycl.` keys of each NPU as missing. The rules add them to every Level Zero device, but SYCL does not list
+/// NPUs.
+pub fn remove_from_npus(snapshot: &mut Snapshot) {
     for npu in snapshot.gpus.iter_mut().filter(|device| !device.is_gpu() && device.is_seen_by(ze::BACKEND)) {
         for key in KEYS {
             npu.facts.insert(key, Err(Missing::other("SYCL lists only Level Zero's GPUs")));
@@ -74,15 +75,16 @@ pub fn keep_to_gpus(snapshot: &mut Snapshot) {
     }
 }
 
-/// SYCL numbers each backend's GPUs across its drivers.
+/// Adds the key `sycl.selector` to each device. SYCL numbers the GPUs of each backend in one sequence across all of
+/// that backend's drivers.
 pub fn add_selectors(snapshot: &mut Snapshot) {
     let devices = snapshot.gpus.iter().flat_map(DeviceReport::with_subdevices);
     let not_gpus: Vec<u32> =
         devices.filter(|device| !device.is_gpu()).filter_map(|device| device.facts.get(ze::INDEX)).collect();
     let platforms = snapshot.reports(cl::BACKEND).flat_map(|report| &report.drivers);
     let has_one_platform = platforms.filter(|platform| !platform.devices.is_empty()).count() == 1;
-    for card in &mut snapshot.gpus {
-        card.update_all(|device| {
+    for gpu in &mut snapshot.gpus {
+        gpu.update_all(|device| {
             if let Some(selector) = selector(device, &not_gpus, has_one_platform) {
                 device.facts.put(SELECTOR, selector);
             }

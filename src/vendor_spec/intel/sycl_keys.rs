@@ -1,4 +1,4 @@
-//! What a SYCL runtime would report.
+//! Declares the `sycl.` keys, which hold the values that a SYCL runtime would report for a device.
 
 use crate::model::key::{Table, keys};
 

@@ -1,34 +1,41 @@
-//! Which of NVIDIA's code a GPU runs, by the CUDA C++ Programming Guide's "Binary Compatibility" and "Feature Availability".
+//! Decides whether a file contains a cubin or PTX that an NVIDIA GPU can run. The rules come from "Binary
+//! Compatibility" and "Feature Availability" in the CUDA C++ Programming Guide.
 
 use crate::backend::{cuda, nvml};
 use crate::code::{CodeFile, Suffix, Target};
 use crate::model::{Arch, DeviceReport, Host, Variable, keys};
 use crate::vendor_spec::verdict::{Judgement, Verdict, belongs_to_pytorch};
 
-/// In each pair, the first overrules the second.
+/// The variables that disable or force JIT compilation of PTX. In each pair, the first overrides the second.
 pub const DISABLE_JIT: [Variable; 2] = [Variable("CUDA_DISABLE_PTX_JIT"), Variable("CUDA_DISABLE_JIT")];
 pub const FORCE_JIT: [Variable; 2] = [Variable("CUDA_FORCE_PTX_JIT"), Variable("CUDA_FORCE_JIT")];
-/// Their cubins and the other chips' do not suit each other.
+/// The SM versions of Tegra chips. Cubins for Tegra chips and cubins for other chips are not interchangeable.
 const TEGRA: [u32; 6] = [32, 53, 62, 72, 87, 101];
 
-/// A major and a minor.
+/// A CUDA version, as (major, minor).
 type Version = (u32, u32);
 
-/// `NAME=1`, if one of the pair is on.
-fn turned_on(host: &Host, pair: [Variable; 2]) -> Option<String> {
+/// Returns the text `NAME=1` if the first variable of the pair that is set has the value 1.
+fn enabled_assignment(host: &Host, pair: [Variable; 2]) -> Option<String> {
     let (variable, value) = pair.into_iter().find_map(|variable| Some((variable, host.variable(variable)?)))?;
     (value.trim().parse::<u32>() == Ok(1)).then(|| host.assignment(variable.0))
 }
 
-/// libcuda's own comes first, since a forward-compatibility package changes it.
-fn driver_of(gpu: &DeviceReport) -> Option<Version> {
+/// Returns the command that removes an assignment such as `NAME=1`.
+fn unset(assignment: &str) -> String {
+    format!("unset {}", assignment.split('=').next().unwrap_or_default())
+}
+
+/// Returns the CUDA version that the driver supports. libcuda's value is preferred to NVML's, because a forward
+/// compatibility package changes it.
+fn driver_cuda_version(gpu: &DeviceReport) -> Option<Version> {
     let text = gpu.facts.text(cuda::VERSION).or(gpu.facts.text(nvml::CUDA_DRIVER_VERSION))?;
     let (major, minor) = text.split_once('.')?;
     major.parse().ok().zip(minor.parse().ok())
 }
 
-/// The first CUDA that knows this version of PTX. The PTX ISA's release notes list them.
-fn cuda_for((major, minor): (u16, u16)) -> Version {
+/// Returns the first CUDA version that supports a PTX ISA version, according to the PTX ISA release notes.
+fn min_cuda_version((major, minor): (u16, u16)) -> Version {
     match (u32::from(major), u32::from(minor)) {
         (..=5, _) => (8, 0),
         (6, minor @ ..=2) => (9, minor),
@@ -38,19 +45,20 @@ fn cuda_for((major, minor): (u16, u16)) -> Version {
     }
 }
 
-/// Thor was sm_101 until CUDA 13 called it sm_110.
+/// Returns whether two SM versions name the same chip. CUDA 13 renamed Thor from sm_101 to sm_110.
 fn is_same_chip(code: u32, gpu: u32) -> bool {
     code == gpu || matches!((code, gpu), (101, 110) | (110, 101))
 }
 
 fn is_in_family(code: u32, gpu: u32, driver: Option<Version>) -> bool {
-    // From CUDA 13.2, Orin runs what the other chips of its generation do.
-    let is_apart = TEGRA.contains(&code) || (TEGRA.contains(&gpu) && !(gpu == 87 && driver >= Some((13, 2))));
-    is_same_chip(code, gpu) || (code / 10 == gpu / 10 && code < gpu && !is_apart)
+    // Since CUDA 13.2, Orin (sm_87) also runs the cubins of the non-Tegra chips of its generation.
+    let is_tegra_mismatch = TEGRA.contains(&code) || (TEGRA.contains(&gpu) && !(gpu == 87 && driver >= Some((13, 2))));
+    is_same_chip(code, gpu) || (code / 10 == gpu / 10 && code < gpu && !is_tegra_mismatch)
 }
 
-/// `None` where that rests on a suffix that the file does not tell.
-fn suits(target: &Target, gpu: u32, driver: Option<Version>) -> Option<bool> {
+/// Returns whether code for the target is compatible with a GPU of this SM version. Returns `None` if the answer
+/// depends on an architecture suffix, such as the `a` of `sm_90a`, that the file does not record.
+fn is_compatible(target: &Target, gpu: u32, driver: Option<Version>) -> Option<bool> {
     Some(match *target {
         Target::Cubin { sm, suffix: Suffix::Architecture } | Target::Ptx { sm, suffix: Suffix::Architecture, .. } => {
             is_same_chip(sm, gpu)
@@ -64,20 +72,22 @@ fn suits(target: &Target, gpu: u32, driver: Option<Version>) -> Option<bool> {
     })
 }
 
-fn isa_of(target: &Target) -> Option<(u16, u16)> {
+fn ptx_isa(target: &Target) -> Option<(u16, u16)> {
     if let Target::Ptx { isa, .. } = target { Some(*isa) } else { None }
 }
 
-/// The targets that count, sorted. Where a program that was built with `-rdc` has no linked code for the GPU, the driver
-/// links its parts anew, and so needs code in each. NVIDIA's own part has every chip.
-fn loadable(file: &CodeFile, suits: impl Fn(&Target) -> bool) -> Vec<Target> {
-    let (linked, parts) = (&file.contents.linked, &file.contents.unlinked);
-    let has_a_cubin = |part: &Vec<Target>| part.iter().any(|target| suits(target) && isa_of(target).is_none());
-    let mut targets = match parts.iter().find(|part| !part.iter().any(&suits)) {
+/// Returns the file's targets that the driver can choose from, sorted.
+///
+/// If a program that was built with `-rdc` has no linked code for the GPU, the driver links the program's relocatable
+/// units again, so every unit must have compatible code. NVIDIA's own unit has code for every chip.
+fn loadable(file: &CodeFile, is_compatible: impl Fn(&Target) -> bool) -> Vec<Target> {
+    let (linked, units) = (&file.contents.linked, &file.contents.unlinked);
+    let has_a_cubin = |unit: &Vec<Target>| unit.iter().any(|target| is_compatible(target) && ptx_isa(target).is_none());
+    let mut targets = match units.iter().find(|unit| !unit.iter().any(&is_compatible)) {
         _ if linked.is_empty() => file.contents.targets.clone(),
         Some(lacking) => [&linked[..], lacking].concat(),
-        None if parts.iter().all(has_a_cubin) => file.contents.targets.clone(),
-        None => parts.iter().flatten().filter(|target| isa_of(target).is_some()).chain(linked).cloned().collect(),
+        None if units.iter().all(has_a_cubin) => file.contents.targets.clone(),
+        None => units.iter().flatten().filter(|target| ptx_isa(target).is_some()).chain(linked).cloned().collect(),
     };
     targets.sort();
     targets
@@ -87,39 +97,35 @@ pub fn judge(host: &Host, gpu: &DeviceReport, file: &CodeFile) -> Judgement {
     let Some(sm) = gpu.facts.get(keys::ARCH).as_ref().and_then(Arch::sm_number) else {
         return Judgement::new(Verdict::Unknown, "the GPU's architecture is unknown");
     };
-    let (driver, forced) = (driver_of(gpu), turned_on(host, FORCE_JIT));
-    let is_allowed = |target: &Target| forced.is_none() || isa_of(target).is_some();
-    let targets = &loadable(file, |target| suits(target, sm, driver) == Some(true) && is_allowed(target));
-    // The highest comes first, as the driver prefers it.
-    let suitable = targets.iter().rev().filter(|target| suits(target, sm, driver) == Some(true));
-    let (ptx, cubins): (Vec<&Target>, Vec<&Target>) = suitable.partition(|target| isa_of(target).is_some());
+    let (driver, forced) = (driver_cuda_version(gpu), enabled_assignment(host, FORCE_JIT));
+    let is_allowed = |target: &Target| forced.is_none() || ptx_isa(target).is_some();
+    let targets = &loadable(file, |target| is_compatible(target, sm, driver) == Some(true) && is_allowed(target));
+    // Put the highest target first, because the driver prefers it.
+    let compatible = targets.iter().rev().filter(|target| is_compatible(target, sm, driver) == Some(true));
+    let (ptx, cubins): (Vec<&Target>, Vec<&Target>) = compatible.partition(|target| ptx_isa(target).is_some());
 
     let on_any_driver = match (cubins.first(), forced) {
         (Some(cubin), None) => Judgement::new(Verdict::Yes, format!("has {cubin}")),
         _ if !ptx.is_empty() => judge_ptx(host, &ptx, driver, sm, file),
         (Some(cubin), Some(forced)) => {
-            return Judgement::no(
-                format!("has {cubin}, but {forced} allows only PTX, and it has none for sm_{sm}"),
-                "unset that variable",
-            );
+            let reason = format!("has {cubin}, but {forced} allows only PTX, and it has none for sm_{sm}");
+            return Judgement::no(reason, unset(&forced));
         }
-        (None, _) if targets.iter().any(|target| suits(target, sm, driver).is_none()) => {
-            return Judgement::new(
-                Verdict::Unknown,
-                "is a cubin of an earlier chip, and does not tell whether it is for that chip alone",
-            );
+        (None, _) if targets.iter().any(|target| is_compatible(target, sm, driver).is_none()) => {
+            let reason = "is a cubin for an earlier chip, and does not record whether it runs only on that chip";
+            return Judgement::new(Verdict::Unknown, reason);
         }
-        (None, _) => return Judgement::no(what_it_has(targets), another_build(sm, file)),
+        (None, _) => return Judgement::no(describe_targets(targets), build_hint(sm, file)),
     };
     match (file.contents.linked_cuda.or(file.contents.built_by_cuda), driver) {
         _ if !on_any_driver.verdict.runs() => on_any_driver,
         (Some(needed), Some((major, minor))) if major < needed => Judgement::no(
             format!("is built with CUDA {needed}, and the driver has only CUDA {major}.{minor}"),
-            format!("{}, or get a build for CUDA {major}", newer_driver((needed, 0))),
+            format!("{}, or get a build for CUDA {major}", upgrade_advice((needed, 0))),
         ),
         (_, Some((major, minor))) if file.contents.has_zstd && (major, minor) < (12, 4) => Judgement::no(
             format!("is compressed with zstd, which the driver's CUDA {major}.{minor} cannot unpack"),
-            format!("{}, or build with --compress-mode=speed", newer_driver((12, 4))),
+            format!("{}, or build with --compress-mode=speed", upgrade_advice((12, 4))),
         ),
         (Some(needed), None) => Judgement::new(
             Verdict::Unknown,
@@ -129,51 +135,52 @@ pub fn judge(host: &Host, gpu: &DeviceReport, file: &CodeFile) -> Judgement {
     }
 }
 
-/// `ptx` suits the GPU, and is not empty.
+/// Decides whether the driver can JIT-compile one of the `ptx` targets. The list must not be empty, and all of its
+/// targets must be compatible with the GPU.
 fn judge_ptx(host: &Host, ptx: &[&Target], driver: Option<Version>, sm: u32, file: &CodeFile) -> Judgement {
-    let needs = |target: &Target| isa_of(target).map(cuda_for).unwrap_or_default();
+    let needs = |target: &Target| ptx_isa(target).map(min_cuda_version).unwrap_or_default();
     let oldest = ptx.iter().copied().min_by_key(|target| needs(target)).unwrap_or(ptx[0]);
     let (major, minor) = needs(oldest);
-    match (turned_on(host, DISABLE_JIT), driver) {
+    match (enabled_assignment(host, DISABLE_JIT), driver) {
         (Some(disabled), _) => Judgement::no(
             format!("needs its PTX ({oldest}) compiled, which {disabled} forbids"),
-            format!("unset that variable, or {}", another_build(sm, file)),
+            format!("{}, or {}", unset(&disabled), build_hint(sm, file)),
         ),
         (None, None) => Judgement::new(
             Verdict::Unknown,
-            format!("has PTX ({oldest}) of CUDA {major}.{minor}, and the driver's version is unknown"),
+            format!("has PTX ({oldest}) from CUDA {major}.{minor}, and the driver's version is unknown"),
         ),
         (None, Some(driver)) if driver < (major, minor) => Judgement::no(
             format!(
-                "needs its PTX ({oldest}), which is of CUDA {major}.{minor} and newer than the driver's {}.{}",
+                "needs its PTX ({oldest}), which is from CUDA {major}.{minor} and newer than the driver's {}.{}",
                 driver.0, driver.1
             ),
-            format!("{}, or {}", newer_driver((major, minor)), another_build(sm, file)),
+            format!("{}, or {}", upgrade_advice((major, minor)), build_hint(sm, file)),
         ),
         (None, Some(_)) => {
-            Judgement::new(Verdict::Jit, format!("has PTX ({oldest}), which the driver compiles at the first start"))
+            Judgement::new(Verdict::Jit, format!("has PTX ({oldest}), which the driver compiles on the first run"))
         }
     }
 }
 
-fn what_it_has(targets: &[Target]) -> String {
+fn describe_targets(targets: &[Target]) -> String {
     let mut names: Vec<String> = targets.iter().map(Target::to_string).collect();
     names.dedup();
-    let those = |prefix| names.iter().filter(|name| name.starts_with(prefix)).cloned().collect::<Vec<_>>().join(" ");
-    match (those("sm_").as_str(), those("compute_").as_str()) {
+    let prefixed = |prefix| names.iter().filter(|name| name.starts_with(prefix)).cloned().collect::<Vec<_>>().join(" ");
+    match (prefixed("sm_").as_str(), prefixed("compute_").as_str()) {
         (cubins, "") => format!("has {cubins}, and no PTX"),
         ("", ptx) => format!("has only PTX for other chips: {ptx}"),
         (cubins, ptx) => format!("has {cubins}, and PTX only for other chips: {ptx}"),
     }
 }
 
-fn another_build(sm: u32, file: &CodeFile) -> String {
+fn build_hint(sm: u32, file: &CodeFile) -> String {
     let list = format!("TORCH_CUDA_ARCH_LIST={}.{}", sm / 10, sm % 10);
     let how = if belongs_to_pytorch(file) { list } else { format!("-arch=sm_{sm} (for PyTorch, {list})") };
     format!("get a build that has sm_{sm}, or build with {how}")
 }
 
-fn newer_driver(cuda: Version) -> String {
+fn upgrade_advice(cuda: Version) -> String {
     let release = match cuda {
         (11, 0) => " (450 or later)",
         (12, 0) => " (525 or later)",

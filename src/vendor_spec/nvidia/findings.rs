@@ -1,7 +1,8 @@
-//! What CUDA's and NVML's error codes mean for a card. The codes are those of `cuda.h` and `nvml.h`.
+//! Findings that explain why CUDA or NVML cannot use a GPU, mostly from their error codes in `cuda.h` and `nvml.h`.
 
 use crate::backend::{kernel, nvml};
 use crate::model::{Access, BackendReport, DeviceNode, DeviceReport, Finding, Host, Snapshot, Status, findings};
+use crate::vendor_spec::spec::as_admin;
 
 const SYSTEM_NOT_READY: i64 = 802;
 const DRIVER_MISMATCH: i64 = 803;
@@ -24,66 +25,61 @@ findings! {
 
 pub fn excluded(device: &DeviceReport) -> Option<Finding> {
     let is_excluded = device.facts.text(kernel::NVIDIA_EXCLUDED) == Some("Yes");
-    is_excluded.then(|| EXCLUDED.says("the nvidia driver is told to exclude it (NVreg_ExcludedGpus)"))
+    is_excluded.then(|| EXCLUDED.says("the nvidia driver is configured to exclude it (NVreg_ExcludedGpus)"))
 }
 
-/// A card reads as not ready wherever the feature is off.
-pub fn confidential_not_ready(device: &DeviceReport) -> Option<Finding> {
+/// Returns a fault if confidential computing is on and the GPU is not in the ready state. The mode is checked first,
+/// because a GPU also reports "not ready" when confidential computing is off.
+pub fn confidential_not_ready(host: &Host, device: &DeviceReport) -> Option<Finding> {
     let is_on = [nvml::CONFIDENTIAL_FEATURE, nvml::CONFIDENTIAL_MULTI_GPU_MODE]
         .iter()
         .any(|&key| device.facts.get(key) > Some(0));
     (is_on && device.facts.get(nvml::CONFIDENTIAL_READY) == Some(0)).then(|| {
         CONFIDENTIAL_NOT_READY
-            .says("confidential computing is on, and the GPUs have not been set ready")
-            .remedy("attest the GPUs, and then set them ready as root: nvidia-smi conf-compute -srs 1")
+            .says("confidential computing is on, and the GPUs are not in the ready state")
+            .remedy(format!("attest the GPUs, then run {}", as_admin(host, "nvidia-smi conf-compute -srs 1")))
     })
 }
 
 fn fabric_not_ready(host: &Host) -> Finding {
-    FABRIC_NOT_READY
-        .says("CUDA says that the system is not ready, as when the NVSwitch fabric is down")
-        .remedy_on_linux(
-            host,
-            "start the fabric manager, of the driver's own version: systemctl start nvidia-fabricmanager",
-        )
+    let found = FABRIC_NOT_READY.says("CUDA says that the system is not ready, as when the NVSwitch fabric is down");
+    let remedy = "run sudo systemctl start nvidia-fabricmanager; the fabric manager's version must match the driver's";
+    found.remedy_on_linux(host, remedy)
 }
 
-/// Whether NVML could not open a card, and not for want of permission.
+/// Returns whether NVML failed to open a GPU because the GPU is lost, needs a reset or returns an unknown error.
 pub fn has_lost_a_gpu(nvml: &BackendReport) -> bool {
     nvml::failed_to_open_a_gpu(nvml) && matches!(nvml.code, Some(GPU_IS_LOST | RESET_REQUIRED | UNKNOWN_ERROR))
 }
 
-pub fn of_cuda(snapshot: &Snapshot, device: &DeviceReport, cuda: &BackendReport) -> Option<Finding> {
+pub fn cuda_error(snapshot: &Snapshot, device: &DeviceReport, cuda: &BackendReport) -> Option<Finding> {
     let host = &snapshot.host;
-    let finding = match cuda.code {
+    Some(match cuda.code {
         Some(DRIVER_MISMATCH | COMPAT_NOT_SUPPORTED) => version_mismatch(host, device, cuda),
         Some(SYSTEM_NOT_READY) => {
-            confidential_not_ready(device).unwrap_or_else(|| fabric_not_ready(host)).because(&cuda.message)
+            confidential_not_ready(host, device).unwrap_or_else(|| fabric_not_ready(host)).because(&cuda.message)
         }
-        // One lost card keeps CUDA from starting on any.
+        // One lost GPU prevents CUDA from starting on all GPUs, so the error says nothing about this device.
         Some(UNKNOWN_ERROR) if snapshot.report(nvml::BACKEND).is_some_and(has_lost_a_gpu) => return None,
         Some(UNKNOWN_ERROR) if device.is_seen_by(nvml::BACKEND) && has_uvm_module(host) => uvm_failed(host, cuda),
         _ => return None,
-    };
-    Some(finding)
+    })
 }
 
-pub fn of_nvml(host: &Host, device: &DeviceReport, report: &BackendReport) -> Option<Finding> {
+pub fn nvml_error(snapshot: &Snapshot, device: &DeviceReport, report: &BackendReport) -> Option<Finding> {
     if report.code == Some(NVML_VERSION_MISMATCH) {
-        return Some(version_mismatch(host, device, report));
+        return Some(version_mismatch(&snapshot.host, device, report));
     }
-    if report.status != Status::Failed || device.is_seen_by(nvml::BACKEND) || !nvml::failed_to_open_a_gpu(report) {
-        return None;
-    }
-    Some(device_failed(host, device).because(&report.message))
+    (report.status == Status::Failed && !device.is_seen_by(nvml::BACKEND) && nvml::failed_to_open_a_gpu(report))
+        .then(|| device_failed(&snapshot.host, device).because(&report.message))
 }
 
 pub fn device_failed(host: &Host, device: &DeviceReport) -> Finding {
     let address = device.address().map_or("this address".into(), |address| address.to_string());
     DEVICE_FAILED
-        .says(format!("the driver cannot open the card at {address}"))
-        .remedy_on_linux(host, "look for an Xid message in dmesg; a GPU that has fallen off the bus needs a reboot")
-        .remedy_on_windows(host, "restart Windows; Event Viewer has what nvlddmkm logged")
+        .says(format!("the driver cannot open the GPU at {address}"))
+        .remedy_on_linux(host, "run sudo dmesg | grep Xid; a GPU that has fallen off the bus needs a reboot")
+        .remedy_on_windows(host, "restart Windows; look for nvlddmkm errors in Event Viewer")
 }
 
 fn version_mismatch(host: &Host, device: &DeviceReport, report: &BackendReport) -> Finding {
@@ -91,19 +87,20 @@ fn version_mismatch(host: &Host, device: &DeviceReport, report: &BackendReport) 
     let version = report.library_version.as_deref().unwrap_or("of another version");
     let library = report.library.as_deref().unwrap_or("the library");
     let remedy = if library.contains("/compat/") {
-        "take the compat folder out of the library path; it does not work with this module or card"
+        "remove the compat directory from the library path; it does not work with this kernel module or GPU"
     } else if host.container {
-        "remove the driver's libraries from the image, so that the host's are used; if they are the host's, reboot it"
+        "remove the driver's libraries from the image to use the host's; if they are the host's, reboot the host"
     } else {
-        "reboot if the driver was just upgraded; otherwise install the libraries of the module's version"
+        "reboot if the driver was just upgraded; otherwise install libraries that match the kernel module's version"
     };
     let summary = format!("the kernel module is {module}, but {library} is {version}");
-    let summary = if host.is_windows() { format!("{library} is not of the driver's version") } else { summary };
+    let summary = if host.is_windows() { format!("{library} does not match the driver's version") } else { summary };
     let found = VERSION_MISMATCH.says(summary).because(&report.message).remedy(remedy);
-    found.remedy_on_windows(host, "restart Windows if the driver was just upgraded; otherwise install it anew")
+    found.remedy_on_windows(host, "restart Windows if the driver was just upgraded; otherwise reinstall the driver")
 }
 
-/// Under WSL, Windows' own driver does that work, and on a Jetson, nvgpu.
+/// Returns whether CUDA uses the `nvidia_uvm` kernel module on this host. Its work is done by the Windows driver under
+/// WSL, and by nvgpu on a Jetson.
 fn has_uvm_module(host: &Host) -> bool {
     host.is_linux() && !host.wsl && !host.tegra
 }
@@ -114,10 +111,10 @@ fn uvm_failed(host: &Host, cuda: &BackendReport) -> Finding {
     match host.access(DeviceNode::NVIDIA_UVM) {
         Some(Access::Missing) => found
             .because(["/dev/nvidia-uvm is missing"])
-            .remedy("load nvidia_uvm and create its node, as root on the host: nvidia-modprobe -u -c 0"),
-        Some(Access::Denied | Access::Blocked | Access::Other(_)) => {
-            found.because(["this process may not open /dev/nvidia-uvm"]).remedy("give it access to /dev/nvidia-uvm")
-        }
+            .remedy("load nvidia_uvm and create its device node on the host: sudo nvidia-modprobe -u -c 0"),
+        Some(Access::Denied | Access::Blocked | Access::Other(_)) => found
+            .because(["this process may not open /dev/nvidia-uvm"])
+            .remedy("give the process access to /dev/nvidia-uvm"),
         Some(Access::Ok) | None => found.remedy(
             "reload the module, with no GPU program running: sudo rmmod nvidia_uvm && sudo modprobe nvidia_uvm",
         ),

@@ -1,7 +1,7 @@
-//! The health checks of NVIDIA's GPUs, from NVML and the kernel log. The numbers are those of `nvml.h`.
+//! The health checks for NVIDIA GPUs, which use NVML and the kernel log. The numeric codes are from `nvml.h`.
 
 use super::findings::FABRIC_NOT_READY;
-use super::xids;
+use super::{reset_advice, xids};
 use crate::backend::kernel::NVIDIA_XIDS;
 use crate::backend::nvml::{self, *};
 use crate::model::{Finding, Key};
@@ -14,13 +14,13 @@ const NOT_SUPPORTED: u32 = 3;
 const NO_PERMISSION: i64 = 4;
 const FUNCTION_NOT_FOUND: i64 = 13;
 const ARGUMENT_VERSION_MISMATCH: i64 = 25;
-/// A GPU's table of retired pages holds 64 at most.
+/// The count at which a GPU's table of retired pages is treated as full. The table holds at most 64 entries.
 const MAX_RETIRED_PAGES: u32 = 63;
 
 pub static CHECKS: HealthChecks = HealthChecks {
     checks: &[
         HealthCheck::new("ecc", &[ECC_UNCORRECTED.info()], |readings| {
-            health::uncorrected_errors(readings, ECC_UNCORRECTED, RESET)
+            health::uncorrected_errors(readings, ECC_UNCORRECTED, &reset(readings))
         }),
         HealthCheck::new(
             "bad_pages",
@@ -54,10 +54,13 @@ pub static CHECKS: HealthChecks = HealthChecks {
     denied_code: Some(NO_PERMISSION),
 };
 
-const RESET: &str = "reset it (nvidia-smi -r) or reboot";
-const REPLACE: &str = "take it out of service, and run the vendor's field diagnostic to have it replaced";
+const REPLACE: &str = "take the GPU out of service, and run the vendor's field diagnostic to have it replaced";
 
-/// Returns the first of these flags that is set, with what it means.
+fn reset(readings: &Readings) -> String {
+    reset_advice(readings.host(), &readings.gpu_argument())
+}
+
+/// Returns the key and the message of the first flag that is set.
 fn first_set(readings: &Readings, flags: &[(Key<u32>, &str)]) -> Option<(Key<u32>, String)> {
     flags.iter().find(|(key, _)| readings.get(*key) > Some(0)).map(|&(key, meaning)| (key, meaning.into()))
 }
@@ -66,26 +69,27 @@ fn bad_pages(readings: &Readings) -> Outcome {
     let failures =
         [(REMAP_FAILED, "remapping a row of its memory failed"), (UNREPAIRABLE_MEMORY, "its memory is beyond repair")];
     let repairs = [
-        (REMAP_PENDING, "a row of its memory is yet to be remapped"),
-        (RETIREMENT_PENDING, "a page of its memory is yet to be retired"),
-        (nvml::REPAIR_PENDING, "a memory channel or a TPC is yet to be repaired"),
+        (REMAP_PENDING, "a row of its memory is waiting to be remapped"),
+        (RETIREMENT_PENDING, "a page of its memory is waiting to be retired"),
+        (nvml::REPAIR_PENDING, "a memory channel or a TPC is waiting to be repaired"),
     ];
     let retired = readings.get(RETIRED_PAGES);
     failures.iter().chain(&repairs).find_map(|(key, _)| readings.get(*key)).or(retired)?;
-    let is_full = retired.filter(|&count| count >= MAX_RETIRED_PAGES);
-    let is_full = is_full
+    let is_full = retired
+        .filter(|&count| count >= MAX_RETIRED_PAGES)
         .map(|count| (RETIRED_PAGES, format!("it has retired {count} pages of memory, and has no room for more")));
     let worn_out = first_set(readings, &failures)
         .or(is_full)
-        .map(|(key, summary)| MEMORY_WORN_OUT.says(summary).because(readings.shown(&key)).remedy(REPLACE));
+        .map(|(key, summary)| MEMORY_WORN_OUT.says(summary).because(readings.evidence(&key)).remedy(REPLACE));
     let pending = first_set(readings, &repairs).map(|(key, summary)| {
-        health::REPAIR_PENDING.says(summary).because(readings.shown(&key)).remedy(format!("when it is idle, {RESET}"))
+        let remedy = format!("when the GPU is idle, {}", reset(readings));
+        health::REPAIR_PENDING.says(summary).because(readings.evidence(&key)).remedy(remedy)
     });
     judged([worn_out, pending])
 }
 
 fn flag(readings: &Readings, key: Key<u32>, finding: Finding) -> Outcome {
-    judged([(readings.get(key)? > 0).then(|| finding.because(readings.shown(&key)))])
+    judged([(readings.get(key)? > 0).then(|| finding.because(readings.evidence(&key)))])
 }
 
 fn sram(readings: &Readings) -> Outcome {
@@ -102,19 +106,20 @@ fn recovery(readings: &Readings) -> Outcome {
     let number = readings.get(RECOVERY_ACTION)?;
     judged([xids::recovery_action(number).map(|(is_a_reset, name)| {
         let remedy = match number {
-            1 | 6 => format!("end its programs, and {RESET}"),
+            1 | 6 => format!("stop the GPU's programs, then {}", reset(readings)),
             2 | 7 => "drain the node, and reboot it".into(),
-            3 => "end the programs that use its links, and check again".into(),
-            4 => format!("let its programs finish, and then {RESET}"),
-            _ => "nvidia-smi -q names the action".into(),
+            3 => "stop the programs that use the GPU's links, and check again".into(),
+            4 => format!("let the GPU's programs finish, then {}", reset(readings)),
+            _ => "nvidia-smi -q shows the recovery action".into(),
         };
         let found =
-            if is_a_reset { RESET_NEEDED } else { RECOVERY_ADVISED }.says(format!("the driver asks for {name}"));
-        found.because(readings.shown(&RECOVERY_ACTION)).remedy(remedy)
+            if is_a_reset { RESET_NEEDED } else { RECOVERY_ADVISED }.says(format!("the driver requests {name}"));
+        found.because(readings.evidence(&RECOVERY_ACTION)).remedy(remedy)
     })])
 }
 
-/// A GPU that is wired to no switch has state 0.
+/// Checks that the GPU has joined its NVSwitch fabric and that the fabric is healthy. The check is skipped in state 0,
+/// which means that the GPU is not connected to a switch.
 fn fabric(readings: &Readings) -> Outcome {
     let state = readings.get(FABRIC_STATE).filter(|&state| state != 0)?;
     let (kind, summary, key) = match (state, readings.get(FABRIC_STATUS), readings.get(FABRIC_HEALTH)) {
@@ -127,51 +132,51 @@ fn fabric(readings: &Readings) -> Outcome {
         (3, Some(0), _) => return judged([]),
         _ => return None,
     };
-    let found = kind.says(summary).because(readings.shown(&key)).remedy("start or restart the fabric manager");
+    let found = kind.says(summary).because(readings.evidence(&key)).remedy("start or restart the fabric manager");
     let on_linux =
-        "start or restart the fabric manager, of the driver's own version: systemctl restart nvidia-fabricmanager";
+        "run sudo systemctl restart nvidia-fabricmanager; the fabric manager's version must match the driver's";
     judged([Some(found.remedy_on_linux(readings.host(), on_linux))])
 }
 
-/// MIG turns a GPU's links off. A GPU with no link up may only lack a bridge, unless the system has switches.
+/// Checks for NVLinks that are down, by comparing the GPU with others of the same model.
+///
+/// The check is skipped in MIG mode, which turns the links off. Having no active link is a fault only on a system with
+/// NVSwitches, because elsewhere the GPU may simply have no NVLink bridge.
 fn nvlinks(readings: &Readings) -> Outcome {
     let own = readings.get(NVLINK_ACTIVE).filter(|_| readings.get(MIG_MODE) != Some(1))?;
-    let remedy = format!("nvidia-smi nvlink -s shows the links; {RESET}, and then reseat the GPU or its bridges");
+    let remedy =
+        format!("nvidia-smi nvlink -s shows the links; {}; then reseat the GPU or its bridges", reset(readings));
     if own == 0 {
-        let peer = readings.of_same_model().find(|peer| peer.get(NVLINK_TO_SWITCH) > Some(0));
+        let peer = readings.same_model_gpus().find(|peer| peer.get(NVLINK_TO_SWITCH) > Some(0));
         let is_in_a_fabric = readings.get(FABRIC_STATE) > Some(0) && readings.get(NVLINK_INACTIVE) > Some(0);
         let evidence = peer.map(|peer| format!("GPU {} is of the same model, and has links to a switch", peer.label()));
-        let evidence = evidence.or_else(|| readings.shown(&FABRIC_STATE).filter(|_| is_in_a_fabric))?;
+        let evidence = evidence.or_else(|| readings.evidence(&FABRIC_STATE).filter(|_| is_in_a_fabric))?;
         let found = ALL_NVLINKS_DOWN.says("none of its NVLinks is up, on a system with NVSwitches");
         return judged([Some(found.because([evidence]).remedy(remedy))]);
     }
     // Some models leave links unused, so an inactive link means nothing without a second GPU to compare with.
-    if readings.get(NVLINK_INACTIVE) > Some(0) && readings.of_same_model().count() == 1 {
+    if readings.get(NVLINK_INACTIVE) > Some(0) && readings.same_model_gpus().count() == 1 {
         return None;
     }
-    let peers = readings.of_same_model().filter_map(|peer| Some((peer.get(NVLINK_ACTIVE)?, peer)));
-    let best = peers.min_by_key(|&(links, _)| std::cmp::Reverse(links)).filter(|&(most, _)| own < most);
-    judged([best.map(|(most, peer)| {
-        SOME_NVLINKS_DOWN
-            .says(format!("only {own} of its NVLinks are up, where its peers have {most}"))
-            .because([format!(
-                "GPU {} is of the same model, and has {} up",
-                peer.label(),
-                counted(most.into(), "link")
-            )])
-            .remedy(remedy)
+    let peers = readings.same_model_gpus().filter_map(|peer| Some((peer.get(NVLINK_ACTIVE)?, peer)));
+    let best = peers.min_by_key(|&(links, _)| std::cmp::Reverse(links)).filter(|&(max, _)| own < max);
+    judged([best.map(|(max, peer)| {
+        let evidence = format!("GPU {} is of the same model, and has {} up", peer.label(), counted(max.into(), "link"));
+        let found = SOME_NVLINKS_DOWN.says(format!("only {own} of its NVLinks are up, where its peers have {max}"));
+        found.because([evidence]).remedy(remedy)
     })])
 }
 
-/// Being idle and being at the power cap are normal. So is `hw_slowdown` alone, which a change of clocks can set.
+/// Checks for throttling by heat or by the power brake. The idle and power cap reasons are normal. `hw_slowdown` alone
+/// is also ignored, because a clock change can set it.
 fn throttling(readings: &Readings) -> Outcome {
     let reasons = readings.get(CLOCKS_EVENT_REASONS)?;
     let has = |reason: &str| reasons.iter().any(|own| own == reason);
     let by_heat = has("hw_thermal_slowdown") || has("sw_thermal_slowdown");
-    health::slowed_down(has("hw_power_brake_slowdown"), by_heat, readings.shown(&CLOCKS_EVENT_REASONS))
+    health::slowed_down(has("hw_power_brake_slowdown"), by_heat, readings.evidence(&CLOCKS_EVENT_REASONS))
 }
 
 fn temperature(readings: &Readings) -> Outcome {
-    let evidence = [TEMPERATURE, SLOWDOWN_TEMPERATURE].into_iter().filter_map(|key| readings.shown(&key));
+    let evidence = [TEMPERATURE, SLOWDOWN_TEMPERATURE].into_iter().filter_map(|key| readings.evidence(&key));
     health::temperature(readings.get(TEMPERATURE)?.into(), readings.get(SLOWDOWN_TEMPERATURE).map(Into::into), evidence)
 }

@@ -1,9 +1,12 @@
-//! MIG. CUDA may list only one slice in a process, and once it lists any, no whole card. Each of those that it leaves
-//! out opens when the mask names it alone.
+//! Multi-Instance GPU (MIG), which splits an NVIDIA GPU into slices.
+//!
+//! CUDA may list only one slice per process, and lists no whole GPU once it lists a slice. CUDA can still open each
+//! omitted device if `CUDA_VISIBLE_DEVICES` names only that device.
 
-use super::visibility;
+use super::{nvidia_smi, visibility};
 use crate::backend::{self, cuda, nvml};
 use crate::model::{BackendReport, DeviceReport, Finding, NO_DEVICE, Snapshot, Status, Vendor, findings, keys};
+use crate::vendor_spec::spec::gpu_argument;
 
 findings! {
     static CAUSES;
@@ -11,8 +14,8 @@ findings! {
     MIG_NOT_CHOSEN = ("mig-not-chosen", Note, "init") reads [nvml::MIG_MODE];
 }
 
-pub fn is_on(card: &DeviceReport) -> bool {
-    card.facts.get(nvml::MIG_MODE).is_some_and(|mode| mode != 0)
+pub fn is_on(gpu: &DeviceReport) -> bool {
+    gpu.facts.get(nvml::MIG_MODE).is_some_and(|mode| mode != 0)
 }
 
 fn is_slice(device: &DeviceReport) -> bool {
@@ -23,50 +26,54 @@ fn has_no_slice(device: &DeviceReport) -> bool {
     is_on(device) && !is_slice(device) && device.subdevices.is_empty()
 }
 
-/// Whether CUDA lists a slice in the place of this device, which NVML shows to be there.
-pub fn is_crowded_out(snapshot: &Snapshot, device: &DeviceReport) -> bool {
+/// Returns whether NVML lists this device, but CUDA omits it and lists a MIG slice instead.
+pub fn is_displaced_by_slice(snapshot: &Snapshot, device: &DeviceReport) -> bool {
     let mut slices = snapshot.gpus_of(Vendor::Nvidia).flat_map(DeviceReport::subdevices);
     !device.is_seen_by(cuda::BACKEND)
         && device.is_seen_by(nvml::BACKEND)
         && slices.any(|slice| slice.is_seen_by(cuda::BACKEND))
 }
 
+/// Returns whether CUDA omits the device because of MIG, but would open it if `CUDA_VISIBLE_DEVICES` named it.
 pub fn opens_when_named(snapshot: &Snapshot, device: &DeviceReport) -> bool {
-    let Some(card) = snapshot.gpus.iter().find(|card| card.index() == device.index()) else { return false };
-    let has_ended_well =
+    let Some(gpu) = snapshot.gpus.iter().find(|gpu| gpu.index() == device.index()) else { return false };
+    let has_finished =
         snapshot.report(cuda::BACKEND).is_some_and(|report| matches!(report.status, Status::Ok | Status::Failed));
-    has_ended_well
-        && is_crowded_out(snapshot, device)
+    has_finished
+        && is_displaced_by_slice(snapshot, device)
         && !has_no_slice(device)
-        && device.leaves().iter().any(|leaf| visibility::surely_allows(snapshot, card, leaf))
+        && device.leaves().iter().any(|leaf| visibility::certainly_allows(snapshot, gpu, leaf))
 }
 
 pub fn why_unlisted(snapshot: &Snapshot, device: &DeviceReport, cuda: &BackendReport) -> Option<Finding> {
-    let finding = match cuda.code {
-        None | Some(NO_DEVICE) if has_no_slice(device) => MIG_EMPTY
-            .says("MIG is on, and the card has no slice")
-            .remedy("create slices with nvidia-smi mig -cgi PROFILE -C, or turn MIG off with nvidia-smi -mig 0"),
+    let command = |arguments| nvidia_smi(&snapshot.host, arguments, &gpu_argument(device));
+    Some(match cuda.code {
+        None | Some(NO_DEVICE) if has_no_slice(device) => {
+            let (create, turn_off) = (command("mig -cgi PROFILE -C"), command("-mig 0"));
+            let found = MIG_EMPTY.says("MIG is on, and the GPU has no slice");
+            found.remedy(format!("create slices with {create}, or turn MIG off with {turn_off}"))
+        }
         None if is_slice(device) || is_on(device) => MIG_NOT_CHOSEN
             .says("CUDA opens another MIG slice in this process")
-            .remedy("name the slice's UUID in CUDA_VISIBLE_DEVICES"),
-        None if is_crowded_out(snapshot, device) => MIG_NOT_CHOSEN
-            .says("CUDA opens a MIG slice in this process, and then no whole card")
-            .remedy("name the card's UUID in CUDA_VISIBLE_DEVICES"),
+            .remedy("set CUDA_VISIBLE_DEVICES to the slice's UUID, which nvidia-smi -L shows"),
+        None if is_displaced_by_slice(snapshot, device) => MIG_NOT_CHOSEN
+            .says("CUDA opens a MIG slice in this process, and therefore no whole GPU")
+            .remedy("set CUDA_VISIBLE_DEVICES to the GPU's UUID, which nvidia-smi -L shows"),
         _ => return None,
-    };
-    Some(finding)
+    })
 }
 
-/// A card in MIG mode offers its freest slice. Slices go together only where CUDA has listed them together.
-pub fn candidates(rows: Vec<&DeviceReport>, wanted: usize) -> Vec<&DeviceReport> {
-    // What is usable, and listed by no runtime, opens when it is named.
-    let cuda_can_open = |row: &&DeviceReport| {
-        row.is_usable() && (row.is_seen_by(cuda::BACKEND) || backend::runtimes_of(row).is_empty())
+/// Returns the devices from which `pick` may choose. A GPU in MIG mode contributes the slice with the most free memory.
+/// Several slices are combined only if CUDA has listed them together, and never with whole GPUs.
+pub fn candidates(gpus: Vec<&DeviceReport>, wanted: usize) -> Vec<&DeviceReport> {
+    // A usable device that no runtime lists is one that CUDA opens when `CUDA_VISIBLE_DEVICES` names it.
+    let cuda_can_open = |gpu: &&DeviceReport| {
+        gpu.is_usable() && (gpu.is_seen_by(cuda::BACKEND) || backend::runtimes_of(gpu).is_empty())
     };
-    let leaves = rows.into_iter().filter_map(|row| {
-        let leaves = row.leaves().iter().filter(cuda_can_open);
+    let leaves = gpus.into_iter().filter_map(|gpu| {
+        let leaves = gpu.leaves().iter().filter(cuda_can_open);
         let leaves = leaves.filter(|leaf| wanted == 1 || !is_slice(leaf) || leaf.is_seen_by(cuda::BACKEND));
-        // Of equals this takes the last, and so in reverse the first.
+        // `max_by_key` returns the last of equal elements, so reverse the order to prefer the first.
         leaves.rev().max_by_key(|leaf| leaf.facts.get(keys::MEMORY_FREE))
     });
     if wanted == 1 {

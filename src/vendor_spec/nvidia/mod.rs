@@ -1,4 +1,4 @@
-//! NVIDIA. A card in MIG mode is cut into slices.
+//! The [`VendorSpec`] for NVIDIA. A GPU in MIG mode is split into subdevices, which gpuq calls slices.
 
 mod code;
 mod findings;
@@ -11,16 +11,16 @@ mod visibility;
 mod xids;
 
 use super::spec::{
-    Checks, Fabric, Interconnect, KernelDriver, NodeAdvice, Runtime, Subdevices, VendorSpec, Visibility,
+    Checks, Fabric, Interconnect, KernelDriver, NodeAdvice, Runtime, Subdevices, VendorSpec, Visibility, as_admin,
 };
 use crate::backend::{cuda, kernel, nvml};
 use crate::model::{
-    Access, BackendReport, DeviceNode, DeviceReport, Missing, NO_DEVICE, PciAddress, Snapshot, Variable, Vendor,
+    Access, BackendReport, DeviceNode, DeviceReport, Host, Missing, NO_DEVICE, PciAddress, Snapshot, Variable, Vendor,
     hardware,
 };
 
 /// NVML's virtualization mode for a GPU that is split into vGPUs.
-const HOST_OF_VGPUS: u32 = 3;
+const VGPU_HOST: u32 = 3;
 
 const VARIABLES: &[Variable] = &[
     visibility::VISIBILITY_VARIABLE,
@@ -72,7 +72,7 @@ pub static SPEC: VendorSpec = VendorSpec {
         gpu_address: |address| address,
         own_address: |_| None,
         numbers: None,
-        check_complete: |_, _| Err(Missing::other("MIG slices need not cover the card")),
+        check_complete: |_, _| Err(Missing::other("MIG slices may not cover the whole GPU")),
         check_whole: |_, _| Ok(()),
     }),
     interconnect: Some(Interconnect {
@@ -87,27 +87,38 @@ pub static SPEC: VendorSpec = VendorSpec {
         module: &[modules::wrong_module],
         hardware: &[],
         loss: &[refusals::lost],
-        runtime: &[findings::of_cuda, mig::why_unlisted],
-        management: &[|snapshot, device, nvml| findings::of_nvml(&snapshot.host, device, nvml)],
-        refusal: &[refusals::of],
+        runtime: &[findings::cuda_error, mig::why_unlisted],
+        management: &[findings::nvml_error],
+        refusal: &[refusals::find_refusal],
         remarks: &[],
     },
 };
 
 const INSTALL_IN_CONTAINER: &str =
     "start the container with --gpus all and the compute capability, which mounts the host's libcuda";
-const INSTALL_ON_HOST: &str = "install the driver's libraries (libcuda1, libnvidia-compute or nvidia-driver-cuda-libs); the toolkit is not needed";
+const INSTALL_ON_HOST: &str = "install the driver's libraries (libcuda1, libnvidia-compute or \
+    nvidia-driver-cuda-libs); the toolkit is not needed";
 
+/// Returns an `nvidia-smi` command that changes one GPU, which needs administrator rights.
+fn nvidia_smi(host: &Host, arguments: &str, gpu: &str) -> String {
+    as_admin(host, &format!("nvidia-smi {arguments} -i {gpu}"))
+}
+
+fn reset_advice(host: &Host, gpu: &str) -> String {
+    format!("reset the GPU with {}, or reboot", nvidia_smi(host, "-r", gpu))
+}
+
+/// Returns whether CUDA started, and omits the GPU only because of MIG or because the GPU hosts vGPUs.
 fn may_omit(snapshot: &Snapshot, gpu: &DeviceReport, cuda: &BackendReport) -> bool {
     let has_nothing_to_open = mig::is_on(gpu) || is_shared_with_guests(gpu);
     let has_started = cuda.library.is_some() && cuda.code.is_none_or(|code| code == NO_DEVICE);
-    has_started && (has_nothing_to_open || mig::is_crowded_out(snapshot, gpu))
+    has_started && (has_nothing_to_open || mig::is_displaced_by_slice(snapshot, gpu))
 }
 
 /// Counts the direct NVLinks between two GPUs, or the links that both have to the NVSwitches if that is more.
 fn nvlinks(from: &DeviceReport, to: &DeviceReport) -> Option<Fabric> {
-    let leads_there = |far_end: &&String| to.address().is_some() && PciAddress::parse(far_end) == to.address();
-    let direct = from.facts.items(nvml::NVLINK_TO_GPUS).iter().filter(leads_there).count();
+    let is_peer = |far_end: &&String| to.address().is_some() && PciAddress::parse(far_end) == to.address();
+    let direct = from.facts.items(nvml::NVLINK_TO_GPUS).iter().filter(is_peer).count();
     let [ours, theirs] = [from, to].map(|gpu| gpu.facts.get(nvml::NVLINK_TO_SWITCH).unwrap_or(0) as usize);
     let links = direct.max(ours.min(theirs));
     (links > 0).then_some(Fabric::NvLinks(links))
@@ -120,18 +131,19 @@ fn is_left_for_display(device: &DeviceReport, working: &DeviceReport) -> bool {
 
 fn is_shared_with_guests(device: &DeviceReport) -> bool {
     let mode = device.facts.get(nvml::VIRTUALIZATION_MODE);
-    mode.map_or(device.facts.has(&kernel::VIRTUAL_FUNCTIONS), |mode| mode == HOST_OF_VGPUS)
+    mode.map_or(device.facts.has(&kernel::VIRTUAL_FUNCTIONS), |mode| mode == VGPU_HOST)
 }
 
 fn node_advice(device: &DeviceReport) -> NodeAdvice {
     let (container_flags, on_a_host) = match is_jetson(device) {
-        true => ("--runtime nvidia", "look in dmesg for why nvgpu made no node"),
-        false => ("--gpus all", "create the nodes as root: nvidia-modprobe -u -c 0, or run nvidia-smi once"),
+        true => ("--runtime nvidia", "run sudo dmesg to see why nvgpu created no device node"),
+        false => ("--gpus all", "create the nodes with sudo nvidia-modprobe -u -c 0, or run nvidia-smi once"),
     };
     NodeAdvice { container_flags, on_a_host }
 }
 
-/// From Thor on, a Jetson's GPU is on the bus, and is like any other card.
+/// Returns whether the GPU is a Jetson GPU that is not on the PCI bus. Starting with Thor, a Jetson's GPU is a PCI
+/// device and is treated like any other GPU.
 fn is_jetson(device: &DeviceReport) -> bool {
     device.facts.has(&kernel::PLATFORM_DEVICE)
 }
@@ -144,12 +156,12 @@ mod tests {
     use crate::testing::facts;
 
     #[test]
-    fn two_cards_share_as_many_links_as_the_one_with_fewer_has_to_the_switches() {
-        let card = |links: u32| DeviceReport {
+    fn links_through_switches_are_the_minimum_of_both_gpus() {
+        let gpu = |links: u32| DeviceReport {
             facts: facts(json!({nvml::NVLINK_TO_SWITCH.name(): links})),
             subdevices: Vec::new(),
         };
-        assert_eq!(nvlinks(&card(18), &card(12)), Some(Fabric::NvLinks(12)));
-        assert_eq!(nvlinks(&card(0), &card(18)), None);
+        assert_eq!(nvlinks(&gpu(18), &gpu(12)), Some(Fabric::NvLinks(12)));
+        assert_eq!(nvlinks(&gpu(0), &gpu(18)), None);
     }
 }

@@ -1,4 +1,5 @@
-//! Which of NVIDIA's kernel modules can drive which chips. Device IDs rise with the generations.
+//! Checks whether the loaded NVIDIA kernel module supports a GPU's chip. The chip's generation is derived from its PCI
+//! device ID, because newer generations have higher IDs.
 
 use crate::backend::kernel;
 use crate::model::{DeviceReport, Finding, findings, keys};
@@ -20,25 +21,26 @@ pub fn wrong_module(device: &DeviceReport) -> Option<Finding> {
     let finding = match (device.facts.text(kernel::NVIDIA_MODULE), last_branch(id)) {
         (_, Some(last)) if branch > Some(last) => WRONG_MODULE
             .says(format!("driver {} no longer supports this chip", loaded.unwrap_or_default()))
-            .remedy(format!("install the proprietary module of a driver that does, from branch {last} at the latest")),
+            .remedy(format!("install the proprietary kernel module from driver branch {last} or earlier")),
         (Some("open"), _) if id < FIRST_TURING => WRONG_MODULE
-            .says("the open kernel module is loaded, and it drives no chip before Turing")
-            .remedy("install the driver's proprietary module in its place, and reboot"),
+            .says("the open kernel module is loaded, and it supports only Turing and later chips")
+            .remedy("install the driver's proprietary module instead, and reboot"),
         (Some("proprietary"), _) if id >= FIRST_BLACKWELL || GRACE_HOPPER.contains(&id) => WRONG_MODULE
             .says("the proprietary kernel module is loaded, and this chip needs the open one")
-            .remedy("install the open kernel module (nvidia-open) in its place, and reboot"),
+            .remedy("install the open kernel module (nvidia-open) instead, and reboot"),
         _ => return None,
     };
     Some(finding.because([format!("its device ID is {id:#06x}")]))
 }
 
-/// Whether `device` is of an earlier chip than `other`. The models of one chip differ only in an ID's last seven bits.
+/// Returns whether `device` has an older chip than `other`. The device IDs of one chip differ only in the low 7 bits.
 pub fn is_older(device: &DeviceReport, other: &DeviceReport) -> bool {
     let chip = |gpu: &DeviceReport| gpu.facts.get(keys::DEVICE_ID).map(|id| id >> 7);
     chip(device).zip(chip(other)).is_some_and(|(own, others)| own < others)
 }
 
-/// The last branch of the driver for a chip that today's has dropped. Kepler's IDs lie among Fermi's.
+/// Returns the last driver branch that supports a chip, or `None` if current drivers still support it. Kepler (branch
+/// 470) is matched first, because its device IDs lie among Fermi's.
 fn last_branch(id: u32) -> Option<u32> {
     match id {
         0x0fc0..=0x103f | 0x1180..=0x11ff | 0x1280..=0x12ff => Some(470),

@@ -1,4 +1,4 @@
-//! How `pick` names NVIDIA GPUs in `CUDA_VISIBLE_DEVICES`.
+//! Builds the value of `CUDA_VISIBLE_DEVICES` that selects the NVIDIA GPUs which `pick` chose.
 
 use super::visibility::{ORDER, VISIBILITY_VARIABLE, digits};
 use super::{mig, refusals};
@@ -6,40 +6,42 @@ use crate::backend::{cuda, kernel, nvml};
 use crate::model::{DeviceReport, Key, Snapshot, Vendor, keys};
 use crate::vendor_spec::spec::{Assignments, joined};
 
-/// By index in PCI order wherever that is certain, because launchers such as DeepSpeed's accept only numbers, and
-/// otherwise by UUID. A Jetson's GPU goes by CUDA's own index.
-pub fn assignments_for(snapshot: &Snapshot, rows: &[&DeviceReport]) -> Option<Assignments> {
-    let mask = snapshot.host.variable(VISIBILITY_VARIABLE);
-    let by = |key: Key<u32>| joined(rows.iter().map(|row| row.facts.get(key).map(|index| index.to_string())));
+/// Returns the environment variables that make CUDA open exactly these GPUs.
+///
+/// GPUs are named by index in PCI order if those indices are certain, because launchers such as DeepSpeed's accept only
+/// numbers. Otherwise GPUs are named by UUID. A Jetson's GPU is named by its CUDA index.
+pub fn assignments_for(snapshot: &Snapshot, gpus: &[&DeviceReport]) -> Option<Assignments> {
+    let value = snapshot.host.variable(VISIBILITY_VARIABLE);
+    let by = |key: Key<u32>| joined(gpus.iter().map(|gpu| gpu.facts.get(key).map(|index| index.to_string())));
     if snapshot.host.tegra
-        && mask.is_none()
-        && rows.iter().all(|row| row.address().is_none())
+        && value.is_none()
+        && gpus.iter().all(|gpu| gpu.address().is_none())
         && let Some(indices) = by(cuda::INDEX)
     {
         return Some(vec![(VISIBILITY_VARIABLE, indices)]);
     }
-    // The user who wrote UUIDs may start the command where the indices differ, as in a container.
-    let has_uuids = mask.is_some_and(|mask| digits(mask.split(',').next().unwrap_or(mask)).is_some());
+    // If the variable already has UUIDs, keep using them: the command may run where indices differ, as in a container.
+    let has_uuids = value.is_some_and(|value| digits(value.split(',').next().unwrap_or(value)).is_some());
     match by(nvml::INDEX).filter(|_| !has_uuids && are_indices_certain(snapshot)) {
         Some(indices) => Some(vec![(VISIBILITY_VARIABLE, indices), (ORDER, "PCI_BUS_ID".into())]),
-        None => Some(vec![(VISIBILITY_VARIABLE, joined(rows.iter().map(|row| row.facts.get(keys::UUID)))?)]),
+        None => Some(vec![(VISIBILITY_VARIABLE, joined(gpus.iter().map(|gpu| gpu.facts.get(keys::UUID)))?)]),
     }
 }
 
-/// Whether CUDA in PCI order numbers the GPUs as NVML does, which PyTorch, vLLM and DeepSpeed also assume.
+/// Returns whether CUDA in PCI order numbers the GPUs as NVML does, which PyTorch, vLLM and DeepSpeed also assume.
 ///
-/// CUDA skips a GPU that it cannot open, MIG changes what it counts, and an MPS client counts within its server's GPUs.
+/// The numbers can differ because CUDA skips a GPU that it cannot open, MIG changes which devices CUDA counts, and an
+/// MPS client counts only the GPUs of its MPS server.
 fn are_indices_certain(snapshot: &Snapshot) -> bool {
-    let is_counted_alike = |(position, card): (u32, &DeviceReport)| {
-        card.facts.get(nvml::INDEX) == Some(position)
-            && (card.is_seen_by(cuda::BACKEND) || card.is_hidden())
-            && card.subdevices.is_empty()
-            && !mig::is_on(card)
-            && card.facts.get(cuda::MPS_ENABLED).is_none_or(|is_client| is_client == 0)
-            && refusals::lost(snapshot, card).is_none()
+    let has_same_index = |(position, gpu): (u32, &DeviceReport)| {
+        gpu.facts.get(nvml::INDEX) == Some(position)
+            && (gpu.is_seen_by(cuda::BACKEND) || gpu.is_hidden())
+            && gpu.subdevices.is_empty()
+            && !mig::is_on(gpu)
+            && gpu.facts.get(cuda::MPS_ENABLED).is_none_or(|is_client| is_client == 0)
+            && refusals::lost(snapshot, gpu).is_none()
     };
     let has_fallen_off =
-        |card: &DeviceReport| card.vendor() == Vendor::Nvidia && card.facts.get(kernel::RESPONDS) == Some(false);
-    (0..).zip(snapshot.gpus_of(Vendor::Nvidia)).all(is_counted_alike)
-        && !snapshot.unreachable.iter().any(has_fallen_off)
+        |gpu: &DeviceReport| gpu.vendor() == Vendor::Nvidia && gpu.facts.get(kernel::RESPONDS) == Some(false);
+    (0..).zip(snapshot.gpus_of(Vendor::Nvidia)).all(has_same_index) && !snapshot.unreachable.iter().any(has_fallen_off)
 }

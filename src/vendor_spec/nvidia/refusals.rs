@@ -1,25 +1,27 @@
-//! Why a program cannot run on a card, even one that CUDA lists.
+//! Findings that explain why a program cannot run on an NVIDIA GPU, even if CUDA lists the GPU: the GPU is lost, its
+//! compute mode forbids the program, or creating a context fails.
 
 use super::findings::{
     GPU_IS_LOST, RESET_REQUIRED, UNKNOWN_ERROR, confidential_not_ready, device_failed, has_lost_a_gpu,
 };
-use super::{mig, modules};
+use super::{mig, modules, nvidia_smi, reset_advice};
 use crate::backend::{cuda, nvml};
-use crate::model::{DeviceReport, Finding, Missing, Snapshot, findings};
+use crate::model::{DeviceReport, Finding, Host, Missing, Snapshot, findings};
+use crate::vendor_spec::spec::gpu_argument;
 
-// CUDA and NVML number the compute modes alike.
+// CUDA and NVML use the same numbers for the compute modes.
 const EXCLUSIVE_THREAD: u32 = 1;
 const PROHIBITED: u32 = 2;
 const EXCLUSIVE_PROCESS: u32 = 3;
 
 const CUDA_DEVICE_UNAVAILABLE: i64 = 46;
 const CUDA_OUT_OF_MEMORY: i64 = 2;
-/// The virtualisation mode of a guest's share of a card.
+/// NVML's virtualization mode for a vGPU inside a virtual machine.
 const VGPU: u32 = 2;
 
 findings! {
     static CAUSES;
-    // NVML answers some calls from what it remembers. The temperature has to come from the card.
+    // NVML answers some calls from a cache. Reading the temperature needs the hardware, so it reveals a lost GPU.
     DEVICE_LOST = ("device-lost", Fault, "init") reads [nvml::TEMPERATURE];
     COMPUTE_PROHIBITED = ("compute-prohibited", Fault, "init") reads [cuda::COMPUTE_MODE, nvml::COMPUTE_MODE];
     EXCLUSIVE_IN_USE = ("exclusive-in-use", Note, "init")
@@ -27,62 +29,66 @@ findings! {
     CONTEXT_REFUSED = ("context-refused", Fault, "init") reads [cuda::MEM_INFO_TOTAL, nvml::VIRTUALIZATION_MODE];
 }
 
-pub fn of(snapshot: &Snapshot, device: &DeviceReport) -> Option<Finding> {
-    // A slice is lost with its card.
-    let card = snapshot.parent_gpu(device);
-    lost(snapshot, card).or_else(|| if device.is_hidden() { None } else { closed(card, device) })
+pub fn find_refusal(snapshot: &Snapshot, device: &DeviceReport) -> Option<Finding> {
+    // A MIG slice is lost if its parent GPU is lost.
+    let gpu = snapshot.parent_gpu(device);
+    lost(snapshot, gpu).or_else(|| if device.is_hidden() { None } else { context_problem(&snapshot.host, gpu, device) })
 }
 
-pub fn lost(snapshot: &Snapshot, card: &DeviceReport) -> Option<Finding> {
+pub fn lost(snapshot: &Snapshot, gpu: &DeviceReport) -> Option<Finding> {
     if let Some(report) = snapshot.report(nvml::BACKEND)
         && has_lost_a_gpu(report)
-        && !card.is_seen_by(nvml::BACKEND)
-        && modules::wrong_module(card).is_none()
+        && !gpu.is_seen_by(nvml::BACKEND)
+        && modules::wrong_module(gpu).is_none()
     {
-        return Some(device_failed(&snapshot.host, card).because(&report.message));
+        return Some(device_failed(&snapshot.host, gpu).because(&report.message));
     }
-    // One call can give an unknown error for a reason of its own.
+    // A single call can return an unknown error for an unrelated reason, so two calls must return that error.
     let is_unknown_error =
-        |key| matches!(card.facts.fact(key), Some(Err(reason)) if reason.code() == Some(UNKNOWN_ERROR));
+        |key| matches!(gpu.facts.fact(key), Some(Err(reason)) if reason.code() == Some(UNKNOWN_ERROR));
     let is_silent = is_unknown_error(nvml::TEMPERATURE.info()) && is_unknown_error(nvml::MEMORY_TOTAL.info());
-    let of_nvml = card.facts.iter().filter(|(key, _)| key.backend() == Some(nvml::BACKEND));
+    let nvml_facts = gpu.facts.iter().filter(|(key, _)| key.backend() == Some(nvml::BACKEND));
     let (reason, summary) =
-        of_nvml.filter_map(|(_, fact)| fact.as_ref().err()).find_map(|reason| match reason.failed_call()? {
-            (_, GPU_IS_LOST) => Some((reason, "the driver has lost the card")),
-            (_, RESET_REQUIRED) => Some((reason, "the driver says that the card needs a reset")),
-            (_, UNKNOWN_ERROR) if is_silent => Some((reason, "the card does not answer the driver")),
+        nvml_facts.filter_map(|(_, fact)| fact.as_ref().err()).find_map(|reason| match reason.failed_call()? {
+            (_, GPU_IS_LOST) => Some((reason, "the driver has lost the GPU")),
+            (_, RESET_REQUIRED) => Some((reason, "the driver reports that the GPU needs a reset")),
+            (_, UNKNOWN_ERROR) if is_silent => Some((reason, "the GPU does not respond to the driver")),
             _ => None,
         })?;
-    let found = DEVICE_LOST.says(summary).because([reason.to_string()]).remedy("reset the card, or reboot");
-    Some(found.remedy_on_linux(&snapshot.host, "look for an Xid message in dmesg; then nvidia-smi -r, or a reboot"))
+    let found = DEVICE_LOST.says(summary).because([reason.to_string()]).remedy("reset the GPU, or reboot");
+    let reset = reset_advice(&snapshot.host, &gpu_argument(gpu));
+    Some(found.remedy_on_linux(&snapshot.host, format!("run sudo dmesg | grep Xid to see why; then {reset}")))
 }
 
-/// By the attempt to make a context if there was one, and otherwise by the compute mode.
-fn closed(card: &DeviceReport, device: &DeviceReport) -> Option<Finding> {
-    let context = device.facts.reading(cuda::MEM_INFO_TOTAL);
-    if let Some(Ok(_)) = context {
-        return None;
-    }
-    let reason = context.and_then(Result::err);
-    let code = reason.as_ref().and_then(Missing::failed_call).filter(|(call, _)| *call == cuda::OPEN_CONTEXT);
-    let code = code.map(|(_, code)| code);
+/// Returns the reason why a CUDA context cannot be created on the device. Uses the result of gpuq's own attempt to
+/// create one, if there was an attempt, and otherwise the compute mode.
+fn context_problem(host: &Host, gpu: &DeviceReport, device: &DeviceReport) -> Option<Finding> {
+    let reason = match device.facts.reading(cuda::MEM_INFO_TOTAL) {
+        Some(Ok(_)) => return None,
+        context => context.and_then(Result::err),
+    };
+    let call = reason.as_ref().and_then(Missing::failed_call);
+    let code = call.filter(|(call, _)| *call == cuda::OPEN_CONTEXT).map(|(_, code)| code);
     let evidence = reason.as_ref().filter(|_| code.is_some()).map(Missing::to_string);
 
-    let of_cuda = device.facts.get(cuda::COMPUTE_MODE).and_then(|mode| mode.try_into().ok());
-    let found = match of_cuda.or(card.facts.get(nvml::COMPUTE_MODE)) {
+    let cuda_mode = device.facts.get(cuda::COMPUTE_MODE).and_then(|mode| mode.try_into().ok());
+    let found = match cuda_mode.or(gpu.facts.get(nvml::COMPUTE_MODE)) {
         Some(PROHIBITED) => COMPUTE_PROHIBITED
-            .says("its compute mode is prohibited, in which no program can use it")
-            .remedy("set the compute mode as an administrator: nvidia-smi -c DEFAULT"),
+            .says("its compute mode is prohibited, so no program can use it")
+            .remedy(format!("set the compute mode with {}", nvidia_smi(host, "-c DEFAULT", &gpu_argument(gpu)))),
         Some(EXCLUSIVE_THREAD | EXCLUSIVE_PROCESS) if is_held(device) || code == Some(CUDA_DEVICE_UNAVAILABLE) => {
             EXCLUSIVE_IN_USE.says("its compute mode is exclusive, and another process holds it")
         }
-        _ => confidential_not_ready(card).or_else(|| Some(context_refused(card, code?)))?,
+        _ => confidential_not_ready(host, gpu).or_else(|| Some(context_refused(gpu, code?)))?,
     };
     Some(found.because(evidence))
 }
 
-/// An MPS server holds the card so that its clients can share it. From CUDA 12.3 the driver says whether this process
-/// would be one. A MIG card's count does not say which slice is held.
+/// Returns whether another process occupies a GPU that is in an exclusive compute mode.
+///
+/// An MPS server does not count, because its clients share the GPU. Since CUDA 12.3, the driver reports whether this
+/// process would be an MPS client. In MIG mode the result is false, because the process count does not show which slice
+/// is in use.
 fn is_held(device: &DeviceReport) -> bool {
     let is_a_client = device.facts.get(cuda::MPS_ENABLED).map(|flag| flag != 0);
     let is_shared = is_a_client.or(device.facts.get(nvml::HAS_MPS_SERVER)) == Some(true);
@@ -91,9 +97,9 @@ fn is_held(device: &DeviceReport) -> bool {
 
 fn context_refused(device: &DeviceReport, code: i64) -> Finding {
     let remedy = match device.facts.get(nvml::VIRTUALIZATION_MODE) {
-        _ if code == CUDA_OUT_OF_MEMORY => "free some of its memory; gpuq status shows who has it",
-        Some(VGPU) => "a vGPU needs a licence, and a profile that allows CUDA: see nvidia-smi -q",
-        _ => "nvidia-smi -q shows the card's state, and a vGPU's licence",
+        _ if code == CUDA_OUT_OF_MEMORY => "free some GPU memory; gpuq status shows the processes that use it",
+        Some(VGPU) => "a vGPU needs a license, and a profile that allows CUDA: see nvidia-smi -q",
+        _ => "nvidia-smi -q shows the GPU's state, and a vGPU's license",
     };
-    CONTEXT_REFUSED.says("CUDA lists it, but refuses a context on it").remedy(remedy)
+    CONTEXT_REFUSED.says("CUDA lists it, but cannot create a context on it").remedy(remedy)
 }

@@ -1,4 +1,5 @@
-//! `CUDA_VISIBLE_DEVICES`, as driver 580 reads it: indices, or else the starts of UUIDs, up to the first bad entry.
+//! Parses `CUDA_VISIBLE_DEVICES` as driver 580 does, and determines which devices it hides. The value is a list of
+//! either indices or UUID prefixes, and CUDA stops at the first invalid entry.
 
 use std::collections::HashSet;
 
@@ -12,20 +13,21 @@ const UUID_DIGITS: usize = 32;
 #[derive(PartialEq)]
 enum Entry {
     Index(usize),
-    /// Bare hex digits: all of them where the device is known, else those that were typed.
+    /// The hex digits of a UUID, without dashes: the full UUID if the device is known, and otherwise the typed prefix.
     Uuid(String),
 }
 
-/// CUDA takes either prefix for any device, skips dashes, and ignores what follows a whole UUID.
+/// Returns the hex digits of a UUID entry, in lowercase. CUDA accepts both `GPU-` and `MIG-` for any device, skips
+/// dashes, and ignores any text after a complete UUID.
 pub fn digits(entry: &str) -> Option<String> {
-    // Old drivers name a slice by its card and two numbers, as in MIG-GPU-…/1/0.
-    let of_slice = entry.strip_prefix("MIG-GPU-").filter(|rest| rest.contains('/'));
-    let rest = of_slice.or(entry.strip_prefix("GPU-")).or(entry.strip_prefix("MIG-"))?;
+    // Old drivers name a MIG slice by its GPU's UUID and two numbers, as in MIG-GPU-…/1/0.
+    let old_slice_name = entry.strip_prefix("MIG-GPU-").filter(|rest| rest.contains('/'));
+    let rest = old_slice_name.or(entry.strip_prefix("GPU-")).or(entry.strip_prefix("MIG-"))?;
     let digits: String = rest.chars().filter(|&c| c != '-').take(UUID_DIGITS).collect();
     (!digits.is_empty() && digits.chars().all(|c| c.is_ascii_hexdigit())).then(|| digits.to_lowercase())
 }
 
-/// As C's `atoi` reads it, but that there must be a digit.
+/// Parses an index entry like C's `atoi`, except that at least one digit is required.
 fn index(entry: &str) -> Option<usize> {
     let entry = entry.trim_ascii_start();
     let unsigned = entry.strip_prefix(['+', '-']).unwrap_or(entry);
@@ -33,71 +35,75 @@ fn index(entry: &str) -> Option<usize> {
     (number == 0 || !entry.starts_with('-')).then_some(number)
 }
 
-fn digits_of(device: &DeviceReport) -> Option<String> {
+fn uuid_digits(device: &DeviceReport) -> Option<String> {
     digits(device.facts.text(keys::UUID)?)
 }
 
-/// A device whose UUID is unknown could be any.
-fn may_have(device: &DeviceReport, start: &str) -> bool {
-    digits_of(device).is_none_or(|digits| digits.starts_with(start))
+/// Returns whether the device's UUID may start with these digits. An unknown UUID matches every prefix.
+fn uuid_may_start_with(device: &DeviceReport, start: &str) -> bool {
+    uuid_digits(device).is_none_or(|digits| digits.starts_with(start))
 }
 
-/// The entries that CUDA takes. It takes none if one is repeated.
-fn entries(mask: &str, snapshot: &Snapshot) -> Vec<Entry> {
-    let cards = snapshot.gpus_of(Vendor::Nvidia);
-    let by_index = |entry| index(entry).filter(|&index| index < cards.clone().count()).map(Entry::Index);
+/// Returns the entries that CUDA accepts. If the list contains a duplicate, CUDA accepts none.
+fn entries(value: &str, snapshot: &Snapshot) -> Vec<Entry> {
+    let gpus = snapshot.gpus_of(Vendor::Nvidia);
+    let by_index = |entry| index(entry).filter(|&index| index < gpus.clone().count()).map(Entry::Index);
     let by_uuid = |entry| {
         let start = digits(entry)?;
-        let devices = cards.clone().flat_map(DeviceReport::with_subdevices);
-        let matches: Vec<_> = devices.filter(|device| may_have(device, &start)).map(digits_of).collect();
+        let devices = gpus.clone().flat_map(DeviceReport::with_subdevices);
+        let matches: Vec<_> = devices.filter(|device| uuid_may_start_with(device, &start)).map(uuid_digits).collect();
         match &matches[..] {
             [Some(whole)] => Some(Entry::Uuid(whole.clone())),
             _ => matches.contains(&None).then_some(Entry::Uuid(start)),
         }
     };
-    // The first entry decides which kind all must be.
-    let has_uuids = mask.starts_with("GPU-") || mask.starts_with("MIG-");
+    // The first entry decides whether all entries must be UUIDs or indices.
+    let has_uuids = value.starts_with("GPU-") || value.starts_with("MIG-");
     let entries: Vec<_> =
-        mask.split(',').map_while(|entry| if has_uuids { by_uuid(entry) } else { by_index(entry) }).collect();
-    let has_repeats = (1..entries.len()).any(|later| entries[..later].contains(&entries[later]));
-    if has_repeats && !mask.contains('/') { Vec::new() } else { entries }
+        value.split(',').map_while(|entry| if has_uuids { by_uuid(entry) } else { by_index(entry) }).collect();
+    let has_repeats = (1..entries.len()).any(|position| entries[..position].contains(&entries[position]));
+    if has_repeats && !value.contains('/') { Vec::new() } else { entries }
 }
 
-/// CUDA's order is its own, so an index tells which card it means only once CUDA has listed all that it was given,
-/// or where that order is known to be the bus's.
-pub fn hides(snapshot: &Snapshot, card: &DeviceReport, leaf: &DeviceReport) -> bool {
-    let Some(mask) = snapshot.host.variable(VISIBILITY_VARIABLE) else { return false };
-    let entries = entries(mask, snapshot);
+/// Returns whether `CUDA_VISIBLE_DEVICES` hides `leaf`, an unlisted device that is `gpu` or one of its MIG slices.
+///
+/// CUDA has its own device order. An index therefore rules out a GPU only if CUDA has listed as many devices as the
+/// variable names, or if CUDA's order is known to be the PCI bus order.
+pub fn hides(snapshot: &Snapshot, gpu: &DeviceReport, leaf: &DeviceReport) -> bool {
+    let Some(value) = snapshot.host.variable(VISIBILITY_VARIABLE) else { return false };
+    let entries = entries(value, snapshot);
     let has_listed_all = snapshot.report(cuda::BACKEND).map_or(0, |report| report.device_count()) >= entries.len();
     let position =
-        position_on_bus(snapshot, card).filter(|_| !snapshot.was_asked(cuda::BACKEND) && counts_in_bus_order(snapshot));
+        position_on_bus(snapshot, gpu).filter(|_| !snapshot.was_asked(cuda::BACKEND) && counts_in_bus_order(snapshot));
     entries.iter().all(|entry| match entry {
         Entry::Index(index) => has_listed_all || position.is_some_and(|position| position != *index),
-        Entry::Uuid(start) => !may_have(leaf, start) && !may_have(card, start),
+        Entry::Uuid(start) => !uuid_may_start_with(leaf, start) && !uuid_may_start_with(gpu, start),
     })
 }
 
-fn position_on_bus(snapshot: &Snapshot, card: &DeviceReport) -> Option<usize> {
-    snapshot.gpus_of(Vendor::Nvidia).position(|other| other.index() == card.index())
+fn position_on_bus(snapshot: &Snapshot, gpu: &DeviceReport) -> Option<usize> {
+    snapshot.gpus_of(Vendor::Nvidia).position(|other| other.index() == gpu.index())
 }
 
-/// CUDA puts the fastest card first, and equal ones in the order of the bus. MIG changes what it counts.
+/// Returns whether CUDA's indices are known to follow the PCI bus order. By default, CUDA puts the fastest GPU first
+/// and sorts equal GPUs by bus. MIG changes which devices CUDA counts.
 fn counts_in_bus_order(snapshot: &Snapshot) -> bool {
-    let cards = snapshot.gpus_of(Vendor::Nvidia);
+    let gpus = snapshot.gpus_of(Vendor::Nvidia);
     let models: HashSet<_> =
-        cards.clone().map(|card| (card.facts.get(keys::DEVICE_ID), card.facts.text(nvml::NAME))).collect();
-    let is_whole = |card: &DeviceReport| card.is_seen_by(nvml::BACKEND) && card.facts.get(nvml::MIG_MODE) != Some(1);
-    cards.clone().all(is_whole) && (models.len() == 1 || snapshot.host.variable(ORDER) == Some("PCI_BUS_ID"))
+        gpus.clone().map(|gpu| (gpu.facts.get(keys::DEVICE_ID), gpu.facts.text(nvml::NAME))).collect();
+    let is_whole = |gpu: &DeviceReport| gpu.is_seen_by(nvml::BACKEND) && gpu.facts.get(nvml::MIG_MODE) != Some(1);
+    gpus.clone().all(is_whole) && (models.len() == 1 || snapshot.host.variable(ORDER) == Some("PCI_BUS_ID"))
 }
 
-/// Whether the mask, if there is one, is known to name the device. A job must not be led to a GPU that it was not given.
-pub fn surely_allows(snapshot: &Snapshot, card: &DeviceReport, leaf: &DeviceReport) -> bool {
-    let Some(mask) = snapshot.host.variable(VISIBILITY_VARIABLE) else { return true };
-    let (entries, cards) = (entries(mask, snapshot), snapshot.gpus_of(Vendor::Nvidia));
-    let position = position_on_bus(snapshot, card);
+/// Returns whether `CUDA_VISIBLE_DEVICES` is unset or is certain to include the device. In case of doubt the result is
+/// false, so that a job is never directed to a GPU that was not assigned to it.
+pub fn certainly_allows(snapshot: &Snapshot, gpu: &DeviceReport, leaf: &DeviceReport) -> bool {
+    let Some(value) = snapshot.host.variable(VISIBILITY_VARIABLE) else { return true };
+    let (entries, gpus) = (entries(value, snapshot), snapshot.gpus_of(Vendor::Nvidia));
+    let position = position_on_bus(snapshot, gpu);
     let is_in_bus_order = snapshot.host.variable(ORDER) == Some("PCI_BUS_ID");
     entries.iter().any(|entry| match entry {
-        Entry::Index(index) => entries.len() == cards.clone().count() || (is_in_bus_order && position == Some(*index)),
-        Entry::Uuid(whole) => digits_of(leaf).as_ref() == Some(whole),
+        Entry::Index(index) => entries.len() == gpus.clone().count() || (is_in_bus_order && position == Some(*index)),
+        Entry::Uuid(whole) => uuid_digits(leaf).as_ref() == Some(whole),
     })
 }

@@ -1,4 +1,5 @@
-//! What each Xid in the kernel log means for a GPU, by the immediate action in NVIDIA's Xid catalogue.
+//! Turns the Xid errors in the kernel log into health findings. The severity of each Xid follows its "immediate action"
+//! in NVIDIA's Xid catalog.
 
 use crate::backend::kernel::NVIDIA_XIDS;
 use crate::backend::nvml::RECOVERY_ACTION;
@@ -9,15 +10,16 @@ use crate::vendor_spec::health::{Outcome, Readings, XID_FAULT, XID_WARNING, coun
 enum Action {
     /// The GPU or the node must be reset.
     Reset,
-    /// The same, but only if the line says that the error is fatal.
+    /// A reset is needed only if the log line says that the error is fatal.
     ResetIfFatal,
-    /// The line names the action.
+    /// The log line itself names the recovery action.
     Named,
     /// The hardware needs attention, and a reset does not help.
     Inspect,
 }
 
-/// The catalogue says to ignore the other Xids or to restart the program, as for 13, 31, 43, 45, 63 and 94.
+/// The Xids that indicate a GPU problem. For the others, such as 13, 31, 43, 45, 63 and 94, NVIDIA's catalog says to
+/// ignore the error or to restart the program.
 #[rustfmt::skip]
 const XIDS: &[(u32, Action, &str)] = &[
     (46, Action::Reset, "the GPU stopped processing"),
@@ -30,7 +32,7 @@ const XIDS: &[(u32, Action, &str)] = &[
     (95, Action::Reset, "an uncontained memory error"),
     (109, Action::Reset, "a context switch timed out"),
     (110, Action::Reset, "a security fault"),
-    (119, Action::Reset, "its GSP firmware did not answer"),
+    (119, Action::Reset, "its GSP firmware did not respond"),
     (120, Action::Reset, "an error in its GSP firmware"),
     (136, Action::Reset, "NVLink training failed"),
     (140, Action::Reset, "an unrecovered memory error"),
@@ -44,13 +46,14 @@ const XIDS: &[(u32, Action, &str)] = &[
     (149, Action::ResetIfFatal, "a fatal NVLink error (NETIR)"),
     (150, Action::ResetIfFatal, "a fatal NVLink error (MSE)"),
     (151, Action::Reset, "an encryption key could not be rotated"),
-    (154, Action::Named, "the driver asked for"),
+    (154, Action::Named, "the driver requested"),
     (155, Action::Reset, "an NVLink error that software detected"),
     (156, Action::Reset, "a hardware resource was retired"),
     (158, Action::Reset, "a fatal timeout"),
 ];
 
-/// Returns whether one of NVML's recovery actions is a reset, and its name. Action 0 is none.
+/// Returns whether an NVML recovery action involves a reset or reboot, and the action's description. Returns `None` for
+/// action 0, which means that no recovery is needed.
 pub fn recovery_action(number: u32) -> Option<(bool, String)> {
     Some(match number {
         0 => return None,
@@ -67,7 +70,8 @@ pub fn judge(readings: &Readings) -> Outcome {
     Some(readings.get(NVIDIA_XIDS)?.iter().filter_map(|record| finding(record, has_recovered)).collect())
 }
 
-/// The log does not record a reset. So only NVML, or a new load of the driver, can show that one has followed.
+/// Returns the finding for one logged Xid. `has_recovered` means that NVML requests no recovery action, which lowers a
+/// fault to a warning. The kernel log does not record resets, so only NVML or a driver reload shows that one happened.
 fn finding(record: &Record, has_recovered: bool) -> Option<Finding> {
     let &(number, action, meaning) = XIDS.iter().find(|(number, ..)| record.field("xid") == Some(*number))?;
     let (needs_reset, meaning) = match (action, record.field::<bool>("fatal")) {

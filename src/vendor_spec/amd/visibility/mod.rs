@@ -1,25 +1,29 @@
-//! What AMD's two layers of masks leave. ROCr's applies first, and HIP's then counts within what that leaves.
+//! Determines which AMD GPUs the visibility variables hide, and how to set the variables to select GPUs.
+//!
+//! There are two layers. ROCr, the runtime below HIP, applies `ROCR_VISIBLE_DEVICES` first. The indices in
+//! `HIP_VISIBLE_DEVICES` then refer to the GPUs that remain.
 
 mod syntax;
 mod windows;
 
 use syntax::Uuids;
 
+use super::{hip_version, major_minor};
 use crate::backend::{hip, kernel, opencl};
 use crate::model::{Access, DeviceReport, Facts, Host, Snapshot, Status, Variable, Vendor, keys};
 use crate::vendor_spec::spec::{Assignments, joined, opened};
 
 pub const ROCR: Variable = Variable("ROCR_VISIBLE_DEVICES");
 pub const HIP: Variable = Variable("HIP_VISIBLE_DEVICES");
-/// HIP reads this one when its own is not set.
+/// HIP reads this variable if `HIP_VISIBLE_DEVICES` is not set.
 pub const CUDA: Variable = Variable("CUDA_VISIBLE_DEVICES");
-/// AMD's OpenCL driver reads this one in place of HIP's two. HIP ignores it.
+/// AMD's OpenCL driver reads this variable instead of the two that HIP reads. HIP ignores this variable.
 pub const ORDINAL: Variable = Variable("GPU_DEVICE_ORDINAL");
 
 const FIRST_HIP_TO_READ_UUIDS: (u32, u32) = (6, 2);
-const AMDS_OPENCL_PLATFORM: &str = "AMD Accelerated Parallel Processing";
+const AMD_OPENCL_PLATFORM: &str = "AMD Accelerated Parallel Processing";
 
-/// One of KFD's GPUs, which is a card or a partition.
+/// A GPU node of KFD, the kernel's compute driver. A node is a whole GPU or a partition.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 struct Node<'a> {
     gpu_index: u32,
@@ -37,19 +41,19 @@ impl<'a> Node<'a> {
     }
 }
 
-/// What ROCr's mask leaves, in its order.
+/// Returns the nodes that are visible under `ROCR_VISIBLE_DEVICES`, in the order in which ROCr lists them.
 fn after_rocr<'a>(devices: impl Iterator<Item = &'a Facts>, host: &Host) -> Vec<Node<'a>> {
     let mut nodes: Vec<Node> = devices.filter_map(Node::of).collect();
     nodes.sort_unstable();
     nodes.dedup();
-    let Some(mask) = host.variable(ROCR) else { return nodes };
-    syntax::of_rocr(mask, &unique_ids(&nodes)).into_iter().map(|position| nodes[position]).collect()
+    let Some(value) = host.variable(ROCR) else { return nodes };
+    syntax::parse_rocr(value, &unique_ids(&nodes)).into_iter().map(|position| nodes[position]).collect()
 }
 
-/// What the mask of a runtime above ROCr leaves, in its order.
-fn after_runtime<'a>(mask: Option<&str>, nodes: &[Node<'a>], uuids: Uuids) -> Vec<Node<'a>> {
-    let Some(mask) = mask else { return nodes.into() };
-    syntax::of_hip(mask, &unique_ids(nodes), uuids).into_iter().map(|position| nodes[position]).collect()
+/// Returns the nodes that are visible under `value`, the visibility variable of HIP or OpenCL, in the variable's order.
+fn after_runtime<'a>(value: Option<&str>, nodes: &[Node<'a>], uuids: Uuids) -> Vec<Node<'a>> {
+    let Some(value) = value else { return nodes.into() };
+    syntax::parse_hip(value, &unique_ids(nodes), uuids).into_iter().map(|position| nodes[position]).collect()
 }
 
 fn unique_ids<'a>(nodes: &[Node<'a>]) -> Vec<Option<&'a str>> {
@@ -60,14 +64,14 @@ fn hip_variable(host: &Host) -> Variable {
     if host.variable(HIP).is_some_and(syntax::is_set_for_hip) { HIP } else { CUDA }
 }
 
-/// KFD's index of each GPU that a HIP before 6.2 should list, in its order.
+/// Returns the KFD GPU index of each device that HIP before 6.2 is expected to list, in HIP's order.
 pub fn order_of_old_hip<'a>(devices: impl Iterator<Item = &'a Facts>, host: &Host) -> Vec<u32> {
-    let nodes = after_runtime(host.variable(hip_variable(host)), &after_rocr(devices, host), Uuids::AreMistakes);
+    let nodes = after_runtime(host.variable(hip_variable(host)), &after_rocr(devices, host), Uuids::Rejected);
     nodes.iter().map(|node| node.gpu_index).collect()
 }
 
-fn is_unmasked(host: &Host) -> bool {
-    [ROCR, HIP, CUDA].iter().all(|&mask| host.variable(mask).is_none())
+fn has_no_visibility_variable(host: &Host) -> bool {
+    [ROCR, HIP, CUDA].iter().all(|&variable| host.variable(variable).is_none())
 }
 
 fn leaves(snapshot: &Snapshot) -> impl Iterator<Item = &DeviceReport> {
@@ -87,36 +91,33 @@ pub fn hidden_by(snapshot: &Snapshot, leaf: &DeviceReport) -> Option<Variable> {
     if !nodes.contains(&node) {
         return Some(ROCR);
     }
-    if lacks_hip && has_amds_opencl(snapshot) {
-        return (!after_runtime(host.variable(ORDINAL), &nodes, Uuids::AreRead).contains(&node)).then_some(ORDINAL);
+    if lacks_hip && has_amd_opencl(snapshot) {
+        return (!after_runtime(host.variable(ORDINAL), &nodes, Uuids::Accepted).contains(&node)).then_some(ORDINAL);
     }
     let variable = hip_variable(host);
-    let mask = host.variable(variable)?;
-    let uuids = uuids_to_hip(snapshot);
-    let counted = counted_by_hip(snapshot, mask, nodes, uuids);
-    (counted.contains(&node) && !after_runtime(Some(mask), &counted, uuids).contains(&node)).then_some(variable)
+    let value = host.variable(variable)?;
+    let uuids = hip_uuid_support(snapshot);
+    let counted = counted_by_hip(snapshot, value, nodes, uuids);
+    (counted.contains(&node) && !after_runtime(Some(value), &counted, uuids).contains(&node)).then_some(variable)
 }
 
-fn has_amds_opencl(snapshot: &Snapshot) -> bool {
+fn has_amd_opencl(snapshot: &Snapshot) -> bool {
     let mut platforms = snapshot.reports(opencl::BACKEND).flat_map(|report| &report.drivers);
-    platforms.any(|platform| platform.name.as_deref() == Some(AMDS_OPENCL_PLATFORM))
+    platforms.any(|platform| platform.name.as_deref() == Some(AMD_OPENCL_PLATFORM))
 }
 
-/// A HIP of unknown version is taken for a recent one.
-fn uuids_to_hip(snapshot: &Snapshot) -> Uuids {
-    let release = || {
-        let report = snapshot.report(hip::BACKEND)?;
-        let version = report.drivers.first().and_then(|driver| driver.version.as_ref());
-        let mut numbers = version.or(report.library_version.as_ref())?.split('.').map(|number| number.parse().ok());
-        Some((numbers.next()??, numbers.next()??))
-    };
-    if release().is_some_and(|release| release < FIRST_HIP_TO_READ_UUIDS) { Uuids::AreMistakes } else { Uuids::AreRead }
+/// Returns whether HIP accepts UUIDs in its visibility variable. A HIP of unknown version is assumed to be recent.
+fn hip_uuid_support(snapshot: &Snapshot) -> Uuids {
+    let release = snapshot.report(hip::BACKEND).and_then(hip_version).and_then(major_minor);
+    if release.is_some_and(|release| release < FIRST_HIP_TO_READ_UUIDS) { Uuids::Rejected } else { Uuids::Accepted }
 }
 
-/// ROCr drops a chip that it does not know after its own mask, and so HIP's does not count it. Nothing says which chips
-/// those are, so this drops the fewest that explain what HIP lists.
-fn counted_by_hip<'a>(snapshot: &Snapshot, mask: &str, nodes: Vec<Node<'a>>, uuids: Uuids) -> Vec<Node<'a>> {
-    /// This bounds the search. No real machine has so many kinds of chip.
+/// Returns the nodes that the indices in HIP's visibility variable refer to.
+///
+/// ROCr drops unsupported chips after it applies its own variable, so HIP does not count them. Nothing reports which
+/// chips were dropped, so this function finds the smallest set of dropped chips that explains the devices HIP lists.
+fn counted_by_hip<'a>(snapshot: &Snapshot, value: &str, nodes: Vec<Node<'a>>, uuids: Uuids) -> Vec<Node<'a>> {
+    /// The limit on the search over all subsets of chips. No real machine has this many different chips.
     const MAX_CHIPS: usize = 8;
     let in_hip = |leaf: &&DeviceReport| leaf.is_seen_by(hip::BACKEND);
     let listed: Vec<Node> = leaves(snapshot).filter(in_hip).filter_map(|leaf| Node::of(&leaf.facts)).collect();
@@ -124,7 +125,7 @@ fn counted_by_hip<'a>(snapshot: &Snapshot, mask: &str, nodes: Vec<Node<'a>>, uui
     suspects.retain(|&chip| listed.iter().all(|node| node.chip != chip));
     suspects.sort_unstable();
     suspects.dedup();
-    // A HIP that lists nothing may have failed for any reason.
+    // If HIP lists no device, it may have failed for any reason, so nothing can be inferred.
     if listed.is_empty() || suspects.len() > MAX_CHIPS {
         return nodes;
     }
@@ -134,55 +135,59 @@ fn counted_by_hip<'a>(snapshot: &Snapshot, mask: &str, nodes: Vec<Node<'a>>, uui
         nodes.iter().copied().filter(|node| !is_dropped(node)).collect()
     };
     let explains = |counted: &Vec<Node>| {
-        let left = after_runtime(Some(mask), counted, uuids);
-        left.len() == listed.len() && left.iter().all(|node| listed.contains(node))
+        let visible = after_runtime(Some(value), counted, uuids);
+        visible.len() == listed.len() && visible.iter().all(|node| listed.contains(node))
     };
     let mut choices: Vec<u32> = (0..1 << suspects.len()).collect();
     choices.sort_by_key(|bits| bits.count_ones());
     choices.into_iter().map(without).find(explains).unwrap_or(nodes)
 }
 
-/// What a program's own HIP would open of the row, where the machine has none: KFD's nodes that no mask hides.
-pub fn open_without_hip<'a>(snapshot: &Snapshot, row: &'a DeviceReport) -> Vec<&'a DeviceReport> {
-    // Vulkan brings a card within reach without KFD's node.
+/// Returns the GPU, or those of its partitions, that a program with a bundled HIP would open on a machine without HIP.
+/// These are the accessible KFD nodes that no visibility variable hides.
+pub fn open_without_hip<'a>(snapshot: &Snapshot, gpu: &'a DeviceReport) -> Vec<&'a DeviceReport> {
+    // Check /dev/kfd separately, because a GPU also counts as accessible if only Vulkan can open it.
     let has_kfd = snapshot.host.access("/dev/kfd").is_none_or(|access| *access == Access::Ok);
     let lacks_hip = *snapshot.status(hip::BACKEND) == Status::NotInstalled;
     let is_open = |leaf: &&DeviceReport| leaf.facts.has(&kernel::KFD_NODE) && leaf.is_reachable() && !leaf.is_hidden();
-    row.leaves().iter().filter(|_| lacks_hip && has_kfd).filter(is_open).collect()
+    gpu.leaves().iter().filter(|_| lacks_hip && has_kfd).filter(is_open).collect()
 }
 
-/// ROCr's variable names the GPUs. The others would stack on it, and so are made to leave them all.
+/// Returns the environment variables that make HIP open exactly these GPUs.
 ///
-/// HIP's variable is always set, because Ray refuses ROCr's alone. vLLM refuses a CUDA variable that differs from HIP's,
-/// unless it is empty.
-pub fn assignments_for(snapshot: &Snapshot, rows: &[&DeviceReport]) -> Option<Assignments> {
+/// `ROCR_VISIBLE_DEVICES` selects the GPUs. The other variables filter that selection again, so they are set to keep
+/// all of it. `HIP_VISIBLE_DEVICES` is always set, because Ray rejects ROCr's variable without it. vLLM rejects a
+/// `CUDA_VISIBLE_DEVICES` that differs from HIP's variable, unless it is empty.
+pub fn assignments_for(snapshot: &Snapshot, gpus: &[&DeviceReport]) -> Option<Assignments> {
     if snapshot.host.is_windows() {
-        return windows::assignments_for(snapshot, rows, HIP, hip_variable(&snapshot.host));
+        return windows::assignments_for(snapshot, gpus, hip_variable(&snapshot.host));
     }
-    let mut devices = opened(rows, hip::BACKEND);
-    devices.extend(rows.iter().flat_map(|row| open_without_hip(snapshot, row)));
+    let mut devices = opened(gpus, hip::BACKEND);
+    devices.extend(gpus.iter().flat_map(|gpu| open_without_hip(snapshot, gpu)));
     let mut assignments = vec![(ROCR, joined(devices.iter().map(|device| rocr_entry(snapshot, device)))?)];
-    let all_that_is_left = joined((0..devices.len()).map(|index| Some(index.to_string())))?;
-    assignments.push((HIP, all_that_is_left.clone()));
+    let all_indices = joined((0..devices.len()).map(|index| Some(index.to_string())))?;
+    assignments.push((HIP, all_indices.clone()));
     if let Some(present) = snapshot.host.variable(CUDA) {
-        // The same numbers must not give the command NVIDIA GPUs that the variable hides now.
+        // CUDA reads this variable too. Set it to empty if the new indices would expose NVIDIA GPUs that are hidden
+        // now.
         let would_reveal = snapshot.gpus_of(Vendor::Nvidia).next().is_some()
-            && !all_that_is_left.split(',').all(|index| present.split(',').any(|entry| entry == index));
-        assignments.push((CUDA, if would_reveal { String::new() } else { all_that_is_left.clone() }));
+            && !all_indices.split(',').all(|index| present.split(',').any(|entry| entry == index));
+        assignments.push((CUDA, if would_reveal { String::new() } else { all_indices.clone() }));
     }
     if snapshot.host.variable(ORDINAL).is_some() {
-        assignments.push((ORDINAL, all_that_is_left));
+        assignments.push((ORDINAL, all_indices));
     }
     Some(assignments)
 }
 
-/// By UUID where that will do. Partitions share their card's, and some cards have none.
+/// Returns the device's entry for `ROCR_VISIBLE_DEVICES`: its UUID if that is unique, and otherwise its index.
+/// Partitions share the UUID of their GPU, and some GPUs have no UUID.
 fn rocr_entry(snapshot: &Snapshot, device: &DeviceReport) -> Option<String> {
     if let (Some(uuid), None) = (device.facts.text(keys::UUID), device.subindex())
-        && snapshot.gpus.iter().filter(|row| row.facts.text(keys::UUID) == Some(uuid)).count() == 1
+        && snapshot.gpus.iter().filter(|gpu| gpu.facts.text(keys::UUID) == Some(uuid)).count() == 1
     {
         return Some(uuid.into());
     }
-    let of_hip = device.facts.get(hip::INDEX).filter(|_| is_unmasked(&snapshot.host));
-    device.facts.get(kernel::KFD_GPU_INDEX).or(of_hip).map(|index| index.to_string())
+    let hip_index = device.facts.get(hip::INDEX).filter(|_| has_no_visibility_variable(&snapshot.host));
+    device.facts.get(kernel::KFD_GPU_INDEX).or(hip_index).map(|index| index.to_string())
 }

@@ -1,57 +1,56 @@
-//! HIP's mask on Windows, as CLR's `parseRequestedDeviceList` reads it. There is no ROCr under it, and it is a set that
-//! reorders nothing.
+//! `HIP_VISIBLE_DEVICES` on Windows, as `parseRequestedDeviceList` in AMD's CLR parses it. Windows has no ROCr layer,
+//! and the variable only filters the GPUs without reordering them.
 
+use super::HIP;
 use crate::backend::hip;
 use crate::model::{BackendReport, DeviceReport, NO_DEVICE, Snapshot, Status, Variable, Vendor};
 use crate::vendor_spec::spec::{Assignments, joined};
 
-/// The entries before the first mistake, each once. One that names a UUID has no index.
-fn entries(mask: &str, cards: usize) -> Vec<Option<usize>> {
+/// Returns the indices before the first invalid entry, without duplicates. A UUID entry is returned as `None`.
+fn entries(value: &str, gpu_count: usize) -> Vec<Option<usize>> {
     let read = |entry: &str| match entry.parse::<usize>() {
         _ if entry.starts_with("GPU-") => Some(None),
-        Ok(index) if index < cards && !entry.starts_with('+') => Some(Some(index)),
+        Ok(index) if index < gpu_count && !entry.starts_with('+') => Some(Some(index)),
         _ => None,
     };
     let mut entries = Vec::new();
-    for entry in mask.trim_matches('"').split(',').filter(|entry| !entry.is_empty()).map_while(read) {
+    for entry in value.trim_matches('"').split(',').filter(|entry| !entry.is_empty()).map_while(read) {
         entries.extend((entry.is_none() || !entries.contains(&entry)).then_some(entry));
     }
     entries
 }
 
-/// Nothing tells which card an index means, so a card is hidden only once HIP has listed all that it was given.
+/// Returns whether the variable is what hides the GPUs that HIP does not list. gpuq cannot detect which GPU an index
+/// refers to, so this is true only if HIP lists exactly as many GPUs as the variable has entries.
 pub fn hides(snapshot: &Snapshot, variable: Variable) -> bool {
     let has_answered = |report: &&BackendReport| {
         report.library.is_some() && report.code.map_or(report.call.is_none(), |code| code == NO_DEVICE)
     };
     let listed = snapshot.report(hip::BACKEND).filter(has_answered).map(BackendReport::device_count);
-    let given = snapshot.host.variable(variable).map(|mask| entries(mask, snapshot.gpus_of(Vendor::Amd).count()).len());
+    let given =
+        snapshot.host.variable(variable).map(|value| entries(value, snapshot.gpus_of(Vendor::Amd).count()).len());
     given.is_some() && listed == given
 }
 
-/// `own` is HIP's own variable, which overrules `in_force`. The mask also counts the cards that HIP then drops, so with
-/// such a card there is no telling which index is whose.
-pub fn assignments_for(
-    snapshot: &Snapshot,
-    rows: &[&DeviceReport],
-    own: Variable,
-    in_force: Variable,
-) -> Option<Assignments> {
-    let listed = snapshot
-        .report(hip::BACKEND)
-        .filter(|report| report.status == Status::Ok || report.call.is_none())?
-        .device_count();
+/// Returns the value of `HIP_VISIBLE_DEVICES` that selects these GPUs. `active_variable` is the variable that HIP reads
+/// now, which the new value overrides.
+///
+/// The indices also count the GPUs that HIP later drops. If there is such a GPU, gpuq cannot map indices to GPUs, and
+/// can only select all the listed GPUs.
+pub fn assignments_for(snapshot: &Snapshot, gpus: &[&DeviceReport], active_variable: Variable) -> Option<Assignments> {
+    let report = snapshot.report(hip::BACKEND).filter(|report| report.status == Status::Ok || report.call.is_none())?;
+    let listed = report.device_count();
     if snapshot.gpus_of(Vendor::Amd).any(|gpu| !gpu.is_seen_by(hip::BACKEND) && !gpu.is_hidden()) {
-        // If all that HIP lists was chosen, every index can be named, because HIP will drop the others again.
+        // If all the listed GPUs were chosen, naming every index is safe, because HIP drops the other GPUs again.
         let every = (0..snapshot.gpus_of(Vendor::Amd).count()).map(|index| Some(index.to_string()));
-        let value = snapshot.host.variable(in_force).map(Into::into).or_else(|| joined(every))?;
-        return (rows.len() == listed).then(|| vec![(own, value)]);
+        let value = snapshot.host.variable(active_variable).map(Into::into).or_else(|| joined(every))?;
+        return (gpus.len() == listed).then(|| vec![(HIP, value)]);
     }
-    let mut indices: Vec<usize> = match snapshot.host.variable(in_force) {
-        Some(mask) => entries(mask, usize::MAX).into_iter().take(listed).collect::<Option<_>>()?,
+    let mut indices: Vec<usize> = match snapshot.host.variable(active_variable) {
+        Some(value) => entries(value, usize::MAX).into_iter().take(listed).collect::<Option<_>>()?,
         None => (0..listed).collect(),
     };
     indices.sort_unstable();
-    let entry = |row: &&DeviceReport| Some(indices.get(row.facts.get(hip::INDEX)? as usize)?.to_string());
-    Some(vec![(own, joined(rows.iter().map(entry))?)])
+    let entry = |gpu: &&DeviceReport| Some(indices.get(gpu.facts.get(hip::INDEX)? as usize)?.to_string());
+    Some(vec![(HIP, joined(gpus.iter().map(entry))?)])
 }
