@@ -1,4 +1,4 @@
-//! Making one vendor call, and reading what C hands back.
+//! Helpers for calling a function of a vendor's C library, and for converting its results and error codes.
 
 use std::cell::OnceCell;
 use std::ffi::c_char;
@@ -20,11 +20,11 @@ enum Cause {
     NoSymbol,
     NotOffered,
     Returned { code: i64, meaning: Option<&'static str> },
-    Claims(i64),
+    ImplausibleCount(i64),
 }
 
 impl CallError {
-    /// For an extension that the driver does not advertise.
+    /// Returns the error for an extension that the driver does not advertise.
     pub fn not_offered(extension: &'static str) -> CallError {
         CallError { call: extension, cause: Cause::NotOffered }
     }
@@ -43,7 +43,7 @@ impl From<CallError> for Missing {
         match cause {
             Cause::NoSymbol => Missing::library_lacks(call),
             Cause::NotOffered => Missing::driver_lacks(call),
-            Cause::Claims(count) => Missing::other(format!("{call} claims a count of {count}, beyond belief")),
+            Cause::ImplausibleCount(count) => Missing::other(format!("{call} reports an implausible count of {count}")),
             Cause::Returned { code, meaning } => Missing::call_failed(call, code, meaning),
         }
     }
@@ -53,17 +53,18 @@ impl From<CallError> for Failure {
     fn from(error: CallError) -> Failure {
         let kind = match error.cause {
             Cause::NoSymbol => FailureKind::Incomplete,
-            Cause::Claims(_) => FailureKind::Implausible,
+            Cause::ImplausibleCount(_) => FailureKind::Implausible,
             Cause::NotOffered | Cause::Returned { .. } => FailureKind::Error,
         };
         Failure { kind, message: Missing::from(error).to_string(), call: Some(error.call.into()), code: error.code() }
     }
 }
 
-/// Announces each call of one library, and turns its status into an [`Outcome`].
+/// Calls the functions of one library. Each call is reported to the parent process first, so that a crash or a hang can
+/// be attributed to it, and its status code is converted to an [`Outcome`].
 pub struct Caller<'a> {
     pub reporter: &'a Reporter,
-    /// What the library's commonest error codes mean.
+    /// Descriptions of the library's most common error codes.
     pub meanings: &'static [(i64, &'static str)],
 }
 
@@ -74,19 +75,14 @@ impl Caller<'_> {
         self.judge(call, invoke(function))
     }
 
-    /// For a status that a call gives in a struct.
-    pub fn judge(&self, call: &'static str, status: i64) -> Outcome<()> {
-        match status {
-            0 => Ok(()),
-            code => {
-                let meaning = self.meanings.iter().find(|known| known.0 == code).map(|known| known.1);
-                Err(CallError { call, cause: Cause::Returned { code, meaning } })
-            }
-        }
+    /// Converts a status code to an [`Outcome`]. Call this directly for a status that the library returns in a struct.
+    pub fn judge(&self, call: &'static str, code: i64) -> Outcome<()> {
+        let meaning = self.meanings.iter().find(|known| known.0 == code).map(|known| known.1);
+        if code == 0 { Ok(()) } else { Err(CallError { call, cause: Cause::Returned { code, meaning } }) }
     }
 }
 
-/// Calls a function of `$api.library` through `$api.caller`. The caller of the macro supplies the `unsafe`.
+/// Calls a function of `$api.library` through `$api.caller`. The macro must be used in an `unsafe` block.
 macro_rules! call {
     ($api:expr, $function:ident($($argument:expr),*)) => {
         $api.caller.invoke(stringify!($function), $api.library.$function.as_ref().ok(), |function| {
@@ -96,24 +92,24 @@ macro_rules! call {
 }
 pub(super) use call;
 
-/// Runs a call that answers through a pointer.
-pub fn filled<T>(mut answer: T, call: impl FnOnce(&mut T) -> Outcome<()>) -> Outcome<T> {
-    call(&mut answer).map(|()| answer)
+/// Runs a call that writes its result to an output parameter, and returns that result.
+pub fn filled<T>(mut result: T, call: impl FnOnce(&mut T) -> Outcome<()>) -> Outcome<T> {
+    call(&mut result).map(|()| result)
 }
 
-/// Makes a call only the first time, for an answer that several rows share.
-pub fn once<T, E: Clone>(answer: &OnceCell<Result<T, E>>, call: impl FnOnce() -> Result<T, E>) -> Result<&T, E> {
-    answer.get_or_init(call).as_ref().map_err(Clone::clone)
+/// Makes a call the first time, and returns the cached result afterwards. This is for a result that several keys share.
+pub fn once<T, E: Clone>(result: &OnceCell<Result<T, E>>, call: impl FnOnce() -> Result<T, E>) -> Result<&T, E> {
+    result.get_or_init(call).as_ref().map_err(Clone::clone)
 }
 
-/// A runtime's answer on a device's memory, in bytes.
+/// A device's free and total memory in bytes, as a runtime reports them.
 #[derive(Clone, Copy, Default)]
 pub struct Memory<T> {
     pub free: T,
     pub total: T,
 }
 
-/// The runtime's other devices, by whether this one can access their memory.
+/// The indices of a runtime's other devices, split by whether this device can access their memory (peer-to-peer).
 #[derive(Clone, Default)]
 pub struct Peers {
     pub accessible: Vec<u32>,
@@ -135,17 +131,19 @@ impl Peers {
     }
 }
 
-/// A count that is safe to allocate and loop for.
-pub fn plausible(call: &'static str, count: impl Into<i64>, most: u32) -> Outcome<u32> {
+/// Returns a count that a library reported, or an error if it is negative or above `max`. The result is safe to use as
+/// an allocation size or a loop bound.
+pub fn plausible(call: &'static str, count: impl Into<i64>, max: u32) -> Outcome<u32> {
     let count = count.into();
-    u32::try_from(count).ok().filter(|&count| count <= most).ok_or(CallError { call, cause: Cause::Claims(count) })
+    let error = CallError { call, cause: Cause::ImplausibleCount(count) };
+    u32::try_from(count).ok().filter(|&count| count <= max).ok_or(error)
 }
 
 pub fn device_count(call: &'static str, count: impl Into<i64>) -> Outcome<u32> {
     plausible(call, count, MAX_DEVICES)
 }
 
-/// A fixed-size C string, which may lack its NUL or not be UTF-8.
+/// Converts a fixed-size C string, which may lack its terminating NUL or contain invalid UTF-8.
 pub fn text(characters: &[c_char]) -> String {
     text_of_bytes(&bytes(characters))
 }
@@ -154,18 +152,19 @@ pub fn text_of_bytes(bytes: &[u8]) -> String {
     String::from_utf8_lossy(bytes.split(|&byte| byte == 0).next().unwrap_or_default()).into_owned()
 }
 
-/// `c_char` is signed on x86-64 and unsigned on aarch64.
+/// Converts C characters to bytes. `c_char` is signed on x86-64 and unsigned on aarch64.
 pub fn bytes(characters: &[c_char]) -> Vec<u8> {
     characters.iter().map(|character| character.to_ne_bytes()[0]).collect()
 }
 
-/// In the 8-4-4-4-12 form, from byte 0.
+/// Formats bytes as a UUID in the 8-4-4-4-12 form, starting with byte 0.
 pub fn uuid_text(bytes: &[u8]) -> String {
     let digits = |(position, byte)| format!("{}{byte:02x}", if matches!(position, 4 | 6 | 8 | 10) { "-" } else { "" });
     bytes.iter().enumerate().map(digits).collect()
 }
 
-/// The names of the set bits, from bit 0. An unknown bit is kept, in hex.
+/// Returns the names of the bits that are set, where `names[0]` is the name of bit 0. A bit with no name is given in
+/// hexadecimal.
 pub fn flag_names(flags: impl Into<u64>, names: &[&str]) -> Vec<String> {
     let flags = flags.into();
     let name = |bit: usize| names.get(bit).map_or_else(|| format!("{:#x}", 1u64 << bit), |name| (*name).into());

@@ -1,11 +1,11 @@
-//! Functions for [`Row::display`](crate::model::row::Row::display) that more than one key uses.
+//! Value formatters that more than one key passes to [`Row::display`](crate::model::row::Row::display).
 
 /// Returns the name at the number's position in the list.
 pub fn one_of(number: i128, names: &[&str]) -> Option<String> {
     Some((*names.get(usize::try_from(number).ok()?)?).into())
 }
 
-/// CUDA, HIP and NVML use the same numbers for the compute modes.
+/// Returns the name of a compute mode. CUDA, HIP and NVML use the same numbers for the modes.
 pub fn compute_mode(number: i128) -> Option<String> {
     one_of(number, &["default (shared)", "exclusive to a thread", "prohibited", "exclusive to a process"])
 }
@@ -18,12 +18,13 @@ pub fn negative_is_unknown(number: i128) -> Option<String> {
     (number < 0).then(|| "not known".into())
 }
 
-/// Unpacks Intel's IP version into architecture, release and revision.
+/// Formats an Intel GPU's packed IP version as `architecture.release.revision`, followed by the raw value.
 pub fn ip_version(number: i128) -> Option<String> {
-    (number >> 22 > 0).then(|| format!("{}.{}.{} ({number:#010x})", number >> 22, number >> 14 & 255, number & 63))
+    let version = u64::try_from(number).ok().filter(|version| version >> 22 > 0)?;
+    Some(format!("{} ({version:#010x})", super::intel_figures::dotted(version)))
 }
 
-/// Shows a PCI class code as `lspci -nn` does.
+/// Formats a PCI class code as `lspci -nn` does.
 pub fn pci_class(code: i128) -> Option<String> {
     let name = match code >> 8 {
         0x0300 => "VGA controller",

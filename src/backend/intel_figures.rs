@@ -1,27 +1,32 @@
-//! Intel's Level Zero and OpenCL drivers are built from one source, and so some figures mislead in both alike.
+//! Corrections for values from Intel's Level Zero and OpenCL drivers. Both drivers are built from the same source code,
+//! so they report the same misleading values.
 
 use crate::model::rule::{Derived, known, unknown};
 
-/// The driver keeps back a share of a card's memory. That has differed between releases, so it cannot be added back.
+/// Returns the reason why the total memory is unknown: the driver reports only the usable part. The reserved fraction
+/// differs between driver releases, so the total cannot be calculated.
 pub fn share_of_memory(usable: u64) -> Derived<u64> {
-    unknown(format!("the driver gives only the usable share, {} MiB", usable >> 20))
+    unknown(format!("the driver reports only the usable memory, {} MiB", usable >> 20))
 }
 
-/// Where the kernel does not describe the cache, the driver gives 1 KiB for each tile.
+/// Returns the cache size, unless it is a placeholder. If the kernel does not describe the cache, the driver reports 1
+/// KiB for each tile.
 pub fn cache(size: u64) -> Derived<u64> {
     const MAX_PLACEHOLDER_BYTES: u64 = 4 << 10;
-    if size > MAX_PLACEHOLDER_BYTES { known(size) } else { unknown("the driver gives only a placeholder") }
+    if size > MAX_PLACEHOLDER_BYTES { known(size) } else { unknown("the driver reports only a placeholder") }
 }
 
-/// The driver's count of EUs in a core is a maximum, and some chips have a few fused off.
-pub fn cores(eus: u64, most_per_core: u64) -> Derived<u64> {
-    match eus.checked_rem(most_per_core).filter(|_| eus > 0)? {
-        0 => known(eus / most_per_core),
-        _ => unknown(format!("its {eus} EUs are spread unevenly over its cores")),
+/// Returns the number of cores, if the execution units (EUs) divide evenly among them. The driver reports only the
+/// maximum number of EUs per core, and some chips have a few EUs disabled.
+pub fn cores(eus: u64, max_eus_per_core: u64) -> Derived<u64> {
+    match eus.checked_rem(max_eus_per_core).filter(|_| eus > 0)? {
+        0 => known(eus / max_eus_per_core),
+        _ => unknown(format!("the GPU's {eus} EUs are spread unevenly over its cores")),
     }
 }
 
-/// The architecture is in the top 10 of 32 bits, the release in the next 8, and the revision in the lowest 6.
+/// Formats an Intel GPU's IP version as `architecture.release.revision`. The architecture is in the top 10 of the 32
+/// bits, the release in the next 8, and the revision in the lowest 6.
 pub fn dotted(ip_version: u64) -> String {
     format!("{}.{}.{}", ip_version >> 22, (ip_version >> 14) & 255, ip_version & 63)
 }

@@ -1,4 +1,4 @@
-//! Choosing and loading a source's library.
+//! Finds and loads a backend's shared library.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -9,24 +9,26 @@ use super::spec::BackendSpec;
 use crate::model::Rejected;
 use crate::os::{self, LibraryNames};
 
-/// What a snapshot names as the call that failed, when a library did not load.
-const LOADING: &str = "dlopen";
+/// The name that a snapshot records as the failed call when a library cannot be loaded.
+const LOAD_CALL: &str = "dlopen";
 
-/// The first candidate that loads. A file that the user or an installed driver names is the only candidate.
+/// Tries each candidate library in order, and returns the first that loads. If the user or an installed driver's
+/// registration specifies a file, only that file is tried.
 pub fn load(reporter: &Reporter, spec: &BackendSpec, names: &LibraryNames) -> Result<libloading::Library, Failure> {
     let request = &reporter.request;
-    let named = spec.named_library().or(request.library.as_ref().map(PathBuf::from));
-    let searched = named.is_none().then(|| os::library_candidates(names));
-    let candidates = named.clone().into_iter().chain(searched.into_iter().flatten());
+    let explicit = spec.named_library().or(request.library.as_ref().map(PathBuf::from));
+    let searched = explicit.is_none().then(|| os::library_candidates(names));
+    let candidates = explicit.clone().into_iter().chain(searched.into_iter().flatten());
     let skipped: Vec<PathBuf> = request.skip.iter().map(|path| real_path(path.as_ref())).collect();
     let (mut absent, mut broken) = (None, None);
     for candidate in candidates.filter(|candidate| !skipped.contains(&real_path(candidate))) {
         reporter.send(&Event::Loading(candidate.to_string_lossy().into()));
-        reporter.announce(LOADING);
+        reporter.announce(LOAD_CALL);
         match os::open_library(&candidate) {
             Ok((library, path)) => {
                 let real_path = real_path(&path).to_string_lossy().into();
-                // The linker was given the bare name first, as by any other program.
+                // The bare library name was tried first. If that failed and a full path works, other programs will not
+                // find this library.
                 let is_unfindable = absent.is_some() && candidate.is_absolute() && !os::is_in_linker_path(&path);
                 reporter.send(&Event::Loaded { path: path.to_string_lossy().into(), real_path, is_unfindable });
                 return Ok(library);
@@ -42,18 +44,18 @@ pub fn load(reporter: &Reporter, spec: &BackendSpec, names: &LibraryNames) -> Re
         (Some(error), _) => (FailureKind::Unloadable, error),
         (None, Some(error)) if spec.named_library().is_some() => {
             let variable = spec.backend.library_variable().unwrap_or_default();
-            (FailureKind::NotInstalled, format!("{variable} names no file: {error}"))
+            (FailureKind::NotInstalled, format!("{variable} points to a missing file: {error}"))
         }
-        (None, Some(error)) if named.is_some() => (FailureKind::NotInstalled, error),
+        (None, Some(error)) if explicit.is_some() => (FailureKind::NotInstalled, error),
         (None, _) => (FailureKind::NotInstalled, format!("no {}", os::library_names(names).join(", "))),
     };
-    Err(Failure { kind, message, call: Some(LOADING.into()), code: None })
+    Err(Failure { kind, message, call: Some(LOAD_CALL.into()), code: None })
 }
 
-/// Records why a library that the runtime needs cannot be loaded, if it cannot.
+/// Tries to load a library that the runtime depends on, and reports the error if that fails.
 pub fn check_dependency(reporter: &Reporter, names: &LibraryNames) {
     for name in os::library_names(names) {
-        reporter.announce(LOADING);
+        reporter.announce(LOAD_CALL);
         if let Err(error) = os::open_library(name.as_ref()) {
             reject(reporter, name.as_ref(), &error.message);
         }

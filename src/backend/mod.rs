@@ -1,7 +1,7 @@
-//! The code that asks the machine. Each source runs in a process of its own, reports only its own keys, untouched, and
-//! knows no other source.
+//! The backends, which read facts from the kernel and from the vendors' libraries. Each backend runs in its own
+//! process, reports only its own keys with unconverted values, and does not depend on other backends.
 //!
-//! Whatever is `pub` here appears in `gpuq::keys`. So only the sources' folders and their keys are.
+//! Every `pub` item here is exported as `gpuq::keys`, so only the backend modules and their keys are `pub`.
 
 mod call;
 mod convert;
@@ -28,7 +28,8 @@ use spec::{BackendSpec, Fallback, ProbeMethod};
 
 use crate::model::{Backend, DeviceReport, Key, Role, Vendor};
 
-/// Every source, in the order of its keys. The plan, the join, the help and the completions all go by this list.
+/// All backends, in the order in which their keys are listed. Survey planning, the merging of devices, the help and the
+/// shell completions all use this list.
 #[rustfmt::skip]
 pub(crate) static ALL: &[&BackendSpec] = &[
     &level_zero::SPEC,
@@ -44,7 +45,8 @@ pub(crate) fn named(name: &str) -> Option<&'static BackendSpec> {
     ALL.iter().copied().find(|spec| spec.backend.name() == name)
 }
 
-/// What a sentence calls the backend of this name. One from a later gpuq goes by its name.
+/// Returns the backend's display name for messages, such as "Level Zero". A backend that only a newer gpuq has keeps
+/// its plain name.
 pub(crate) fn title_of(name: &str) -> &str {
     named(name).map_or(name, |spec| spec.backend.title())
 }
@@ -62,37 +64,39 @@ pub(crate) fn with_role(role: Role) -> impl Iterator<Item = &'static BackendSpec
     ALL.iter().copied().filter(move |spec| spec.backend.role() == role)
 }
 
-/// The vendor's own source in that role.
+/// Returns the vendor's backend with the given role, such as NVML for NVIDIA and `Role::Management`.
 pub(crate) fn of_vendor(vendor: Vendor, role: Role) -> Option<&'static BackendSpec> {
     with_role(role).find(|spec| spec.backend.vendor() == Some(vendor))
 }
 
-/// The vendor's own compute runtime.
+/// Returns the vendor's own compute runtime, such as CUDA for NVIDIA.
 pub(crate) fn native_runtime(vendor: Vendor) -> Option<Backend> {
     of_vendor(vendor, Role::Native).map(|spec| spec.backend)
 }
 
-/// What answers for a device that has no runtime of its own vendor.
+/// Returns the backend (OpenCL) that is used for a device whose vendor has no native runtime.
 pub(crate) fn first_fallback() -> &'static BackendSpec {
     with_role(Role::Fallback).next().expect("the list has a fallback")
 }
 
-/// The titles of the last resorts that open the device, whether or not they were named.
+/// Returns the titles of the graphics APIs (Vulkan) that list the device or one of its subdevices, whether or not the
+/// user selected them with `--backend`.
 pub(crate) fn graphics_apis_of(device: &DeviceReport) -> impl Iterator<Item = &'static str> {
-    let opens_it = |spec: &&BackendSpec| {
-        let has_it = |fallback: &Fallback| device.with_subdevices().any(|part| part.facts.has(&fallback.index));
-        spec.is_graphics_api() && spec.fallback.as_ref().is_some_and(has_it)
+    let lists_device = |spec: &&BackendSpec| {
+        let has_index =
+            |fallback: &Fallback| device.with_subdevices().any(|subdevice| subdevice.facts.has(&fallback.index));
+        spec.is_graphics_api() && spec.fallback.as_ref().is_some_and(has_index)
     };
-    ALL.iter().copied().filter(opens_it).map(|spec| spec.backend.title())
+    ALL.iter().copied().filter(lists_device).map(|spec| spec.backend.title())
 }
 
-/// The order in which sources are trusted: the cheapest first, so that a cheap survey gives the values that a full one
-/// would.
+/// Returns a sort key that orders backends by precedence. The cheapest backend comes first, so that querying only the
+/// cheap backends gives the same values as querying all of them.
 pub(crate) fn rank(backend: Backend) -> impl Ord {
     (backend.role(), backend.vendor(), backend.0.report_position)
 }
 
-/// Answers one request, streaming what it learns to `channel`. This runs in the probe's own process.
+/// Runs the backend's probe for one request, and streams the results to `channel`. This is called in the child process.
 pub(crate) fn run(spec: &BackendSpec, request: Request, channel: std::fs::File) {
     let reporter = Reporter::new(request, channel);
     let outcome = match &spec.probe {
@@ -105,25 +109,26 @@ pub(crate) fn run(spec: &BackendSpec, request: Request, channel: std::fs::File) 
 }
 
 impl Backend {
-    /// Every backend that this gpuq has.
+    /// Returns all backends that this version of gpuq supports.
     pub fn all() -> impl Iterator<Item = Backend> + Clone {
         ALL.iter().map(|spec| spec.backend)
     }
 
-    /// The backend of this name or alias, in any letter case.
+    /// Returns the backend with this name or alias, ignoring case.
     pub fn named(name: &str) -> Option<Backend> {
-        let is_it = |known: &&str| known.eq_ignore_ascii_case(name);
-        Backend::all().find(|backend| is_it(&backend.name()) || backend.0.aliases.iter().any(is_it))
+        let matches_name = |known: &&str| known.eq_ignore_ascii_case(name);
+        Backend::all().find(|backend| matches_name(&backend.name()) || backend.0.aliases.iter().any(matches_name))
     }
 
-    /// The backend, with the management library of its vendor if it is a runtime: CUDA brings NVML.
+    /// Returns this backend and, if it is a compute runtime, its vendor's management library. For example, CUDA gives
+    /// CUDA and NVML.
     pub(crate) fn with_management(self) -> Vec<Backend> {
         let management =
             self.vendor().filter(|_| self.computes()).and_then(|vendor| of_vendor(vendor, Role::Management));
         [self].into_iter().chain(management.map(|spec| spec.backend)).collect()
     }
 
-    /// The key of the name that it gives a device.
+    /// Returns the key that holds the device name reported by this backend.
     pub(crate) fn name_key(self) -> Option<Key<String>> {
         named(self.name())?.name
     }

@@ -1,4 +1,4 @@
-//! Giving the processes that a driver lists their names and owners.
+//! Looks up the command name and the user of each process that a driver lists.
 
 use std::cell::RefCell;
 use std::collections::HashMap;
@@ -10,7 +10,7 @@ use crate::os::{self, Identity};
 
 pub struct Owners<'a> {
     reporter: &'a Reporter,
-    /// A name can come from a directory on the network, so each is looked up once.
+    /// A cache of user names by UID. A lookup can be slow, because it may query a directory service on the network.
     user_names: RefCell<HashMap<u32, String>>,
 }
 
@@ -19,7 +19,9 @@ impl<'a> Owners<'a> {
         Owners { reporter, user_names: RefCell::default() }
     }
 
-    /// For an ID that a driver gave, which in a container may be the host's. A probe of gpuq's gives `None`.
+    /// Returns the process for a PID that a driver reported, or `None` if it is one of gpuq's own probe processes. In a
+    /// container the PID may be from the host's namespace, so the name and user are added only if the local process
+    /// with that PID has a GPU open.
     pub fn of_drivers_id(&self, pid: u32) -> Option<Process> {
         self.reporter.announce("a read of /proc");
         match os::has_gpu_open(pid) {
@@ -28,7 +30,7 @@ impl<'a> Owners<'a> {
         }
     }
 
-    /// A probe of gpuq's, be it of this run or of another, gives `None`.
+    /// Returns the process with its name and user, or `None` if it is a probe process of this or another gpuq run.
     pub fn of(&self, pid: u32, identity: &Identity) -> Option<Process> {
         let user = identity.uid.map(|uid| self.user_name(uid)).or(identity.user.clone());
         (!is_a_probe(identity)).then(|| Process { pid, user, name: identity.name.clone(), memory: None })

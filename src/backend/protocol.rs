@@ -1,58 +1,60 @@
-//! What a probe is asked, and what it says back: one JSON event a line.
+//! The messages between gpuq and a probe, which is one backend running in a child process. The probe receives a
+//! [`Request`], and replies with one JSON [`Event`] per line.
 
 use serde::{Deserialize, Serialize};
 
 use crate::model::{Cause, DeviceNode, Driver, Nic, Rejected, Value};
 
-/// More than any machine has: eight MI300X in their finest mode are 64.
+/// The maximum number of devices that a library may report. No machine has this many: eight fully partitioned MI300X
+/// GPUs are 64 devices.
 pub const MAX_DEVICES: u32 = 256;
 
-/// A probe's process is called this, and then its backend's name.
+/// The prefix of a probe's process name. The backend's name follows it.
 pub const PROBE_NAME_START: &str = "gpuq-";
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Request {
-    /// Whether to read the keys that need a context or run work, and no others.
+    /// Whether to read only the keys that need a GPU context or run work on the GPU (`--active`).
     pub active: bool,
-    /// The keys that are worth a costly call. `None` is all of them.
+    /// The names of the requested keys, or `None` for all keys. A probe may skip expensive calls for other keys.
     pub keys: Option<Vec<String>>,
-    /// Whether to take the wait for those of them that need two samples.
+    /// Whether to read the requested keys that need two samples with a delay between them.
     pub samples: bool,
-    /// Whether to read those of them that are slow.
+    /// Whether to read the requested keys that are marked as slow.
     pub slow: bool,
-    /// Whether to pause for another probe, at the point that the source chooses.
+    /// Whether to pause until another probe has finished. The backend chooses the point at which it pauses.
     pub waits: bool,
-    /// The one library to load, in place of a search.
+    /// The library to load, instead of searching for one.
     pub library: Option<String>,
-    /// The libraries that an earlier attempt found to be at fault.
+    /// The libraries to skip, because they failed in an earlier attempt.
     pub skip: Vec<String>,
 }
 
-/// A device by its backend's own numbering: an index, and a subdevice's place under it.
+/// Identifies a device in one backend's numbering: the device index and, for a subdevice, its index within the device.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct DeviceId(pub u32, pub Option<u32>);
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Event {
-    /// This call is about to be made, so a crash or a hang can be blamed on it.
+    /// The name of the call that the probe makes next, so that a crash or a hang can be attributed to it.
     Call(String),
-    /// This library is about to be loaded.
+    /// The library that the probe loads next.
     Loading(String),
     Rejected(Rejected),
     Loaded {
         path: String,
         real_path: String,
-        /// Whether only gpuq's own search finds it.
+        /// Whether the library is outside the dynamic linker's search path, so that only gpuq's own search finds it.
         is_unfindable: bool,
     },
     Driver(u32, Driver),
     /// A key's name and its value.
     Known(DeviceId, String, Value),
-    /// A key's name, and the cause and message of the reason for its absence.
+    /// The name of a key that has no value, with the cause and the message that explain why.
     Unknown(DeviceId, String, Cause, String),
     Node(DeviceNode),
     Nics(Vec<Nic>),
-    /// The probe waits to be resumed.
+    /// The probe has paused, and is waiting for the parent process to resume it.
     Paused,
     Done(Result<(), Failure>),
 }
@@ -68,13 +70,13 @@ pub struct Failure {
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum FailureKind {
     NotInstalled,
-    /// No library could be loaded.
+    /// A library file exists, but could not be loaded.
     Unloadable,
-    /// The library only serves to link against. Another may be real.
+    /// The library is a stub that is meant only for linking. Another candidate may be the real library.
     Stub,
-    /// The library lacks a function that every version has. Another may be whole.
+    /// The library lacks a function that every version has. Another candidate may be complete.
     Incomplete,
-    /// The library claims more devices than can be true.
+    /// The library reports an impossibly large count, such as the number of devices.
     Implausible,
     Error,
 }

@@ -1,4 +1,5 @@
-//! A probe's end of the protocol, and the macro that declares facts beside their readers.
+//! [`Reporter`] sends events from a probe's child process to the parent. The `facts!` macro declares a backend's keys
+//! together with the code that reads them.
 
 use std::cell::RefCell;
 use std::fs::File;
@@ -19,7 +20,8 @@ impl Reporter {
         Reporter { request, channel: BufWriter::new(channel).into(), last_call: RefCell::default() }
     }
 
-    /// Write errors are ignored: they mean that the parent is gone, and its end kills this process.
+    /// Writes an event to the buffer. Write errors are ignored: they mean that the parent process has exited, which
+    /// also kills this process.
     pub fn send(&self, event: &Event) {
         let mut channel = self.channel.borrow_mut();
         let _ = serde_json::to_writer(&mut *channel, event);
@@ -31,7 +33,8 @@ impl Reporter {
         let _ = self.channel.borrow_mut().flush();
     }
 
-    /// Hands over all that was learnt, since the call that follows may never return.
+    /// Reports the name of the next call to the parent process. All buffered events are flushed, because that call may
+    /// crash or hang.
     pub fn announce(&self, call: &str) {
         if self.last_call.replace(call.into()) != call {
             self.send(&Event::Call(call.into()));
@@ -39,7 +42,7 @@ impl Reporter {
         let _ = self.channel.borrow_mut().flush();
     }
 
-    /// Waits for the other probe if the request says so, and returns whether it did.
+    /// Pauses until the parent process resumes this probe, if the request asks for a pause. Returns whether it paused.
     pub fn wait_for_turn(&self) -> bool {
         if self.request.waits {
             self.send_now(&Event::Paused);
@@ -48,12 +51,10 @@ impl Reporter {
         self.request.waits
     }
 
-    /// The keys that the question needs, for a source whose calls are costly.
+    /// Returns the requested keys among `keys`, so that a backend can skip expensive calls for the others.
     pub fn wanted<'k>(&self, keys: impl IntoIterator<Item = &'k KeyInfo>) -> Vec<&'k KeyInfo> {
-        let is_wanted = |key: &&KeyInfo| match &self.request.keys {
-            Some(names) => names.iter().any(|name| name == key.name()),
-            None => true,
-        };
+        let requested = self.request.keys.as_ref();
+        let is_wanted = |key: &&KeyInfo| requested.is_none_or(|names| names.iter().any(|name| name == key.name()));
         keys.into_iter().filter(|key| self.request.slow || !key.row.is_slow).filter(is_wanted).collect()
     }
 
@@ -62,13 +63,13 @@ impl Reporter {
     }
 }
 
-/// The table's keys without those that are read at another time. A new row is among them unless it is listed elsewhere,
-/// or is an active one, which only an active probe may read.
-pub fn all_but(table: &'static [KeyInfo], elsewhere: &[&[&KeyInfo]]) -> Vec<&'static KeyInfo> {
-    table.iter().filter(|key| !key.is_active() && !elsewhere.iter().any(|keys| keys.contains(key))).collect()
+/// Returns the keys of `table`, except those in `excluded` and the active keys (which need a GPU context or run work).
+/// A key that is added to the table is therefore read by default.
+pub fn all_but(table: &'static [KeyInfo], excluded: &[&[&KeyInfo]]) -> Vec<&'static KeyInfo> {
+    table.iter().filter(|key| !key.is_active() && !excluded.iter().any(|keys| keys.contains(key))).collect()
 }
 
-/// Where the facts of one device go.
+/// Sends the facts of one device or subdevice to the parent process.
 #[derive(Clone, Copy)]
 pub struct DeviceSink<'a> {
     pub reporter: &'a Reporter,
@@ -80,12 +81,13 @@ impl<'a> DeviceSink<'a> {
         DeviceSink { id: DeviceId(self.id.0, Some(subindex)), ..self }
     }
 
-    /// For a fact that its row's reader cannot give.
+    /// Reports a value that was obtained outside the key's read expression in `facts!`.
     pub fn put<T: KeyType>(self, key: Key<T>, reading: Reading<T>) {
         self.send(&key, reading.map(T::into_value));
     }
 
-    /// A key that does not apply is left out.
+    /// Reports a key's value, or the reason why it is missing. Nothing is sent for a key that does not apply to the
+    /// device.
     pub fn send(self, key: &KeyInfo, fact: Fact) {
         let event = match fact {
             Ok(value) => Event::Known(self.id, key.name().into(), value),
@@ -96,9 +98,10 @@ impl<'a> DeviceSink<'a> {
     }
 }
 
-/// As `keys!`, with an expression after each row that reads the fact. A `?` in it gives the reason for an absence.
+/// Declares keys like `keys!`, with an expression after `=>` that reads each key's value. If a `?` in the expression
+/// fails, the error becomes the reason why the value is missing.
 ///
-/// It also declares `put(sink, reader, keys)`, which reads those of the table's keys in turn, and reports each.
+/// The macro also defines `put(sink, reader, keys)`, which reads and reports the given keys in order.
 macro_rules! facts {
     (
         static $list:ident in $table:expr;

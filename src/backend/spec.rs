@@ -1,4 +1,4 @@
-//! How a source describes itself.
+//! [`BackendSpec`], in which each backend declares its keys, its rules and how to run it.
 
 use std::path::PathBuf;
 
@@ -11,77 +11,79 @@ use crate::os::{self, LibraryNames};
 pub struct BackendSpec {
     pub backend: Backend,
     pub probe: ProbeMethod,
-    /// Its keys, in the order of a report.
+    /// The backend's key tables, in the order in which a report shows them.
     pub tables: &'static [&'static [KeyInfo]],
-    /// How its keys give the common ones.
+    /// The rules that derive the common (vendor-independent) keys from the backend's keys.
     pub rules: &'static [&'static dyn Rule],
-    /// The key of the name that it gives a device.
+    /// The key that holds the device name.
     pub name: Option<Key<String>>,
-    /// The key that lists the devices whose memory a device can access, by this source's own indices.
+    /// The key that lists the peer devices whose memory a device can access, as indices in this backend's numbering.
     pub peers: Option<Key<Vec<u32>>>,
-    /// The variables to set in every probe, or with no value to remove. One runtime's library can load another's.
+    /// Environment variables to set, or to remove if the value is `None`. They apply to the processes of all backends,
+    /// because one runtime's library can load another's.
     pub variables: &'static [(&'static str, Option<&'static str>)],
     pub wait: Option<Wait>,
-    /// Whether to try the next library when one lists no device.
+    /// Whether to try the next candidate library if the loaded one lists no devices.
     pub tries_older_libraries: bool,
-    /// Present if its role is that of a fallback.
+    /// The additional settings of a backend with `Role::Fallback`. `None` for other backends.
     pub fallback: Option<Fallback>,
 }
 
 pub enum ProbeMethod {
-    /// It asks the operating system.
+    /// The probe function queries the operating system.
     System(fn(&Reporter) -> Result<(), Failure>),
-    /// It asks the first of these libraries that loads.
+    /// The probe function queries the first of these libraries that can be loaded.
     Library(LibraryNames, fn(libloading::Library, &Reporter) -> Result<(), Failure>),
 }
 
-/// Starting a runtime takes a little GPU memory, which must not show as used. So a probe can pause until another has
-/// ended: see `Reporter::wait_for_turn`.
+/// Makes a probe pause until another probe has exited. Starting a runtime allocates a little GPU memory, which must not
+/// be reported as used memory. See `Reporter::wait_for_turn`.
 pub struct Wait {
-    /// The role of the other probe, which covers the same vendor.
+    /// The role of the backend to wait for, among the backends that cover the same vendor.
     pub until: Role,
-    /// It pauses only when one of these keys is wanted. With none, it always does.
+    /// The probe pauses only if one of these keys is requested. If the list is empty, the probe always pauses.
     pub for_keys: &'static [&'static KeyInfo],
 }
 
-/// A source whose devices come from many vendors' drivers. Each driver gets a probe of its own.
+/// Settings for a cross-vendor backend (OpenCL or Vulkan). Each driver that `installed_drivers` returns is probed in
+/// its own process.
 pub struct Fallback {
     pub installed_drivers: fn() -> Vec<InstalledDriver>,
-    /// The key of a device's number, which the join counts across the drivers.
+    /// The key that holds the device index. Devices are renumbered across all drivers when the results are merged.
     pub index: Key<u32>,
-    /// Its processors are rows only when the source is named.
+    /// Returns whether a device is a CPU. CPU devices are listed only if the user selects this backend with
+    /// `--backend`.
     pub is_cpu: fn(&Facts) -> bool,
-    /// What to do about a card that none of its drivers lists.
+    /// The advice to show for a GPU that none of this backend's drivers lists.
     pub remedy: &'static str,
-    /// Whether it is made for graphics. Unless it is named, it then only adds its keys, and is loaded only for those or
-    /// for a GPU that nothing else opens.
+    /// Whether the backend is a graphics API (Vulkan). Unless the user selects such a backend, it only adds its own
+    /// keys, and is loaded only for those keys or for a GPU that no other runtime can open.
     pub is_graphics_api: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct InstalledDriver {
     pub library: String,
-    /// The file or variable that names it.
+    /// The file, registry key or environment variable that refers to the library.
     pub named_by: String,
-    /// Whether a file of that name is where the linker would look.
+    /// Whether the library file exists in a location that the dynamic linker searches.
     pub exists: bool,
 }
 
 impl BackendSpec {
-    /// A source with no keys, for the rest to be filled in.
+    /// Returns a spec with no keys, rules or options, as a base for struct update syntax.
     pub const fn new(backend: Backend, probe: ProbeMethod) -> BackendSpec {
-        let (name, peers, wait, fallback) = (None, None, None, None);
         BackendSpec {
             backend,
             probe,
             tables: &[],
             rules: &[],
-            name,
-            peers,
+            name: None,
+            peers: None,
             variables: &[],
-            wait,
+            wait: None,
             tries_older_libraries: false,
-            fallback,
+            fallback: None,
         }
     }
 
@@ -93,12 +95,12 @@ impl BackendSpec {
         self.fallback.as_ref().is_some_and(|fallback| fallback.is_graphics_api)
     }
 
-    /// The one file that the user wants loaded.
+    /// Returns the library that the user selected with `GPUQ_<BACKEND>_LIBRARY`.
     pub fn named_library(&self) -> Option<PathBuf> {
         os::path_in(&self.backend.library_variable()?)
     }
 
-    /// The variables that may name the folder of its SDK.
+    /// Returns the environment variables that may point to the backend's SDK directory.
     pub fn installation_variables(&self) -> &'static [&'static str] {
         match &self.probe {
             ProbeMethod::Library(LibraryNames { installation: Some(sdk), .. }, _) => sdk.variables,

@@ -1,4 +1,4 @@
-//! amdgpu's own files in a card's folder.
+//! The keys that are read from the amdgpu driver's files in a GPU's sysfs directory.
 
 use super::files::Files;
 use super::gpu_metrics;

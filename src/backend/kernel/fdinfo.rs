@@ -1,57 +1,60 @@
-//! A DRM driver's account of one client, as the kernel's drm-usage-stats describes it.
+//! Parses the usage statistics of one DRM client from `/proc/PID/fdinfo`. The kernel's drm-usage-stats document
+//! describes the format.
 
 use crate::model::PciAddress;
 
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Account {
+pub struct ClientStats {
     pub address: Option<PciAddress>,
-    /// Several descriptors, and several processes, can share one client.
+    /// The DRM client ID. Several file descriptors, and several processes, can share one client.
     pub client: Option<u64>,
-    /// amdgpu's number for its address space, which KFD may have too.
+    /// amdgpu's ID for the client's address space. KFD, AMD's compute driver, may report the same ID.
     pub pasid: Option<u64>,
-    /// Its bytes in the card's own memory. An Intel GPU that has none gives none.
+    /// The client's VRAM usage in bytes. An Intel GPU without VRAM does not report it.
     pub vram: Option<u64>,
-    /// Its bytes in the system's memory.
+    /// The client's system memory usage in bytes.
     pub gtt: Option<u64>,
     pub engines: Vec<Engine>,
 }
 
-/// The engines of one class, such as those that copy.
+/// A client's usage of one engine class, such as the copy engines.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Engine {
     pub class: String,
-    /// How long they have worked for the client: in cycles if there is a `clock`, and otherwise in nanoseconds.
+    /// The time that the engines have worked for the client: in cycles if `total_cycles` is present, and otherwise in
+    /// nanoseconds.
     pub busy: u64,
-    /// The cycles that have passed.
-    pub clock: Option<u64>,
+    /// The total number of elapsed GPU cycles, whether busy or idle.
+    pub total_cycles: Option<u64>,
     pub count: u64,
 }
 
-impl Account {
-    pub fn parse(text: &str) -> Account {
+impl ClientStats {
+    pub fn parse(text: &str) -> ClientStats {
         let lines: Vec<(&str, &str)> =
             text.lines().filter_map(|line| line.split_once(':')).map(|(name, value)| (name, value.trim())).collect();
         let value = |wanted: &str| lines.iter().find(|(name, _)| *name == wanted).map(|(_, value)| *value);
-        let number = |name: &str| amount(value(name)?);
-        // Each tile has a region of its own, with its number at the end.
+        let number = |name: &str| parse_quantity(value(name)?);
+        // Each tile has its own memory region, such as `vram0` and `vram1`. The regions are summed.
         let size = |regions: &[&str]| {
-            let is_one = |name: &str| regions.contains(&name.trim_end_matches(|c: char| c.is_ascii_digit()));
-            let sizes = lines.iter().filter(|(name, _)| is_one(name)).filter_map(|(_, value)| amount(value));
+            let is_region = |name: &str| regions.contains(&name.trim_end_matches(|c: char| c.is_ascii_digit()));
+            let sizes = lines.iter().filter(|(name, _)| is_region(name)).filter_map(|(_, value)| parse_quantity(value));
             sizes.reduce(u64::saturating_add)
         };
         let engine = |&(name, value): &(&str, &str)| {
-            let (class, clock) = match name.strip_prefix("drm-cycles-") {
+            let (class, total_cycles) = match name.strip_prefix("drm-cycles-") {
                 Some(class) => (class, Some(number(&format!("drm-total-cycles-{class}"))?)),
                 None => (name.strip_prefix("drm-engine-").filter(|class| !class.starts_with("capacity-"))?, None),
             };
             let count = number(&format!("drm-engine-capacity-{class}")).unwrap_or(1).max(1);
-            Some(Engine { class: class.into(), busy: amount(value)?, clock, count })
+            Some(Engine { class: class.into(), busy: parse_quantity(value)?, total_cycles, count })
         };
-        Account {
+        ClientStats {
             address: value("drm-pdev").and_then(PciAddress::parse),
             client: number("drm-client-id"),
             pasid: number("pasid").filter(|&pasid| pasid != 0),
-            // amdgpu's own lines tell what is there now. Its totals also count what was moved out.
+            // Prefer amdgpu's `drm-memory-*` lines, which give the resident size. Its `drm-total-*` lines also count
+            // evicted buffers.
             vram: size(&["drm-memory-vram"]).or_else(|| size(&["drm-total-vram", "drm-total-local"])),
             gtt: size(&["drm-memory-gtt"]).or_else(|| size(&["drm-total-gtt", "drm-total-system", "drm-total-memory"])),
             engines: lines.iter().filter_map(engine).collect(),
@@ -59,8 +62,8 @@ impl Account {
     }
 }
 
-/// In bytes or nanoseconds.
-fn amount(text: &str) -> Option<u64> {
+/// Parses a number with an optional unit, and returns it in bytes or nanoseconds.
+fn parse_quantity(text: &str) -> Option<u64> {
     let (number, unit) = text.split_once([' ', '\t']).unwrap_or((text, ""));
     let size = match unit.trim() {
         "" | "ns" => 1,
@@ -80,10 +83,10 @@ mod tests {
     use crate::testing::seeded;
 
     #[test]
-    fn each_driver_has_its_own_lines_for_memory() {
+    fn parses_the_memory_lines_of_each_driver() {
         let memory = |text: &str| {
-            let account = Account::parse(text);
-            (account.vram, account.gtt)
+            let stats = ClientStats::parse(text);
+            (stats.vram, stats.gtt)
         };
         let amdgpu = "drm-total-vram:\t9 KiB\ndrm-memory-vram:\t4 KiB\ndrm-memory-gtt: \t2 KiB\ndrm-total-gtt:\t3 KiB";
         assert_eq!(memory(amdgpu), (Some(4096), Some(2048)));
@@ -100,11 +103,11 @@ mod tests {
         #![proptest_config(seeded())]
 
         #[test]
-        fn a_line_is_read_whatever_is_around_it(before: String, after: String, kib: u32, busy: u64) {
+        fn parses_a_line_among_arbitrary_text(before: String, after: String, kib: u32, busy: u64) {
             let text = format!("{before}\ndrm-memory-vram:\t{kib} KiB\ndrm-engine-copy:\t{busy} ns\n{after}");
-            let account = Account::parse(&text);
-            prop_assert_eq!(account.vram, Some(u64::from(kib) << 10));
-            prop_assert_eq!(account.engines, [Engine { class: "copy".into(), busy, clock: None, count: 1 }]);
+            let stats = ClientStats::parse(&text);
+            prop_assert_eq!(stats.vram, Some(u64::from(kib) << 10));
+            prop_assert_eq!(stats.engines, [Engine { class: "copy".into(), busy, total_cycles: None, count: 1 }]);
         }
     }
 }

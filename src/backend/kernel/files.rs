@@ -1,7 +1,8 @@
-//! What the kernel's rows read from: the files of one card.
+//! [`Files`], which gives access to the sysfs and procfs files of one GPU.
 //!
-//! A cached file holds what the kernel already knows. A live one asks the device or its driver, which may be asleep or
-//! wedged. A card without such a file, as on a system that has none, does not have the key.
+//! A *cached* file holds a value that the kernel already has. Reading a *live* file queries the device or its driver,
+//! which may be suspended or hung. If a GPU has no sysfs directory, as on Windows, the keys for these files do not
+//! apply.
 
 use std::cell::OnceCell;
 
@@ -12,14 +13,14 @@ use crate::model::{Missing, PciAddress, Reading};
 use crate::os::{self, Card, Location, SysPath, property};
 
 const BRIDGE_CLASS: u32 = 0x0604;
-/// AMD's ID as a maker of processors, which the switches on Vega and Instinct cards have.
-const AMD_PROCESSORS: u32 = 0x1022;
+/// The PCI vendor ID of AMD's CPUs and chipsets. The PCIe switches on Vega and Instinct cards also use it.
+const AMD_CPU_VENDOR_ID: u32 = 0x1022;
 
 pub struct Files<'a> {
     pub card: &'a Card,
     pub runtime_status: Reading<String>,
     reporter: &'a Reporter,
-    /// The root complex and each bridge on the way to the card, with their names.
+    /// The name and sysfs directory of the root complex, and of each bridge between it and the GPU.
     upstream: OnceCell<Reading<Vec<(String, SysPath)>>>,
     outer_port: OnceCell<Reading<SysPath>>,
     sensors: OnceCell<Reading<SysPath>>,
@@ -44,11 +45,11 @@ impl<'a> Files<'a> {
         match self.card.location {
             Location::Pci(address) => Ok(address),
             Location::Chip { .. } => Err(Missing::not_applicable()),
-            Location::Unknown => Err(Missing::other("Windows does not give it")),
+            Location::Unknown => Err(Missing::other("Windows does not report it")),
         }
     }
 
-    /// The name of its platform device, and the device tree's word for it.
+    /// Returns the platform device name and the device tree's `compatible` string of a GPU that is part of an SoC.
     pub fn chip(&self) -> Reading<(&str, &Reading<String>)> {
         match &self.card.location {
             Location::Chip { device, compatible } => Ok((device, compatible)),
@@ -67,7 +68,8 @@ impl<'a> Files<'a> {
         Ok(directory(self.card)?.join(name))
     }
 
-    /// The read is announced like a vendor's call, so that one that hangs loses nothing before it.
+    /// Returns the path of a file that queries the device, or an error if the GPU is suspended. The read is first
+    /// reported to the parent process, so that earlier results are not lost if it hangs.
     fn about_to_read(&self, file: SysPath) -> Reading<SysPath> {
         if !self.is_awake() {
             return Err(Missing::asleep());
@@ -80,7 +82,7 @@ impl<'a> Files<'a> {
         self.about_to_read(self.cached(name)?)
     }
 
-    /// For a file that only some cards have.
+    /// Like `live`, for a file that only some GPUs have. If the file is missing, the key does not apply.
     pub fn live_if_present(&self, name: &str) -> Reading<SysPath> {
         let file = self.cached(name)?;
         if file.exists() { self.about_to_read(file) } else { Err(Missing::not_applicable()) }
@@ -91,17 +93,17 @@ impl<'a> Files<'a> {
         if file.exists() { self.about_to_read(file)?.optional_number() } else { Err(Missing::not_applicable()) }
     }
 
-    /// The folder of the whole card's sensors. i915 adds one for each tile.
+    /// Returns the hwmon directory of the whole GPU, and skips the per-tile directories that i915 adds.
     fn sensors(&self) -> Reading<&SysPath> {
         once(&self.sensors, || {
             let hwmon = self.cached("hwmon")?;
-            let is_a_tiles = |directory: &SysPath| directory.join("name").text().is_ok_and(|name| name.contains("_gt"));
+            let is_tile = |directory: &SysPath| directory.join("name").text().is_ok_and(|name| name.contains("_gt"));
             let mut directories = hwmon.names().into_iter().map(|name| hwmon.join(&name));
-            directories.find(|directory| !is_a_tiles(directory)).ok_or_else(Missing::not_applicable)
+            directories.find(|directory| !is_tile(directory)).ok_or_else(Missing::not_applicable)
         })
     }
 
-    /// Whether the address is the card's, or that of one of its SR-IOV functions.
+    /// Returns whether the address belongs to this GPU or to one of its SR-IOV virtual functions.
     pub fn has_function(&self, address: PciAddress) -> bool {
         self.address() == Ok(address) || self.card.virtual_functions.contains(&address)
     }
@@ -110,14 +112,15 @@ impl<'a> Files<'a> {
         self.card.driver.as_deref().is_some_and(|driver| drivers.contains(&driver))
     }
 
-    /// The names of its nodes under `/dev/dri`, as in `card0` and `renderD128`.
+    /// Returns the names of the GPU's nodes in `/dev/dri`, such as `card0` and `renderD128`.
     pub fn drm_nodes(&self) -> Vec<String> {
         let own = self.cached("drm").map(|directory| directory.names()).unwrap_or_default();
-        let of_parts = self.card.nodes.iter().flatten().filter_map(|path| path.strip_prefix("/dev/dri/"));
-        own.into_iter().chain(of_parts.map(Into::into)).collect()
+        let partition_nodes = self.card.nodes.iter().flatten().filter_map(|path| path.strip_prefix("/dev/dri/"));
+        own.into_iter().chain(partition_nodes.map(Into::into)).collect()
     }
 
-    /// Only xe reports this state, and it does so by refusing requests.
+    /// Returns whether the driver has marked the GPU as wedged (hung). Only Intel's xe driver reports this state, by
+    /// rejecting every ioctl.
     pub fn is_wedged(&self) -> Reading<bool> {
         let node = self.nodes().ok().and_then(|nodes| nodes.into_iter().next()).filter(|_| self.is_driven_by(&["xe"]));
         let node = node.filter(|_| self.is_awake()).ok_or_else(Missing::not_applicable)?;
@@ -132,9 +135,9 @@ impl<'a> Files<'a> {
     pub fn nvidia_field(&self, name: &str) -> Reading<&str> {
         let file = self.card.nvidia_information.as_ref().ok_or_else(Missing::not_applicable)?;
         let text = once(&self.nvidia_information, || self.about_to_read(file.clone())?.text())?;
-        // Until something starts the GPU, the driver prints placeholders.
+        // The driver prints placeholders until a program initializes the GPU.
         let is_real = |value: &&str| !value.is_empty() && !value.contains("??") && !["Unknown", "N/A"].contains(value);
-        property(text, name, ':').filter(is_real).ok_or_else(|| gives_no(file, name))
+        property(text, name, ':').filter(is_real).ok_or_else(|| missing_field(file, name))
     }
 
     pub fn nodes(&self) -> Reading<Vec<String>> {
@@ -142,7 +145,8 @@ impl<'a> Files<'a> {
             None => self.card.nodes.clone(),
             Some(_) if self.card.is_withheld => Ok(Vec::new()),
             Some(file) => {
-                let minor = self.nvidia_field("Device Minor")?.parse().map_err(|_| gives_no(file, "Device Minor"))?;
+                let minor =
+                    self.nvidia_field("Device Minor")?.parse().map_err(|_| missing_field(file, "Device Minor"))?;
                 Ok(vec![os::nvidia_node(minor)])
             }
         }
@@ -152,13 +156,14 @@ impl<'a> Files<'a> {
         Ok(self.upstream()?.iter().map(|(name, _)| name.clone()).collect())
     }
 
-    /// A file of the link between the card and its slot.
+    /// Returns the path of a sysfs file that describes the PCIe link between the card and its slot.
     pub fn link(&self, name: &str) -> Reading<SysPath> {
         self.about_to_read(once(&self.outer_port, || self.find_outer_port())?.join(name))
     }
 
-    /// AMD's and Intel's cards have a switch on board. The GPU's own link ends there and never changes, so the link
-    /// to the slot is that of the switch's upper port.
+    /// Returns the sysfs directory of the PCIe port that connects the card to its slot. AMD and Intel cards have an
+    /// on-board PCIe switch. The GPU's own link ends at that switch and never changes, so the switch's upstream port is
+    /// used instead.
     fn find_outer_port(&self) -> Reading<SysPath> {
         match (&self.card.vendor_id, self.upstream().map(Vec::as_slice)) {
             (&Ok(vendor @ (AMD | INTEL)), Ok([_root, .., _slot, (_, upper), (_, lower)]))
@@ -175,17 +180,18 @@ impl<'a> Files<'a> {
     }
 }
 
-fn is_on_the_card(bridge: &SysPath, cards_vendor: u32) -> bool {
+fn is_on_the_card(bridge: &SysPath, gpu_vendor: u32) -> bool {
     let read = |name: &str| bridge.join(name).number::<u32>().ok();
-    let is_the_vendors = match read("vendor") {
-        Some(AMD_PROCESSORS) => cards_vendor == AMD && read("device").is_some_and(|id| !is_on_an_amd_board(id)),
-        vendor => vendor == Some(cards_vendor),
+    let vendor_matches = match read("vendor") {
+        Some(AMD_CPU_VENDOR_ID) => gpu_vendor == AMD && read("device").is_some_and(|id| !is_amd_motherboard_switch(id)),
+        vendor => vendor == Some(gpu_vendor),
     };
-    is_the_vendors && read("class").is_some_and(|class| class >> 8 == BRIDGE_CLASS)
+    vendor_matches && read("class").is_some_and(|class| class >> 8 == BRIDGE_CLASS)
 }
 
-/// The switches in AMD's chipsets, in the X570, and in its processors.
-fn is_on_an_amd_board(device_id: u32) -> bool {
+/// Returns whether the PCI device ID belongs to a switch in an AMD chipset (including the X570) or CPU, and not on a
+/// card.
+fn is_amd_motherboard_switch(device_id: u32) -> bool {
     matches!(device_id, 0x4300..=0x43ff | 0x57a0..=0x57af | 0x145d | 0x145e | 0x148d | 0x148e)
 }
 
@@ -193,6 +199,6 @@ fn directory(card: &Card) -> Reading<&SysPath> {
     card.directory.as_ref().ok_or_else(Missing::not_applicable)
 }
 
-fn gives_no(file: &SysPath, name: &str) -> Missing {
-    Missing::other(format!("{} gives no {name}", file.shown))
+fn missing_field(file: &SysPath, name: &str) -> Missing {
+    Missing::other(format!("{} has no {name}", file.shown))
 }

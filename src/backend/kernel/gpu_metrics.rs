@@ -1,10 +1,10 @@
-//! amdgpu's binary file `gpu_metrics`, whose layout depends on the version in its header.
+//! Parses amdgpu's binary sysfs file `gpu_metrics`, whose layout depends on the version in its header.
 
 const HEADER_BYTES: usize = 4;
 const XGMI_LINKS: usize = 8;
-/// Versions 1.7 and 1.8 have the links' states at this offset.
+/// The byte offset of the xGMI link states in versions 1.7 and 1.8 of the file.
 const XGMI_STATUS_OFFSET: usize = 264;
-/// Version 1.9 is a list of attributes, of which this one has the links' states.
+/// The ID of the attribute that holds the xGMI link states in version 1.9, where the file is a list of attributes.
 const XGMI_STATUS_ATTRIBUTE: u64 = 31;
 
 /// Returns the state of each xGMI link, if this version of the file has them.
@@ -17,12 +17,13 @@ pub fn xgmi_link_status(file: &[u8]) -> Option<Vec<u32>> {
     Some(states.chunks_exact(2).map(|bytes| u16::from_le_bytes([bytes[0], bytes[1]]).into()).collect())
 }
 
-/// Each attribute is 64 bits with its count, its ID and its type, followed by its values.
+/// Returns the bytes of the attribute with the given ID, if its values are 16-bit. Each attribute has a 64-bit header
+/// with its count, ID and type, followed by its values.
 fn attribute(mut list: &[u8], wanted: u64) -> Option<&[u8]> {
     loop {
         let (encoding, rest) = list.split_first_chunk()?;
         let encoding = u64::from_le_bytes(*encoding);
-        // The types come in unsigned and signed pairs, of 1, 2, 4 and 8 bytes.
+        // Types 0 to 7 are u8, i8, u16, i16, u32, i32, u64 and i64, so a value has `1 << (type / 2)` bytes.
         let (count, id, size) = (encoding & 0x3ff, encoding >> 10 & 0x3ff, 1 << ((encoding >> 20 & 0xf) / 2));
         let (values, rest) = rest.split_at_checked(count as usize * size)?;
         if id == wanted {
@@ -43,7 +44,11 @@ mod tests {
         #![proptest_config(seeded())]
 
         #[test]
-        fn the_states_are_found_after_any_attributes(others in prop::collection::vec((0..31u64, 0..8u64, 0..9u64), 0..9), states: [u16; 8], cut: prop::sample::Index) {
+        fn the_states_are_found_after_any_attributes(
+            others in prop::collection::vec((0..31u64, 0..8u64, 0..9u64), 0..9),
+            states: [u16; 8],
+            cut: prop::sample::Index,
+        ) {
             let mut file = vec![0, 0, 1, 9, 0, 0, 0, 0];
             for (id, kind, count) in others {
                 file.extend((count | id << 10 | kind << 20).to_le_bytes());

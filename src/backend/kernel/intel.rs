@@ -1,4 +1,5 @@
-//! The files of i915 and xe, which hold the same things under different names. Of several tiles, the first is read.
+//! Reads the sysfs files of Intel's i915 and xe drivers, which provide the same values under different names. On a GPU
+//! with several tiles, the first tile is read.
 
 use super::files::Files;
 use super::pci::BACKEND;
@@ -8,34 +9,36 @@ use crate::model::{Missing, Reading, Vendor};
 
 pub(super) const DRIVERS: &[&str] = &["i915", "xe"];
 
-/// The path of i915's file under the GPU's DRM directory, or of xe's under its first GT.
-fn path(files: &Files, of_i915: &str, of_xe: &str) -> Reading<String> {
+/// Returns the path of a file for the GPU's driver: `i915_file` in the DRM directory, or `xe_file` in the directory of
+/// the first GT (a group of engines).
+fn path(files: &Files, i915_file: &str, xe_file: &str) -> Reading<String> {
     if files.is_driven_by(&["xe"]) {
-        return Ok(format!("tile0/gt0/{of_xe}"));
+        return Ok(format!("tile0/gt0/{xe_file}"));
     }
     let card = files.drm_nodes().into_iter().find(|node| node.starts_with("card"));
-    Ok(format!("drm/{}/{of_i915}", card.ok_or_else(Missing::not_applicable)?))
+    Ok(format!("drm/{}/{i915_file}", card.ok_or_else(Missing::not_applicable)?))
 }
 
-fn number(files: &Files, of_i915: &str, of_xe: &str) -> Reading<u64> {
-    files.live_if_present(&path(files, of_i915, of_xe)?)?.optional_number()
+fn number(files: &Files, i915_file: &str, xe_file: &str) -> Reading<u64> {
+    files.live_if_present(&path(files, i915_file, xe_file)?)?.optional_number()
 }
 
-/// How long the GPU has been powered down for want of work, in milliseconds.
+/// Reads the total time that the GPU has been powered down because it was idle, in milliseconds.
 pub(super) fn idle_time(files: &Files) -> Reading<u64> {
     number(files, "power/rc6_residency_ms", "gtidle/idle_residency_ms")
 }
 
-/// The same for the second GT, where there is one. It has the media engines, or is another tile's.
+/// Reads the idle time of the second GT (a group of engines), if there is one, in milliseconds. That GT has the media
+/// engines, or belongs to a second tile.
 pub(super) fn second_idle_time(files: &Files) -> Reading<u64> {
-    let of_second_tile = files.live_if_present("tile1/gt1/gtidle/idle_residency_ms");
-    of_second_tile.map_or_else(
-        |_| number(files, "gt/gt1/rc6_residency_ms", "../gt1/gtidle/idle_residency_ms"),
-        |file| file.optional_number(),
-    )
+    match files.live_if_present("tile1/gt1/gtidle/idle_residency_ms") {
+        Ok(file) => file.optional_number(),
+        Err(_) => number(files, "gt/gt1/rc6_residency_ms", "../gt1/gtidle/idle_residency_ms"),
+    }
 }
 
-/// Each generation has its own set of files. An empty list needs all of them to be read.
+/// Returns the active throttle reasons. Each GPU generation has a different set of `reason_*` files, and all of them
+/// must be readable before an empty list can be reported.
 fn throttle_reasons(files: &Files) -> Reading<Vec<String>> {
     let directory = path(files, "gt/gt0", "freq0/throttle")?;
     let (mut reasons, mut is_any_read) = (Vec::new(), false);
@@ -53,7 +56,7 @@ facts! {
     static INTEL_KEYS in Table::of(BACKEND, 8).only(Vendor::Intel);
     read from files: &Files;
     group("kernel.", "Kernel", "i915's and xe's sysfs files") {
-        ACT_FREQ: u64 = ("act_freq", MHz, "Actual clock").remark("0 while it is idle").volatile()
+        ACT_FREQ: u64 = ("act_freq", MHz, "Actual clock").remark("0 while the GPU is idle").volatile()
             => number(files, "gt_act_freq_mhz", "freq0/act_freq")?;
         CUR_FREQ: u64 = ("cur_freq", MHz, "Requested clock").volatile()
             => number(files, "gt_cur_freq_mhz", "freq0/cur_freq")?;

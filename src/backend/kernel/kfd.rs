@@ -1,4 +1,4 @@
-//! The topology of KFD, AMD's compute driver, which has one node for each GPU or partition.
+//! Reads the topology of KFD, AMD's compute driver, which has one node for each GPU or partition.
 
 use std::cell::OnceCell;
 
@@ -10,7 +10,7 @@ use crate::model::{Missing, Reading, Vendor};
 use crate::os::{Card, KfdNode, Properties};
 
 const PCIE_LINK: u32 = 2;
-/// Memory banks of these types are the GPU's own.
+/// The `heap_type` values of the memory banks that are VRAM.
 const VRAM_HEAPS: [u32; 2] = [1, 2];
 
 pub(super) struct Kfd<'a> {
@@ -29,10 +29,10 @@ impl<'a> Kfd<'a> {
     }
 
     fn gpu_index(&self) -> Reading<u32> {
-        self.node.gpu_index.ok_or_else(|| Missing::other("this process cannot open its render node"))
+        self.node.gpu_index.ok_or_else(|| Missing::other("this process cannot open the GPU's render node"))
     }
 
-    /// There is one at least.
+    /// Returns the properties of the node's VRAM banks. The list is never empty.
     fn vram_banks(&self) -> Reading<&Vec<Properties>> {
         once(&self.vram_banks, || {
             let directory = self.node.directory.join("mem_banks");
@@ -52,12 +52,13 @@ impl<'a> Kfd<'a> {
         self.vram_banks()?[0].get(name)
     }
 
-    /// KFD numbers its CPU nodes as NUMA does, and a GPU's one direct PCIe link leads to the nearest.
+    /// Returns the NUMA node closest to the GPU. The GPU's only direct PCIe link in KFD leads to the closest CPU node,
+    /// and KFD's CPU node numbers are NUMA node numbers.
     fn cpu_node(&self) -> Reading<u32> {
         let directories = self.node.directory.join("io_links").numbered();
         let mut links = directories.iter().filter_map(|(_, link)| Properties::read(link).ok());
         let to_cpu = links.find(|link| link.get("type") == Ok(PCIE_LINK));
-        to_cpu.ok_or_else(|| Missing::other("KFD links it to no CPU"))?.get("node_to")
+        to_cpu.ok_or_else(|| Missing::other("KFD reports no link from the GPU to a CPU"))?.get("node_to")
     }
 }
 
@@ -67,14 +68,14 @@ facts! {
     group("kernel.kfd.", "Kernel", "/sys/class/kfd/kfd/topology") {
         KFD_NODE: u32 = ("node", Count, "KFD node").identifying() => kfd.node.number;
         KFD_GPU_INDEX: u32 = ("gpu_index", Count, "KFD GPU index")
-            .remark("what ROCR_VISIBLE_DEVICES counts").identifying() => kfd.gpu_index()?;
+            .remark("the index used in ROCR_VISIBLE_DEVICES").identifying() => kfd.gpu_index()?;
         KFD_HIDDEN_NODES: usize = ("hidden_nodes", Count, "KFD nodes denied")
-            .remark("on a partitioned card, they may be its own") => kfd.card.denied_kfd_nodes;
+            .remark("these may be partitions of this GPU") => kfd.card.denied_kfd_nodes;
         KFD_CPU_NODE: u32 = ("cpu_node", Count, "KFD CPU node").remark("read only where the PCI tree is absent")
             => kfd.cpu_node()?;
         KFD_UNIQUE_ID: String = ("unique_id", Text, "KFD unique ID").unique_id()
             => format!("{:016x}", kfd.property("unique_id")?);
-        KFD_HIVE_ID: String = ("hive_id", Text, "xGMI hive").remark("cards of one hive are linked").unique_id()
+        KFD_HIVE_ID: String = ("hive_id", Text, "xGMI hive").remark("GPUs in one hive are linked").unique_id()
             => format!("{:016x}", kfd.property("hive_id")?);
         KFD_GFX_TARGET_VERSION: u64 = ("gfx_target_version", Count, "GFX target version")
             .display(|raw| Some(format!("{}.{}.{}", raw / 10_000, raw / 100 % 100, raw % 100)))

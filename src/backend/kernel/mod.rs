@@ -1,5 +1,5 @@
-//! What the operating system knows of the GPUs, with no vendor's library. A malformed or unreadable file costs one
-//! value.
+//! The kernel backend, which reads GPU information from the operating system (mainly sysfs and procfs) without a vendor
+//! library. A malformed or unreadable file affects only the values that come from that file.
 
 mod amdgpu;
 mod bars;
@@ -36,7 +36,7 @@ pub use processes::*;
 pub use ras::*;
 pub use samples::*;
 pub use sensors::*;
-use usage::Listed;
+use usage::ListedGpu;
 pub(crate) use usage_rules::{holders, throttled_by};
 pub use windows::*;
 pub use xids::*;
@@ -46,7 +46,7 @@ use super::reporter::{DeviceSink, Reporter, all_but};
 use super::spec::{BackendSpec, ProbeMethod};
 use crate::model::vendor::NVIDIA;
 use crate::model::{DeviceNode, KeyInfo, Missing};
-use crate::os::{self, Card};
+use crate::os;
 
 pub(crate) static SPEC: BackendSpec = BackendSpec {
     tables: &[
@@ -67,7 +67,7 @@ pub(crate) static SPEC: BackendSpec = BackendSpec {
     ..BackendSpec::new(BACKEND, ProbeMethod::System(probe))
 };
 
-/// The join needs these, whatever the question.
+/// The keys that are always read, because they are needed to match the devices of different backends to physical GPUs.
 const IDENTITY: &[&KeyInfo] = &[
     ADDRESS.info(),
     PLATFORM_DEVICE.info(),
@@ -84,7 +84,7 @@ const LINK: &[&KeyInfo] =
 fn probe(reporter: &Reporter) -> Result<(), Failure> {
     let cards = os::find_cards(|step| reporter.announce(step));
     let cached = reporter.wanted(all_but(PCI_KEYS, &[IDENTITY, LINK, &[&NODES, &SHARED_NODES]]));
-    // All that the kernel has cached comes first, so that one wedged card does not hide those after it.
+    // Read the values that the kernel has cached for all GPUs first, so that one hung GPU does not hide the later ones.
     let mut listed = Vec::new();
     for (index, card) in (0..).zip(&cards) {
         reporter.announce(&format!("a read of the files of {}", card.location));
@@ -98,7 +98,7 @@ fn probe(reporter: &Reporter) -> Result<(), Failure> {
         if card.nvidia_information.is_none() {
             put_own_nodes(sink, &files);
         }
-        listed.push(Listed { sink, partitions: put_kfd(sink, &files), files });
+        listed.push(ListedGpu { sink, partitions: put_kfd(sink, &files), files });
     }
 
     if cached.contains(&BRIDGES.info()) {
@@ -106,21 +106,21 @@ fn probe(reporter: &Reporter) -> Result<(), Failure> {
         reporter.send(&Event::Nics(os::find_nics()));
     }
 
-    let (link, of_amdgpu) = (reporter.wanted(LINK.iter().copied()), reporter.wanted(AMDGPU_KEYS));
-    for &Listed { sink, ref files, .. } in &listed {
+    let (link, amdgpu_keys) = (reporter.wanted(LINK.iter().copied()), reporter.wanted(AMDGPU_KEYS));
+    for &ListedGpu { sink, ref files, .. } in &listed {
         pci::put(sink, files, &link);
-        // `amdgpu.ids` needs the revision to give the GPU's name.
-        if has_amdgpu(files.card) && of_amdgpu.contains(&PRODUCT_NAME.info()) {
+        // The PCI revision is needed to look up the GPU's name in `amdgpu.ids`.
+        if files.is_driven_by(&["amdgpu"]) && amdgpu_keys.contains(&PRODUCT_NAME.info()) {
             pci::put(sink, files, &[&REVISION]);
         }
         if files.card.nvidia_information.is_some() {
-            // The other keys all come from one file, which must be read for the device node anyway.
+            // All keys except `NVIDIA_MODULE` come from one file, which must be read anyway to find the device node.
             nvidia::put(sink, files, &all_but(NVIDIA_KEYS, &[&[&NVIDIA_MODULE]]));
             nvidia::put(sink, files, &reporter.wanted([NVIDIA_MODULE.info()]));
             put_own_nodes(sink, files);
         }
-        if has_amdgpu(files.card) {
-            amdgpu::put(sink, files, &of_amdgpu);
+        if files.is_driven_by(&["amdgpu"]) {
+            amdgpu::put(sink, files, &amdgpu_keys);
         }
         if files.card.driver.as_deref().is_none_or(|driver| driver == "nouveau") {
             put_modules(sink, files);
@@ -128,31 +128,30 @@ fn probe(reporter: &Reporter) -> Result<(), Failure> {
     }
 
     put_xids(reporter, &listed);
-    // NVML answers for NVIDIA's own driver. Every DRM driver has the same files for sensors and for its clients.
-    let is_drm = |card: &&Listed| {
-        has_amdgpu(card.files.card)
-            || card.files.is_driven_by(intel::DRIVERS)
-            || (card.files.card.nvidia_information.is_none() && !card.files.drm_nodes().is_empty())
+    // All DRM drivers have the same interfaces for sensors and clients. NVML reports these for NVIDIA's own driver.
+    let is_drm = |ListedGpu { files, .. }: &&ListedGpu| {
+        let has_drm_nodes = || files.card.nvidia_information.is_none() && !files.drm_nodes().is_empty();
+        files.is_driven_by(&["amdgpu"]) || files.is_driven_by(intel::DRIVERS) || has_drm_nodes()
     };
-    let of_drm: Vec<&Listed> = listed.iter().filter(is_drm).collect();
-    for &&Listed { sink, ref files, .. } in &of_drm {
+    let drm_gpus: Vec<&ListedGpu> = listed.iter().filter(is_drm).collect();
+    for &&ListedGpu { sink, ref files, .. } in &drm_gpus {
         sensors::put(sink, files, &reporter.wanted(SENSOR_KEYS));
-        if has_amdgpu(files.card) {
+        if files.is_driven_by(&["amdgpu"]) {
             ras::put(sink, &Ras::new(files), &reporter.wanted(RAS_KEYS));
         } else if files.is_driven_by(intel::DRIVERS) {
             intel::put(sink, files, &reporter.wanted(INTEL_KEYS));
         }
     }
-    usage::put(reporter, &of_drm);
+    usage::put(reporter, &drm_gpus);
     Ok(())
 }
 
-fn put_xids(reporter: &Reporter, listed: &[Listed]) {
+fn put_xids(reporter: &Reporter, listed: &[ListedGpu]) {
     let (wanted, log) = (reporter.wanted(XID_KEYS), LazyCell::new(xids::log));
-    for card in listed.iter().filter(|card| card.files.is_driven_by(&["nvidia"]) && !wanted.is_empty()) {
-        if let Ok(address) = card.files.address() {
+    for gpu in listed.iter().filter(|gpu| gpu.files.is_driven_by(&["nvidia"]) && !wanted.is_empty()) {
+        if let Ok(address) = gpu.files.address() {
             reporter.announce("a read of /dev/kmsg");
-            xids::put(card.sink, &(&log, address), &wanted);
+            xids::put(gpu.sink, &(&log, address), &wanted);
         }
     }
 }
@@ -164,10 +163,6 @@ fn put_modules(sink: DeviceSink, files: &Files) {
     if vendor == NVIDIA {
         nvidia::put(sink, files, &[&NVIDIA_MODULE]);
     }
-}
-
-fn has_amdgpu(card: &Card) -> bool {
-    card.driver.as_deref() == Some("amdgpu")
 }
 
 fn report_node(sink: DeviceSink, path: &str) {
@@ -185,57 +180,60 @@ fn put_shared_nodes(sink: DeviceSink, files: &Files) {
     if let Some(path) = files.card.shared_node {
         report_node(sink, path);
     }
-    // This node is no condition of reach, since CUDA creates it on demand. It is evidence when CUDA fails.
+    // The GPU is accessible without `/dev/nvidia-uvm`, because CUDA creates that node on demand. The node's state is
+    // reported only to help diagnose a CUDA failure.
     if files.card.nvidia_information.is_some() {
         report_node(sink, DeviceNode::NVIDIA_UVM);
     }
     pci::put(sink, files, &[&SHARED_NODES]);
 }
 
-/// Returns the number of each of the card's partitions, if it has any.
+/// Reports the keys from KFD (AMD's compute driver) for the GPU and its partitions. Returns the partition numbers,
+/// which are empty if the GPU is not partitioned.
 fn put_kfd(sink: DeviceSink, files: &Files) -> Vec<u32> {
     let card = files.card;
-    if !has_amdgpu(card) {
+    if !files.is_driven_by(&["amdgpu"]) {
         return Vec::new();
     }
     let Some(first) = card.kfd_nodes.first() else {
-        sink.put(KFD_NODE, Err(Missing::other("KFD has no node for it that this process can read")));
+        sink.put(KFD_NODE, Err(Missing::other("this process cannot read a KFD node for the GPU")));
         return Vec::new();
     };
     let ids: &[&KeyInfo] = &[&KFD_UNIQUE_ID, &KFD_HIVE_ID];
     let always: &[&KeyInfo] = &[&KFD_NODE, &KFD_GPU_INDEX, &KFD_GFX_TARGET_VERSION];
-    let of_card: &[&KeyInfo] = &[&KFD_HIDDEN_NODES, &KFD_CPU_NODE];
-    let wanted = sink.reporter.wanted(all_but(KFD_KEYS, &[ids, always, of_card]));
-    let of_node = [always, ids, &wanted].concat();
+    let gpu_keys: &[&KeyInfo] = &[&KFD_HIDDEN_NODES, &KFD_CPU_NODE];
+    let wanted = sink.reporter.wanted(all_but(KFD_KEYS, &[ids, always, gpu_keys]));
+    let node_keys = [always, ids, &wanted].concat();
     let first = Kfd::new(card, first);
     if card.directory.is_none() {
         kfd::put(sink, &first, &sink.reporter.wanted([KFD_CPU_NODE.info()]));
     }
     if card.kfd_nodes.len() == 1 && !is_partitioned(files) {
-        kfd::put(sink, &first, &of_node);
+        kfd::put(sink, &first, &node_keys);
         return Vec::new();
     }
 
-    // Every partition says these of its whole card.
+    // Every partition reports the whole GPU's values for these keys, so read them from the first partition.
     let memory = sink.reporter.wanted([KFD_WIDTH.info(), KFD_MEM_CLK_MAX.info()]);
     kfd::put(sink, &first, &[ids, &memory, &[&KFD_HIDDEN_NODES]].concat());
-    // These tell whether a partition is missing, which no sum may overlook.
+    // These keys are needed to detect a missing partition, which would make sums over the partitions too low.
     amdgpu::put(sink, files, &[&CURRENT_COMPUTE_PARTITION, &MEM_INFO_VRAM_TOTAL]);
-    let of_node = [&of_node[..], &[&KFD_SIMD_COUNT, &KFD_SIMD_PER_CU, &KFD_SIZE_IN_BYTES]].concat();
-    // Kernels that do not number the partitions give all the same function.
+    let node_keys = [&node_keys[..], &[&KFD_SIMD_COUNT, &KFD_SIMD_PER_CU, &KFD_SIZE_IN_BYTES]].concat();
+    // A partition's number is its PCI function. Some kernels report the same function for all partitions, and then the
+    // partitions are numbered by position.
     let functions: Vec<u32> = card.kfd_nodes.iter().filter_map(|node| Some(node.address()?.function)).collect();
     let is_numbered = functions.len() == card.kfd_nodes.len() && functions.is_sorted_by(|a, b| a < b);
     let numbers = if is_numbered { functions } else { (0..card.kfd_nodes.len() as u32).collect() };
     for (&number, node) in numbers.iter().zip(&card.kfd_nodes) {
         let sink = sink.subdevice(number);
-        kfd::put(sink, &Kfd::new(card, node), &of_node);
-        let render_node = node.render_node().ok_or_else(|| Missing::other("KFD names no render node"));
+        kfd::put(sink, &Kfd::new(card, node), &node_keys);
+        let render_node = node.render_node().ok_or_else(|| Missing::other("KFD reports no render node"));
         sink.put(NODES, render_node.map(|path| vec![path]));
     }
     numbers
 }
 
-/// This holds even where the process is shown only one of the partitions.
+/// Returns whether the GPU is in a mode with several compute partitions, even if this process can see only one of them.
 fn is_partitioned(files: &Files) -> bool {
     let mode = || files.cached("current_compute_partition")?.text();
     files.is_awake() && mode().is_ok_and(|mode| ["DPX", "TPX", "QPX", "CPX"].contains(&mode.as_str()))

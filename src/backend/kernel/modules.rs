@@ -1,4 +1,5 @@
-//! What can explain why a card has no compute driver. Only such a card has these keys.
+//! The keys that help explain why a GPU has no compute driver. They are read only for a GPU that has no driver or uses
+//! nouveau.
 
 use super::pci::BACKEND;
 use crate::backend::reporter::facts;
@@ -10,7 +11,7 @@ facts! {
     static MODULE_KEYS in Table::of(BACKEND, 4);
     read from module: &Option<Module>;
     group("kernel.module.", "Kernel", "/sys/module") {
-        MODULE_LOADED: String = ("loaded", Text, "Loaded compute driver").remark("though it does not drive this card")
+        MODULE_LOADED: String = ("loaded", Text, "Loaded compute driver").remark("not bound to this GPU")
             => module.as_ref().ok_or_else(Missing::not_applicable)?.name;
         MODULE_VERSION: String = ("version", Version, "Loaded driver's version")
             => module.as_ref().ok_or_else(Missing::not_applicable)?.version.clone()?;

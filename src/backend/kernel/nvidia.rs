@@ -1,4 +1,4 @@
-//! What NVIDIA's driver tells of a card in procfs.
+//! The keys that are read from NVIDIA's driver in `/proc/driver/nvidia`.
 
 use super::files::Files;
 use super::pci::BACKEND;

@@ -1,4 +1,4 @@
-//! What the kernel knows of any card, named after the files that hold it.
+//! The kernel backend's keys for GPUs of any vendor. Most are named after the sysfs file that they are read from.
 
 use super::bars::{largest_bar, unassigned_bars};
 use super::files::Files;
@@ -24,9 +24,11 @@ fn cpu_list(file: &SysPath) -> Reading<String> {
     if is_list { Ok(list) } else { Err(Missing::other(format!("{} is not a list of CPUs", file.shown))) }
 }
 
-/// Whether a read of the configuration space gets an answer. A device that is gone reads as all ones.
+/// Returns whether the GPU responds to a read of its PCI configuration space. A device that has fallen off the bus
+/// reads as all ones.
 fn responds(files: &Files) -> Reading<bool> {
-    // An SR-IOV function has ones in place of its IDs, so this reads the class. Each word is slow in a virtual machine.
+    // Read the class code, because the vendor and device IDs of an SR-IOV virtual function are always all ones. Only
+    // one word is read, because each read is slow in a virtual machine.
     const CLASS_OFFSET: u64 = 8;
     let file = files.cached("config")?;
     // The read would wake a suspended GPU.
@@ -34,11 +36,11 @@ fn responds(files: &Files) -> Reading<bool> {
     class.map(|class| class != [0xff; 4]).ok_or_else(Missing::not_applicable)
 }
 
-/// The file has a line for each kind of error, and then their sum.
+/// Reads the total from a PCIe AER counter file, which has one line for each error type and then a `TOTAL_ERR_*` line.
 fn total_errors(file: &SysPath) -> Reading<u64> {
     let text = file.optional_text()?;
     let total = text.lines().find_map(|line| line.strip_prefix("TOTAL_ERR_")?.split_once(' ')?.1.parse().ok());
-    total.ok_or_else(|| Missing::other(format!("{} gives no total", file.shown)))
+    total.ok_or_else(|| Missing::other(format!("{} has no total", file.shown)))
 }
 
 facts! {
@@ -63,13 +65,13 @@ facts! {
         RUNTIME_STATUS: String = ("runtime_status", Text, "Power state").remark("active or suspended").volatile()
             => files.runtime_status.clone()?;
         RESPONDS: bool = ("responds", Bool, "Responds on the PCI bus")
-            .remark("false once it has fallen off the bus").volatile() => responds(files)?;
+            .remark("false if the GPU has fallen off the bus").volatile() => responds(files)?;
         NUMA_NODE: i32 = ("numa_node", Count, "NUMA node in sysfs")
             .display(display::negative_is_unknown).remark("-1 is unknown")
             => files.cached("numa_node")?.number::<i32>()?;
         LOCAL_CPULIST: String = ("local_cpulist", Text, "Local CPUs") => cpu_list(&files.cached("local_cpulist")?)?;
         CURRENT_LINK_SPEED: String = ("current_link_speed", Text, "Current PCIe link speed")
-            .remark("of the card's outer link, past any bridge on it").volatile()
+            .remark("of the link between the card and its slot").volatile()
             => files.link("current_link_speed")?.text()?;
         MAX_LINK_SPEED: String = ("max_link_speed", Text, "Max PCIe link speed")
             => files.link("max_link_speed")?.text()?;
@@ -78,15 +80,16 @@ facts! {
         MAX_LINK_WIDTH: u32 = ("max_link_width", Count, "Max link width in sysfs")
             => files.link("max_link_width")?.number::<u32>()?;
         BRIDGES: Vec<String> = ("bridges", Text, "PCI path")
-            .remark("the root complex and the bridges down to the card").identifying() => files.bridges()?;
+            .remark("the root complex and the bridges down to the GPU").identifying() => files.bridges()?;
         LARGEST_BAR: u64 = ("largest_bar", Bytes, "Largest PCI BAR") => largest_bar(&files.cached("resource")?)?;
         UNASSIGNED_BARS: Vec<u32> = ("unassigned_bars", Count, "PCI BARs with no address")
             => unassigned_bars(&files.cached("resource")?, files.card)?;
         VIRTUAL_FUNCTIONS: Vec<PciAddress> = ("virtual_functions", Text, "SR-IOV functions")
-            .remark("their addresses").identifying() => files.virtual_functions()?;
-        NODES: Vec<String> = ("nodes", Text, "Device nodes").remark("the card's own").identifying() => files.nodes()?;
+            .remark("their PCI addresses").identifying() => files.virtual_functions()?;
+        NODES: Vec<String> = ("nodes", Text, "Device nodes").remark("only for this GPU").identifying()
+            => files.nodes()?;
         SHARED_NODES: Vec<String> = ("shared_nodes", Text, "Shared device nodes")
-            .remark("those that all cards of its driver need")
+            .remark("needed by all GPUs that use this driver")
             => [files.card.shared_node.ok_or_else(Missing::not_applicable)?.to_owned()];
         AER_DEV_CORRECTABLE: u64 = ("aer_dev_correctable", Count, "Corrected PCIe errors")
             .metric("pcie_corrected_errors_total").volatile()
@@ -98,7 +101,7 @@ facts! {
             => total_errors(&files.cached("aer_dev_fatal")?)?;
     }
     group("kernel.platform.", "Kernel", "/sys/bus/platform/devices") {
-        PLATFORM_DEVICE: String = ("device", Text, "Platform device").remark("a GPU on the processor's own chip")
+        PLATFORM_DEVICE: String = ("device", Text, "Platform device").remark("for a GPU that is part of an SoC")
             .identifying() => files.chip()?.0;
         PLATFORM_COMPATIBLE: String = ("compatible", Text, "Device tree name") => files.chip()?.1.clone()?;
     }
@@ -115,7 +118,8 @@ facts! {
 }
 
 impl DeviceReport {
-    /// Whether the card was suspended when the survey began. Asking a vendor's library about it wakes it.
+    /// Returns whether the GPU was suspended when the survey began. Querying a vendor's library about a suspended GPU
+    /// wakes it.
     pub fn is_asleep(&self) -> bool {
         self.facts.text(RUNTIME_STATUS).is_some_and(|status| status.starts_with("suspend"))
     }

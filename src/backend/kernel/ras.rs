@@ -1,4 +1,5 @@
-//! amdgpu's record of a card's errors. Its `xgmi_error` is not read, since reading that clears it.
+//! Reads amdgpu's RAS (reliability, availability and serviceability) error counts and bad memory pages. The file
+//! `xgmi_error` is not read, because reading it clears it.
 
 use std::cell::OnceCell;
 use std::collections::BTreeMap;
@@ -17,7 +18,7 @@ pub(super) struct Ras<'a> {
     bad_pages: OnceCell<Reading<String>>,
 }
 
-/// One part of the chip that counts its errors, such as `umc`, the memory's controller.
+/// The error counts of one hardware block, such as `umc`, the memory controller.
 struct Block {
     name: String,
     corrected: u64,
@@ -30,11 +31,12 @@ impl<'a> Ras<'a> {
         Ras { files, blocks: OnceCell::new(), bad_pages: OnceCell::new() }
     }
 
-    /// There is one at least.
+    /// Returns the error counts of the hardware blocks. The list is never empty.
     fn blocks(&self) -> Reading<&Vec<Block>> {
         once(&self.blocks, || {
             let files = self.files.cached("ras")?.names();
-            // Newer drivers give an MI300's counts in files of the second kind. A block that has both counts once.
+            // Newer drivers report an MI300's counts in `aca_*` files. A block that has both kinds of file is counted
+            // once.
             let by_name: BTreeMap<&str, &String> = files
                 .iter()
                 .filter_map(|file| Some((file.strip_suffix("_err_count").or(file.strip_prefix("aca_"))?, file)))
@@ -42,7 +44,7 @@ impl<'a> Ras<'a> {
             let (blocks, reasons): (Vec<_>, Vec<_>) =
                 by_name.into_iter().map(|(name, file)| self.block(name, file)).partition(Result::is_ok);
             let blocks: Vec<Block> = blocks.into_iter().flatten().collect();
-            // One block that cannot be read must not hide another's uncorrected errors.
+            // An unreadable block is an error, unless that would hide the uncorrected errors of another block.
             match reasons.into_iter().find_map(Result::err) {
                 Some(reason) if blocks.iter().all(|block| block.uncorrected == 0) => Err(reason),
                 _ if blocks.is_empty() => Err(Missing::not_applicable()),
@@ -55,9 +57,9 @@ impl<'a> Ras<'a> {
         let file = self.files.live(&format!("ras/{file}"))?;
         let text = file.optional_text()?;
         let count = |kind| property(&text, kind, ':').and_then(number);
-        let no_count = || Missing::other(format!("{} gives no count", file.shown));
+        let no_count = || Missing::other(format!("{} has no error count", file.shown));
         let (corrected, uncorrected) = count("ce").zip(count("ue")).ok_or_else(no_count)?;
-        // A counter that has wrapped below zero would swamp the other blocks' counts in their sum.
+        // Reject a counter that has underflowed, because its huge value would dominate the sum over all blocks.
         if uncorrected >= 1 << 62 {
             return Err(Missing::impossible(uncorrected));
         }
@@ -72,25 +74,26 @@ impl<'a> Ras<'a> {
         Ok(self.blocks()?.iter().filter(|block| block.uncorrected > 0).map(|block| block.name.clone()).collect())
     }
 
-    /// Each line is a page's address, its size and its flag, between colons.
+    /// Counts the bad pages that have the given flag: `R` (retired), `P` (pending) or `F` (failed). Each line of the
+    /// file is `address : size : flag`.
     fn pages(&self, flag: &str) -> Reading<usize> {
         let text = once(&self.bad_pages, || self.files.live_if_present("ras/gpu_vram_bad_pages")?.optional_text())?;
         let flags = text.lines().map(|line| line.rsplit(':').next().unwrap_or_default().trim());
-        match flags.clone().all(|own| ["R", "P", "F"].contains(&own)) {
-            true => Ok(flags.filter(|own| *own == flag).count()),
+        match flags.clone().all(|page_flag| ["R", "P", "F"].contains(&page_flag)) {
+            true => Ok(flags.filter(|page_flag| *page_flag == flag).count()),
             false => Err(Missing::other("amdgpu's list of bad pages has a line that cannot be read")),
         }
     }
 
-    /// The log can be long, so it is read only for a GPU that has bad pages.
+    /// Returns whether the kernel log says that the GPU reached its bad page threshold. The log can be long, so it is
+    /// read only if the GPU has bad pages.
     fn threshold_is_logged(&self) -> Reading<bool> {
         if ["R", "P", "F"].iter().all(|flag| self.pages(flag).unwrap_or(0) == 0) {
             return Err(Missing::not_applicable());
         }
         let lines = os::kernel_log(&format!("amdgpu {}: ", self.files.address()?))?;
-        Ok(lines
-            .iter()
-            .any(|line| ["reaches threshold value", "exceed threshold:"].iter().any(|words| line.text.contains(words))))
+        let phrases = ["reaches threshold value", "exceed threshold:"];
+        Ok(lines.iter().any(|line| phrases.iter().any(|phrase| line.text.contains(phrase))))
     }
 }
 
@@ -104,7 +107,8 @@ facts! {
             => ras.sum(|block| block.uncorrected)?;
         RAS_DE: u64 = ("de", Count, "RAS deferred errors").remark("bad data that no program has read").volatile()
             => ras.sum(|block| block.deferred)?;
-        RAS_UE_BLOCKS: Vec<String> = ("ue_blocks", Text, "Blocks with uncorrected errors").volatile() => ras.failing_blocks()?;
+        RAS_UE_BLOCKS: Vec<String> = ("ue_blocks", Text, "Blocks with uncorrected errors").volatile()
+            => ras.failing_blocks()?;
     }
     group("kernel.ras.", "Kernel", "ras/gpu_vram_bad_pages") {
         RAS_RETIRED_PAGES: usize = ("retired_pages", Count, "Retired pages").volatile() => ras.pages("R")?;

@@ -1,4 +1,5 @@
-//! How the kernel's keys give the common ones. What takes knowledge of AMD's chips is in `vendor::amd`.
+//! The rules that derive the common (vendor-independent) keys from the kernel backend's keys. Rules that depend on
+//! AMD's chip models are in `vendor_spec::amd`.
 
 use super::amdgpu::*;
 use super::intel::*;
@@ -21,7 +22,7 @@ const PCIE_RATES: [f64; 7] = [2.5, 5.0, 8.0, 16.0, 32.0, 64.0, 128.0];
 #[rustfmt::skip]
 pub static RULES: &[&dyn Rule] = &[
     &restate(keys::NAME, NVIDIA_MODEL, filled),
-    // The runtime's name is the one that people know.
+    // These names are only fallbacks, because users are more familiar with the name that the runtime reports.
     &restate(keys::NAME, PRODUCT_NAME, same).last_resort(),
     &restate(keys::NAME, PLATFORM_COMPATIBLE, same).last_resort(),
     &restate(keys::NAME, WINDOWS_DESCRIPTION, windows::name).last_resort(),
@@ -32,7 +33,8 @@ pub static RULES: &[&dyn Rule] = &[
     &restate(keys::MEMORY_FREE, AVAILABLE_MEMORY, same).only_when_equal(),
     &restate(keys::MEMORY_USED, MEM_INFO_VRAM_USED, same),
     &restate(keys::UTILIZATION, GPU_BUSY_PERCENT, percent),
-    &compute(keys::UTILIZATION, (SAMPLED_BUSY, SEES_ALL_PROCESSES, Maybe(SAMPLED_IDLE), Maybe(PROCESSES)), usage::utilization),
+    &compute(keys::UTILIZATION, (SAMPLED_BUSY, SEES_ALL_PROCESSES, Maybe(SAMPLED_IDLE), Maybe(PROCESSES)),
+        usage::utilization),
     &restate(keys::TEMPERATURE, TEMP1_INPUT, usage::degrees),
     &restate(keys::TEMPERATURE, TEMP2_INPUT, usage::degrees),
     &restate(keys::POWER_DRAW, POWER1_AVERAGE, usage::watts),
@@ -60,7 +62,7 @@ pub static RULES: &[&dyn Rule] = &[
     &restate(keys::VBIOS, NVIDIA_VIDEO_BIOS, upper_case),
     &restate(keys::DRIVER_NAME, DRIVER, same),
     &restate(keys::DRIVER_VERSION, DRIVER_VERSION, same),
-    &compute(keys::COMPUTE_CLOCK, KFD_MAX_ENGINE_CLK_FCOMPUTE, no_placeholder).overrules(),
+    &compute(keys::COMPUTE_CLOCK, KFD_MAX_ENGINE_CLK_FCOMPUTE, reject_placeholder_clock).overrules(),
     &restate(keys::COMPUTE_CLOCK, KFD_MAX_ENGINE_CLK_FCOMPUTE, positive),
     &restate(keys::COMPUTE_SUBGROUP_SIZES, KFD_WAVE_FRONT_SIZE, alone),
     &restate(keys::POWER_LIMIT, POWER1_MAX, whole_watts),
@@ -70,27 +72,27 @@ pub static RULES: &[&dyn Rule] = &[
     &restate(keys::MEMORY_SHARED, MEM_INFO_GTT_TOTAL, positive),
     &restate(keys::MEMORY_LOCAL, KFD_LDS_SIZE_IN_KB, |kib| positive(kib.checked_mul(1024)?)),
     &compute(keys::MEMORY_LOCAL_MAX, KFD_LDS_SIZE_IN_KB, |kib| known(positive(kib.checked_mul(1024)?)?)),
-    &compute(keys::MEMORY_CLOCK, KFD_MEM_CLK_MAX, no_placeholder).overrules(),
+    &compute(keys::MEMORY_CLOCK, KFD_MEM_CLK_MAX, reject_placeholder_clock).overrules(),
     &restate(keys::MEMORY_CLOCK, KFD_MEM_CLK_MAX, positive),
     &restate(keys::MEMORY_BUS_WIDTH, KFD_WIDTH, positive),
     &restate(keys::PCI_ADDRESS, ADDRESS, address),
-    &compute(keys::PCI_ADDRESS, PLATFORM_DEVICE, |_| unknown("it is on no PCI bus")).overrules(),
+    &compute(keys::PCI_ADDRESS, PLATFORM_DEVICE, |_| unknown("the GPU is not on a PCI bus")).overrules(),
     &restate(keys::PCI_GEN, CURRENT_LINK_SPEED, pcie_generation),
     &restate(keys::PCI_MAX_GEN, MAX_LINK_SPEED, pcie_generation),
     &restate(keys::PCI_WIDTH, CURRENT_LINK_WIDTH, lanes),
     &restate(keys::PCI_MAX_WIDTH, MAX_LINK_WIDTH, lanes),
-    // The kernel's -1 does not fit the type, and so is declined.
+    // The kernel reports -1 for an unknown NUMA node. The conversion to an unsigned type rejects that value.
     &restate(keys::NUMA_NODE, NUMA_NODE, same),
     &restate(keys::NUMA_NODE, KFD_CPU_NODE, same),
-    // A list that is one number is the machine's only node.
+    // If the list of online NUMA nodes is a single number, the GPU must be on that node.
     &compute(keys::NUMA_NODE, ONLINE_NUMA_NODES, |list| known(list.parse().ok()?)),
     &restate(keys::NUMA_CPUS, LOCAL_CPULIST, filled),
     &restate(keys::NUMA_NODE, WINDOWS_NUMA_NODE, same),
     &compute(keys::DRIVER_VERSION, (WINDOWS_DRIVER_VERSION, DRIVER), windows::driver_version),
-    &compute(keys::PCI_GEN, (WINDOWS_LINK_SPEED, VENDOR), windows::of_outer_link),
-    &compute(keys::PCI_MAX_GEN, (WINDOWS_MAX_LINK_SPEED, VENDOR), windows::of_outer_link),
-    &compute(keys::PCI_WIDTH, (WINDOWS_LINK_WIDTH, VENDOR), windows::of_outer_link),
-    &compute(keys::PCI_MAX_WIDTH, (WINDOWS_MAX_LINK_WIDTH, VENDOR), windows::of_outer_link),
+    &compute(keys::PCI_GEN, (WINDOWS_LINK_SPEED, VENDOR), windows::slot_link),
+    &compute(keys::PCI_MAX_GEN, (WINDOWS_MAX_LINK_SPEED, VENDOR), windows::slot_link),
+    &compute(keys::PCI_WIDTH, (WINDOWS_LINK_WIDTH, VENDOR), windows::slot_link),
+    &compute(keys::PCI_MAX_WIDTH, (WINDOWS_MAX_LINK_WIDTH, VENDOR), windows::slot_link),
 ];
 
 fn whole_watts(microwatts: u64) -> Option<u64> {
@@ -101,9 +103,10 @@ fn compute_units((simds, simds_per_cu): (u64, u64)) -> Derived<u64> {
     known(positive(simds.checked_div(simds_per_cu)?)?)
 }
 
-/// With its power management off, amdgpu gives KFD this clock, and HIP repeats it.
-fn no_placeholder(megahertz: u64) -> Derived<u64> {
-    if megahertz == 100 { unknown("amdgpu gives 100 MHz where it does not know the clock") } else { None }
+/// Rejects a clock of exactly 100 MHz. When its power management is disabled, amdgpu gives KFD this placeholder, and
+/// HIP reports the same value.
+fn reject_placeholder_clock(megahertz: u64) -> Derived<u64> {
+    if megahertz == 100 { unknown("amdgpu reports a placeholder of 100 MHz") } else { None }
 }
 
 fn device_type(driver: Option<String>) -> Derived<DeviceType> {
@@ -112,5 +115,5 @@ fn device_type(driver: Option<String>) -> Derived<DeviceType> {
 
 fn pcie_generation(speed: String) -> Option<u64> {
     let rate: f64 = speed.split_whitespace().next()?.parse().ok()?;
-    (1..).zip(PCIE_RATES).find(|(_, known)| *known == rate).map(|(generation, _)| generation)
+    PCIE_RATES.iter().position(|&known| known == rate).map(|index| index as u64 + 1)
 }

@@ -1,10 +1,11 @@
-//! What i915 and xe only count, so that its rate takes two samples. One wait serves every card.
+//! Utilization, idle time and power for Intel's i915 and xe drivers. These drivers provide only cumulative counters, so
+//! each rate is calculated from two samples. All GPUs share one delay between the samples.
 
 use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
 use super::clients::Client;
-use super::fdinfo::Account;
+use super::fdinfo::ClientStats;
 use super::files::Files;
 use super::intel;
 use super::pci::BACKEND;
@@ -16,7 +17,7 @@ pub(super) const WAIT: Duration = Duration::from_millis(100);
 
 type Counter = fn(&Files) -> Reading<u64>;
 
-/// The first sample of one card.
+/// The first of the two samples of one GPU's counters.
 pub(super) struct Sample<'a> {
     files: &'a Files<'a>,
     clients: Reading<&'a [Client]>,
@@ -25,11 +26,12 @@ pub(super) struct Sample<'a> {
     second_idle_time: Reading<(u64, Instant)>,
 }
 
-/// In microjoules. xe has the card's only on some boards, and otherwise the package's.
+/// Reads the energy counter, in microjoules. xe has a counter for the whole card only on some boards, so the counter
+/// for the GPU package is the fallback.
 fn energy(files: &Files) -> Reading<u64> {
     match files.sensor_if_present("energy1_input") {
         Err(reason) if reason.kind() == MissingKind::NotApplicable => files.sensor_if_present("energy2_input"),
-        of_card => of_card,
+        card_energy => card_energy,
     }
 }
 
@@ -45,49 +47,52 @@ impl<'a> Sample<'a> {
         }
     }
 
-    /// Whether a second sample could tell anything.
-    pub fn is_worth_a_wait(&self) -> bool {
+    /// Returns whether the first sample contains any counter, so that a second sample is worth waiting for.
+    pub fn has_counters(&self) -> bool {
         self.energy.is_ok() || self.idle_time.is_ok() || self.clients.as_ref().is_ok_and(|clients| !clients.is_empty())
     }
 
-    /// By how much the counter has risen in a second.
+    /// Reads the counter again, and returns its increase per second since the first sample.
     fn rate(&self, first: &Reading<(u64, Instant)>, counter: Counter) -> Reading<f64> {
         let (first, taken) = first.clone()?;
-        let rise = counter(self.files)?.checked_sub(first).ok_or_else(|| Missing::other("its counter started anew"))?;
-        Ok(rise as f64 / taken.elapsed().as_secs_f64())
+        let was_reset = || Missing::other("the counter was reset between the two samples");
+        let increase = counter(self.files)?.checked_sub(first).ok_or_else(was_reset)?;
+        Ok(increase as f64 / taken.elapsed().as_secs_f64())
     }
 
     fn power(&self) -> Reading<u64> {
         let microwatts = self.rate(&self.energy, energy)? as u64;
-        if microwatts > 0 { Ok(microwatts) } else { Err(Missing::other("its energy counter stands still")) }
+        if microwatts > 0 { Ok(microwatts) } else { Err(Missing::other("the energy counter is not increasing")) }
     }
 
     fn idle(&self) -> Reading<u32> {
         let first = self.rate(&self.idle_time, intel::idle_time)?;
-        let least = match self.rate(&self.second_idle_time, intel::second_idle_time) {
+        let lowest = match self.rate(&self.second_idle_time, intel::second_idle_time) {
             Err(reason) if reason.kind() == MissingKind::NotApplicable => first,
             second => first.min(second?),
         };
-        Ok(percent(least / 1e3))
+        Ok(percent(lowest / 1e3))
     }
 
-    /// That of the busiest class of engines, over all clients.
+    /// Returns the utilization of the busiest engine class in percent, summed over all DRM clients.
     fn busy(&self) -> Reading<u32> {
         let mut by_class: HashMap<&str, f64> = HashMap::new();
         for client in self.clients.clone()? {
-            // A client that has ended takes its account with it, and its descriptor's number may be another's by now.
-            let later = client.fdinfo.text().map(|text| Account::parse(&text)).unwrap_or_default();
+            // The client may have exited since the first sample, and its file descriptor may now belong to another
+            // client. The client IDs are therefore compared below.
+            let current = client.fdinfo.text().map(|text| ClientStats::parse(&text)).unwrap_or_default();
             let nanoseconds = client.read_at.elapsed().as_nanos() as u64;
-            if client.account.engines.is_empty() {
-                return Err(Missing::other("the driver does not count its clients' time"));
+            if client.stats.engines.is_empty() {
+                return Err(Missing::other("the driver does not report GPU time per process"));
             }
-            for before in client.account.engines.iter().filter(|_| later.client == client.account.client) {
-                let Some(after) = later.engines.iter().find(|engine| engine.class == before.class) else { continue };
-                let passed = after.clock.zip(before.clock).map_or(nanoseconds, |(now, then)| now.saturating_sub(then));
-                if passed == 0 {
-                    return Err(Missing::other("the driver's clock stands still"));
+            for before in client.stats.engines.iter().filter(|_| current.client == client.stats.client) {
+                let Some(after) = current.engines.iter().find(|engine| engine.class == before.class) else { continue };
+                let cycles = after.total_cycles.zip(before.total_cycles);
+                let elapsed = cycles.map_or(nanoseconds, |(now, then)| now.saturating_sub(then));
+                if elapsed == 0 {
+                    return Err(Missing::other("the driver's cycle counter is not increasing"));
                 }
-                let share = after.busy.saturating_sub(before.busy) as f64 / passed as f64 / before.count as f64;
+                let share = after.busy.saturating_sub(before.busy) as f64 / elapsed as f64 / before.count as f64;
                 *by_class.entry(&before.class).or_default() += share;
             }
         }
@@ -104,7 +109,7 @@ facts! {
     read from sample: &Sample;
     group("kernel.sampled.", "Kernel", "two samples of fdinfo, sysfs and hwmon") {
         SAMPLED_BUSY: u32 = ("busy", Percent, "Utilization by visible processes")
-            .remark("of the busiest class of engines").sampled() => sample.busy()?;
+            .remark("of the busiest engine class").sampled() => sample.busy()?;
         SAMPLED_IDLE: u32 = ("idle", Percent, "Time powered down").sampled() => sample.idle()?;
         SAMPLED_POWER: u64 = ("power", Microwatts, "Sampled power").sampled() => sample.power()?;
     }

@@ -1,4 +1,4 @@
-//! The sensors that a DRM driver offers through hwmon. A card has only some of them.
+//! The keys for the sensors that a DRM driver provides through hwmon. Each GPU has only some of them.
 
 use super::files::Files;
 use super::pci::BACKEND;
@@ -10,14 +10,14 @@ facts! {
     read from files: &Files;
     group("kernel.", "Kernel", "the card's hwmon") {
         TEMP1_INPUT: i64 = ("temp1_input", Millicelsius, "Temperature 1")
-            .remark("amdgpu's edge, or i915's package").volatile() => files.sensor_if_present::<i64>("temp1_input")?;
+            .remark("edge on amdgpu, package on i915").volatile() => files.sensor_if_present::<i64>("temp1_input")?;
         TEMP1_CRIT: i64 = ("temp1_crit", Millicelsius, "Critical temperature 1")
             => files.sensor_if_present::<i64>("temp1_crit")?;
         TEMP2_INPUT: i64 = ("temp2_input", Millicelsius, "Temperature 2")
-            .remark("amdgpu's junction, or xe's package").volatile() => files.sensor_if_present::<i64>("temp2_input")?;
+            .remark("junction on amdgpu, package on xe").volatile() => files.sensor_if_present::<i64>("temp2_input")?;
         TEMP2_CRIT: i64 = ("temp2_crit", Millicelsius, "Critical temperature 2")
             => files.sensor_if_present::<i64>("temp2_crit")?;
-        TEMP3_INPUT: i64 = ("temp3_input", Millicelsius, "Temperature 3").remark("the memory's").volatile()
+        TEMP3_INPUT: i64 = ("temp3_input", Millicelsius, "Temperature 3").remark("memory").volatile()
             => files.sensor_if_present::<i64>("temp3_input")?;
         TEMP3_CRIT: i64 = ("temp3_crit", Millicelsius, "Critical temperature 3")
             => files.sensor_if_present::<i64>("temp3_crit")?;
@@ -25,9 +25,9 @@ facts! {
             => files.sensor_if_present::<u64>("power1_average")?;
         POWER1_INPUT: u64 = ("power1_input", Microwatts, "Current power").volatile()
             => files.sensor_if_present::<u64>("power1_input")?;
-        POWER1_MAX: u64 = ("power1_max", Microwatts, "Sustained power limit").remark("0 is none")
+        POWER1_MAX: u64 = ("power1_max", Microwatts, "Sustained power limit").remark("0 means no limit")
             => files.sensor_if_present::<u64>("power1_max")?;
-        POWER2_MAX: u64 = ("power2_max", Microwatts, "Package's power limit").remark("0 is none")
+        POWER2_MAX: u64 = ("power2_max", Microwatts, "Package's power limit").remark("0 means no limit")
             => files.sensor_if_present::<u64>("power2_max")?;
         POWER1_CAP: u64 = ("power1_cap", Microwatts, "Power cap").remark("on xe, the burst limit")
             => files.sensor_if_present::<u64>("power1_cap")?;

@@ -1,90 +1,92 @@
-//! How the kernel's keys give the common ones about a card's use.
+//! Derives the common keys for GPU usage (utilization, temperature, power, throttling and processes) from the kernel
+//! backend's keys.
 
 use std::collections::BTreeSet;
 
 use crate::model::rule::{Derived, known, unknown};
 use crate::model::{Process, Record};
 
-/// Two samples are this many hundredths apart by chance.
-const SLACK: u32 = 5;
+/// The sampling error to allow for, in percentage points.
+const TOLERANCE: u32 = 5;
 
-/// ROCm opens every card, and the driver then counts a few page tables of each as the process's.
-const COST_OF_OPENING: u64 = 4 << 20;
+/// The most memory that is charged to a process that has only opened a GPU. ROCm opens every GPU, and the driver then
+/// charges a few page tables on each to the process.
+const MAX_OPEN_OVERHEAD: u64 = 4 << 20;
 
-const UNSEEN: &str = "other users' processes and those outside a container cannot be seen";
+const NOT_VISIBLE: &str = "processes of other users or outside the container are not visible";
 
-/// The clients, whether all are in sight, and the card's driver.
-type Listed = (Vec<Record>, bool, Option<String>);
+/// The process records, whether all processes are visible, and the name of the GPU's kernel driver.
+type ProcessInputs = (Vec<Record>, bool, Option<String>);
 
-/// To the nearest degree. A sensor that does not work reads 0.
-pub fn degrees(thousandths: i64) -> Option<u32> {
-    u32::try_from(thousandths.saturating_add(500) / 1000).ok().filter(|&degrees| degrees > 0)
+/// Converts millidegrees to the nearest degree. Returns `None` for 0, which a non-working sensor reports.
+pub fn degrees(millidegrees: i64) -> Option<u32> {
+    u32::try_from(millidegrees.saturating_add(500) / 1000).ok().filter(|&degrees| degrees > 0)
 }
 
-/// To a thousandth. A sensor that does not work reads 0.
+/// Converts microwatts to watts, with three decimals. Returns `None` for 0, which a non-working sensor reports.
 pub fn watts(microwatts: u64) -> Option<f64> {
     Some((microwatts / 1000) as f64 / 1e3).filter(|&watts| watts > 0.0)
 }
 
-/// The clients in sight are the whole story if there is no other, or if the GPU was powered down for the rest.
+/// Returns the utilization by the visible processes, if that is the GPU's total utilization. It is the total if all
+/// processes are visible, or if the GPU was powered down for the rest of the sampling interval.
 ///
-/// xe before Linux 6.15, and i915 with GuC, count a job's time only when its context is switched out. So a long job looks
-/// idle, and only the time for which the GPU was powered down shows otherwise.
+/// xe before Linux 6.15, and i915 with GuC, count a job's time only when its context is switched out. A long job
+/// therefore appears as 0% busy, so a low value is trusted only if the GPU was also powered down for some time.
 pub fn utilization((busy, sees_all, idle, clients): (u32, bool, Option<u32>, Option<Vec<Record>>)) -> Derived<u32> {
     let has_clients = clients.is_none_or(|clients| !clients.is_empty());
-    if sees_all && has_clients && busy < 2 * SLACK && idle.is_none_or(|idle| idle < SLACK) {
-        return unknown(
-            "the GPU was not seen to idle, and the driver may not yet have counted the time of the running job",
-        );
+    if sees_all && has_clients && busy < 2 * TOLERANCE && idle.is_none_or(|idle| idle < TOLERANCE) {
+        return unknown("no idle time was measured, and the driver may not have counted the running job yet");
     }
-    match sees_all || idle.is_some_and(|idle| busy + idle + SLACK >= 100) {
+    match sees_all || idle.is_some_and(|idle| busy + idle + TOLERANCE >= 100) {
         true => known(busy),
-        false => unknown(format!("at least {busy}%; {UNSEEN}")),
+        false => unknown(format!("at least {busy}%; {NOT_VISIBLE}")),
     }
 }
 
 pub fn throttled_by(reasons: Vec<String>) -> Option<Vec<String>> {
-    let common_word = |reason: &String| match reason.as_str() {
-        // The GPU is at its highest clock.
+    let common_reason = |reason: &String| match reason.as_str() {
+        // The GPU is at its maximum clock, which is not throttling.
         "p0_freq" => None,
         "pwrbrk" => Some("power_brake"),
         other if other.contains("thermal") || ["prochot", "ratl"].contains(&other) => Some("thermal"),
         _ => Some("power_cap"),
     };
-    Some(BTreeSet::from_iter(reasons.iter().filter_map(common_word)).into_iter().map(Into::into).collect())
+    Some(BTreeSet::from_iter(reasons.iter().filter_map(common_reason)).into_iter().map(Into::into).collect())
 }
 
-/// The processes that hold some of the GPU's memory. That is the VRAM, or the system's where the GPU has no other. An
-/// integrated GPU's is both.
+/// Returns the processes that hold GPU memory. This means VRAM, or system memory (GTT) if the GPU has no VRAM. If
+/// `is_integrated` is set, both are counted.
 ///
-/// The DRM driver's figure has KFD's in it, but an old one leaves that out.
+/// The DRM driver's value includes the memory that KFD counts, except in old drivers, so the larger of the two is used.
 pub fn holders(records: &[Record], is_integrated: bool) -> Vec<Process> {
     let process = |record: &Record| {
-        // KFD's counter can wrap below zero.
+        // Ignore a huge size, which occurs when KFD's unsigned counter underflows.
         let size = |name| record.field::<u64>(name).filter(|&bytes| bytes < 1 << 62);
-        let own = [size("vram"), size("gtt").filter(|_| is_integrated)].into_iter().flatten().reduce(|a, b| a + b);
-        let memory = own.max(size("kfd")).or(size("gtt"));
-        let has_only_opened_it = record.field::<u64>("kfd") == Some(0) && memory <= Some(COST_OF_OPENING);
+        let drm = [size("vram"), size("gtt").filter(|_| is_integrated)].into_iter().flatten().reduce(|a, b| a + b);
+        let memory = drm.max(size("kfd")).or(size("gtt"));
+        let has_only_opened_gpu = record.field::<u64>("kfd") == Some(0) && memory <= Some(MAX_OPEN_OVERHEAD);
         let (user, name) = (record.field("user"), record.field("name"));
         Some(Process { pid: record.field("pid")?, user, name, memory })
-            .filter(|_| memory != Some(0) && !has_only_opened_it)
+            .filter(|_| memory != Some(0) && !has_only_opened_gpu)
     };
     records.iter().filter_map(process).collect()
 }
 
-/// KFD tells of every user's compute programs.
+/// Returns whether the GPU uses KFD (AMD's compute driver), which lists the compute processes of all users.
 fn has_kfd(driver: Option<String>) -> bool {
-    // A partition has no driver of its own, and only AMD's are listed here.
+    // A device with no driver name is a partition, and this backend lists only AMD's partitions.
     driver.is_none_or(|driver| driver == "amdgpu")
 }
 
-/// Without KFD, an empty list may only mean that none is in sight.
-pub fn processes((records, sees_all, driver): Listed) -> Derived<Vec<Process>> {
+/// Returns the processes that hold GPU memory. An empty list is reported as unknown if some processes are not visible
+/// and KFD, which lists all users' compute processes, is not in use.
+pub fn processes((records, sees_all, driver): ProcessInputs) -> Derived<Vec<Process>> {
     let processes = holders(&records, false);
-    if processes.is_empty() && !sees_all && !has_kfd(driver) { unknown(UNSEEN) } else { known(processes) }
+    if processes.is_empty() && !sees_all && !has_kfd(driver) { unknown(NOT_VISIBLE) } else { known(processes) }
 }
 
-pub fn process_count((records, sees_all, driver): Listed) -> Derived<usize> {
+pub fn process_count((records, sees_all, driver): ProcessInputs) -> Derived<usize> {
     let count = holders(&records, false).len();
-    if sees_all || has_kfd(driver) { known(count) } else { unknown(format!("at least {count}; {UNSEEN}")) }
+    if sees_all || has_kfd(driver) { known(count) } else { unknown(format!("at least {count}; {NOT_VISIBLE}")) }
 }

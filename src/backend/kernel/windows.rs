@@ -1,4 +1,4 @@
-//! What Windows' list of devices has for a card, named after its properties.
+//! The keys for a GPU's properties in the Windows device list. Each key is named after its property.
 
 use super::pci::BACKEND;
 use crate::backend::convert::lanes;
@@ -9,11 +9,11 @@ use crate::model::vendor::NVIDIA;
 use crate::model::{Missing, Reading};
 use crate::os::WindowsDevice;
 
-/// Windows' own driver, which only shows a picture.
+/// The Microsoft Basic Display driver, which supports only display output.
 pub(crate) const BASIC_DRIVER: &str = "BasicDisplay";
 
-fn given<T>(property: Option<T>) -> Reading<T> {
-    property.ok_or_else(|| Missing::other("Windows does not give it"))
+fn reported<T>(property: Option<T>) -> Reading<T> {
+    property.ok_or_else(|| Missing::other("Windows does not report it"))
 }
 
 facts! {
@@ -21,25 +21,30 @@ facts! {
     read from device: &WindowsDevice;
     group("kernel.windows.", "Windows", "SetupDiGetDeviceProperty") {
         WINDOWS_INSTANCE: String = ("InstanceId", Text, "Device instance").serial_number() => device.instance.clone();
-        WINDOWS_DESCRIPTION: String = ("DeviceDesc", Text, "Name in Device Manager") => given(device.description.clone())?;
-        WINDOWS_PROBLEM: u32 = ("ProblemCode", Count, "Problem code").remark("0 is none") => given(device.problem)?;
+        WINDOWS_DESCRIPTION: String = ("DeviceDesc", Text, "Name in Device Manager")
+            => reported(device.description.clone())?;
+        WINDOWS_PROBLEM: u32 = ("ProblemCode", Count, "Problem code").remark("0 means no problem")
+            => reported(device.problem)?;
         WINDOWS_DRIVER_VERSION: String = ("DriverVersion", Version, "Windows driver version")
-            => given(device.driver_version.clone())?;
-        WINDOWS_NUMA_NODE: u32 = ("Numa_Node", Count, "NUMA node in Windows") => given(device.numa_node)?;
+            => reported(device.driver_version.clone())?;
+        WINDOWS_NUMA_NODE: u32 = ("Numa_Node", Count, "NUMA node in Windows") => reported(device.numa_node)?;
         WINDOWS_LINK_SPEED: u32 = ("CurrentLinkSpeed", Count, "Current PCIe generation of chip").volatile()
-            => given(device.current_link_speed)?;
-        WINDOWS_LINK_WIDTH: u32 = ("CurrentLinkWidth", Count, "Current PCIe link width of chip") => given(device.current_link_width)?;
+            => reported(device.current_link_speed)?;
+        WINDOWS_LINK_WIDTH: u32 = ("CurrentLinkWidth", Count, "Current PCIe link width of chip")
+            => reported(device.current_link_width)?;
         WINDOWS_MAX_LINK_SPEED: u32 = ("MaxLinkSpeed", Count, "Max PCIe generation of chip")
-            => given(device.max_link_speed)?;
-        WINDOWS_MAX_LINK_WIDTH: u32 = ("MaxLinkWidth", Count, "Max PCIe link width of chip") => given(device.max_link_width)?;
+            => reported(device.max_link_speed)?;
+        WINDOWS_MAX_LINK_WIDTH: u32 = ("MaxLinkWidth", Count, "Max PCIe link width of chip")
+            => reported(device.max_link_width)?;
     }
 }
 
-/// NVIDIA's own number is the last five digits, so 32.0.15.6094 is 560.94.
+/// Returns the driver version in the vendor's format. NVIDIA's version is the last five digits of the Windows version,
+/// so 32.0.15.6094 becomes 560.94.
 pub(super) fn driver_version((version, driver): (String, String)) -> Derived<String> {
     let parts: Vec<u32> = version.split('.').flat_map(str::parse).collect();
     match parts[..] {
-        _ if driver == BASIC_DRIVER => unknown("it has only Microsoft's basic driver"),
+        _ if driver == BASIC_DRIVER => unknown("the GPU has only Microsoft's basic driver"),
         [_, _, third, fourth] if driver == "nvlddmkm" => {
             known(format!("{}.{:02}", third % 10 * 100 + fourth / 100, fourth % 100))
         }
@@ -47,16 +52,13 @@ pub(super) fn driver_version((version, driver): (String, String)) -> Derived<Str
     }
 }
 
-/// The basic driver gives every card its own name.
+/// Returns the device description as the GPU's name, unless it is the generic name from Microsoft's basic driver.
 pub(super) fn name(description: String) -> Option<String> {
     (!description.contains("Microsoft")).then_some(description)
 }
 
-/// AMD's and Intel's cards have a switch on board, and the chip's own link ends there.
-pub(super) fn of_outer_link((figure, vendor): (u32, u32)) -> Derived<u64> {
-    if vendor == NVIDIA {
-        known(lanes(figure)?)
-    } else {
-        unknown("Windows gives the link of the chip, and not that of the card")
-    }
+/// Returns the PCIe generation or width of the link to the slot, for NVIDIA GPUs only. AMD and Intel cards have an
+/// on-board PCIe switch, and Windows reports the link between the GPU and that switch.
+pub(super) fn slot_link((value, vendor): (u32, u32)) -> Derived<u64> {
+    if vendor == NVIDIA { known(lanes(value)?) } else { unknown("Windows reports only the card's internal link") }
 }

@@ -1,4 +1,4 @@
-//! Xids, the errors that NVIDIA's driver writes to the kernel's log.
+//! Reads Xid errors, which NVIDIA's driver writes to the kernel log.
 
 use std::collections::BTreeMap;
 
@@ -8,24 +8,24 @@ use crate::model::key::Table;
 use crate::model::{PciAddress, Reading, Record, Vendor};
 use crate::os::{self, Logged};
 
-const MARK: &str = "NVRM: Xid (";
+const XID_PREFIX: &str = "NVRM: Xid (";
 const DRIVER_LOADED: &str = "NVRM: loading NVIDIA";
 
-/// The driver's lines since it was last loaded.
+/// Returns the kernel log lines that NVIDIA's driver has written since it was last loaded.
 pub(super) fn log() -> Reading<Vec<Logged>> {
     let mut lines = os::kernel_log("NVRM: ")?;
     Ok(lines.split_off(lines.iter().rposition(|line| line.text.contains(DRIVER_LOADED)).unwrap_or(0)))
 }
 
-/// The card and the number in `NVRM: Xid (PCI:0000:3b:00): 79, …`. A MIG slice follows the address, and old drivers
-/// leave out `PCI:`. The rest of the line names a process, and is not kept.
+/// Parses the PCI address and the Xid number from a line such as `NVRM: Xid (PCI:0000:3b:00): 79, …`. A MIG instance
+/// may follow the address, and old drivers omit `PCI:`. The rest of the line identifies a process, and is not kept.
 fn parse(line: &str) -> Option<(PciAddress, u32)> {
-    let (place, rest) = line.split_once(MARK)?.1.split_once("): ")?;
-    let address = PciAddress::parse(place.trim_start_matches("PCI:").split(' ').next()?)?;
+    let (location, rest) = line.split_once(XID_PREFIX)?.1.split_once("): ")?;
+    let address = PciAddress::parse(location.trim_start_matches("PCI:").split(' ').next()?)?;
     Some((address, rest.split(',').next()?.trim().parse().ok()?))
 }
 
-/// Returns whether an NVLink error is fatal. The other Xids do not say.
+/// Returns whether an NVLink Xid is fatal, or `None` for other Xids, whose log lines do not state this.
 fn is_fatal(number: u32, line: &str) -> Option<bool> {
     match number {
         74 => Some(!has_only_harmless_bits(line)?),
@@ -34,7 +34,8 @@ fn is_fatal(number: u32, line: &str) -> Option<bool> {
     }
 }
 
-/// Xid 74 always says "fatal", and ends with seven words of error bits, of which NVIDIA's catalogue ignores these.
+/// Returns whether an Xid 74 line has only error bits that NVIDIA's Xid catalog says to ignore. The line always
+/// contains "fatal", so the seven 32-bit error words at its end are checked instead.
 fn has_only_harmless_bits(line: &str) -> Option<bool> {
     const HARMLESS: [u32; 7] = [1 | 1 << 23 | 1 << 30, 0, 0, 0, 1 << 20 | 1 << 23 | 1 << 26 | 1 << 29, 0, 0];
     let words = line.rsplit_once('(')?.1.split(')').next()?.split(',').map(|word| os::number::<u32>(word.trim()));
@@ -42,16 +43,18 @@ fn has_only_harmless_bits(line: &str) -> Option<bool> {
     Some(words != [0; 7] && words.iter().zip(HARMLESS).all(|(word, harmless)| word & !harmless == 0))
 }
 
-/// Reads the new action from Xid 154's `changed from 0x0 (None) to 0x1 (GPU Reset Required)`.
+/// Parses the new recovery action from an Xid 154 line, which contains `changed from 0x0 (None) to 0x1 (GPU Reset
+/// Required)`.
 fn recovery_action(line: &str) -> Option<u32> {
     os::number(line.split_once("recovery action changed")?.1.split_once(" to ")?.1.split(' ').next()?)
 }
 
-/// One record for each number and fatality, with the age and the action of its last line.
-fn of_card(log: &[Logged], card: PciAddress) -> Vec<Record> {
+/// Returns one record for each Xid number that was logged for the GPU, with fatal and non-fatal errors counted
+/// separately. The age and the recovery action come from the most recent line.
+fn records(log: &[Logged], gpu: PciAddress) -> Vec<Record> {
     let mut by_kind = BTreeMap::new();
     for line in log {
-        if let Some((_, number)) = parse(&line.text).filter(|(address, _)| *address == card.first_function()) {
+        if let Some((_, number)) = parse(&line.text).filter(|(address, _)| *address == gpu.first_function()) {
             let (count, last) = by_kind.entry((number, is_fatal(number, &line.text))).or_insert((0u64, line));
             (*count, *last) = (*count + 1, line);
         }
@@ -70,11 +73,11 @@ fn of_card(log: &[Logged], card: PciAddress) -> Vec<Record> {
 
 facts! {
     static XID_KEYS in Table::of(BACKEND, 7).only(Vendor::Nvidia);
-    read from card: &(&Reading<Vec<Logged>>, PciAddress);
+    read from input: &(&Reading<Vec<Logged>>, PciAddress);
     group("kernel.nvidia.", "Kernel", "/dev/kmsg") {
         NVIDIA_XIDS: Vec<Record> = ("xids", Count, "Xid errors in the kernel log")
-            .remark("each xid since the driver loaded, its count, the age of the last in seconds, and any fatal or action").volatile()
-            => of_card(card.0.as_ref().map_err(Clone::clone)?, card.1);
+            .remark("since the driver loaded: xid, count, age of the latest in seconds, and fatal or action if known")
+            .volatile() => records(input.0.as_ref().map_err(Clone::clone)?, input.1);
     }
 }
 
@@ -89,9 +92,9 @@ mod tests {
         #![proptest_config(seeded())]
 
         #[test]
-        fn a_line_gives_its_own_card_and_number_whatever_follows(bus: u8, number: u32, rest: String) {
-            for place in ["PCI:0001:BUS:00", "0001:BUS:00", "PCI:0001:BUS:00 GPU-I:05 GPU-CI:01"] {
-                let line = format!("{MARK}{}): {number}, {rest}", place.replace("BUS", &format!("{bus:02x}")));
+        fn parses_the_address_and_number_before_arbitrary_text(bus: u8, number: u32, rest: String) {
+            for location in ["PCI:0001:BUS:00", "0001:BUS:00", "PCI:0001:BUS:00 GPU-I:05 GPU-CI:01"] {
+                let line = format!("{XID_PREFIX}{}): {number}, {rest}", location.replace("BUS", &format!("{bus:02x}")));
                 let address = PciAddress { domain: 1, bus: bus.into(), slot: 0, function: 0 };
                 prop_assert_eq!(parse(&line), Some((address, number)));
             }

@@ -1,7 +1,7 @@
-//! A safe wrapper around the OpenCL calls that gpuq makes.
+//! Safe wrappers around the OpenCL calls that gpuq makes.
 //!
-//! An installed driver is called without the ICD loader, which would load all the others into this process too. Such
-//! a driver exports little: its functions are in a table that each of its handles points to.
+//! An installed driver (ICD) is called directly, because the ICD loader would load all other drivers into this process
+//! too. An ICD exports few symbols: its functions are in a dispatch table that each of its handles points to.
 #![allow(unsafe_code)]
 
 use std::ffi::c_void;
@@ -15,15 +15,15 @@ const MEANINGS: &[(i64, &str)] =
     &[(-1, "device not found"), (-6, "out of host memory"), (-30, "invalid value"), (-1001, "no platform")];
 const NONE_FOUND: [i64; 2] = [-1, -1001];
 const OUT_OF_HOST_MEMORY: i64 = -6;
-/// The longest answer, the list of extensions, is a few KiB.
-const MAX_ANSWER_LENGTH: u32 = 16 << 10;
+/// The size limit for the result of a query. The longest real result, the extension list, is a few KiB.
+const MAX_RESULT_BYTES: u32 = 16 << 10;
 
 type GetPlatforms = unsafe extern "C" fn(cl_uint, *mut cl_platform_id, *mut cl_uint) -> cl_int;
 type GetInfo<Handle> = unsafe extern "C" fn(Handle, cl_uint, usize, *mut c_void, *mut usize) -> cl_int;
 type GetDevices =
     unsafe extern "C" fn(cl_platform_id, cl_device_type, cl_uint, *mut cl_device_id, *mut cl_uint) -> cl_int;
 
-/// The start of `cl_icd_dispatch`, whose order is fixed for all time.
+/// The first fields of the dispatch table `cl_icd_dispatch`, whose field order never changes.
 #[repr(C)]
 #[derive(Clone, Copy)]
 struct Functions {
@@ -45,21 +45,22 @@ pub struct Device(cl_device_id, Functions);
 
 impl<'a> Api<'a> {
     pub fn new(library: libloading::Library, reporter: &'a Reporter) -> Api<'a> {
-        // SAFETY: the symbols have the types of OpenCL's headers. Each may be absent, so this cannot fail.
+        // SAFETY: the symbols have the types declared in OpenCL's headers. All are optional, so this cannot fail.
         let library = unsafe { Library::from_library(library) }.expect("every symbol is optional");
         Api { library, caller: Caller { reporter, meanings: MEANINGS } }
     }
 
-    /// The entry point of an installable driver. A loader, or a driver that stands alone, has none.
+    /// Returns the `clIcdGetPlatformIDsKHR` function of an installable driver (ICD). An ICD loader or a standalone
+    /// driver does not have it.
     fn driver_entry(&self) -> Option<GetPlatforms> {
         let mut address = null_mut();
         let lookup = self.library.clGetExtensionFunctionAddress.as_ref().ok();
         let looked_up = self.caller.invoke("clGetExtensionFunctionAddress", lookup, |lookup| {
-            // SAFETY: it reads one C string.
+            // SAFETY: the function only reads the NUL-terminated string.
             address = unsafe { lookup(c"clIcdGetPlatformIDsKHR".as_ptr()) };
             0
         });
-        // SAFETY: the address is null, or that of a function of this type by cl_khr_icd.
+        // SAFETY: cl_khr_icd specifies that the address is null or points to a function of this type.
         looked_up.ok().and(unsafe { std::mem::transmute::<*mut c_void, Option<GetPlatforms>>(address) })
     }
 
@@ -75,14 +76,15 @@ impl<'a> Api<'a> {
             Some(_) => ("clIcdGetPlatformIDsKHR", entry),
             None => ("clGetPlatformIDs", self.library.clGetPlatformIDs.as_ref().ok().copied()),
         };
-        // SAFETY: it writes the count, or no more handles than it is told. By cl_khr_icd, each handle of an installable
-        // driver starts with a pointer to its table.
+        // SAFETY: the call writes the count, or at most `capacity` handles. cl_khr_icd specifies that each handle of an
+        // installable driver starts with a pointer to its dispatch table.
         unsafe {
-            let handles = match self.handles(name, function, |get, room, handles, count| get(room, handles, count)) {
-                // This is how Intel's driver says that it found no GPU.
-                Err(error) if error.code() == Some(OUT_OF_HOST_MEMORY) => Vec::new(),
-                handles => handles?,
-            };
+            let handles =
+                match self.handles(name, function, |get, capacity, handles, count| get(capacity, handles, count)) {
+                    // Intel's driver returns this error when it finds no GPU.
+                    Err(error) if error.code() == Some(OUT_OF_HOST_MEMORY) => Vec::new(),
+                    handles => handles?,
+                };
             let functions =
                 |handle: cl_platform_id| if entry.is_some() { **handle.cast::<*const Functions>() } else { exported };
             Ok(handles.into_iter().map(|handle| Platform(handle, functions(handle))).collect())
@@ -90,9 +92,9 @@ impl<'a> Api<'a> {
     }
 
     pub fn devices(&self, Platform(platform, functions): Platform) -> Outcome<Vec<Device>> {
-        let handles = self.handles("clGetDeviceIDs", functions.devices, |get, room, handles, count| {
-            // SAFETY: the platform is the library's, and the call writes the count or no more handles than it is told.
-            unsafe { get(platform, CL_DEVICE_TYPE_ALL.into(), room, handles, count) }
+        let handles = self.handles("clGetDeviceIDs", functions.devices, |get, capacity, handles, count| {
+            // SAFETY: the platform came from this library, and the call writes the count or at most `capacity` handles.
+            unsafe { get(platform, CL_DEVICE_TYPE_ALL.into(), capacity, handles, count) }
         });
         Ok(handles?.into_iter().map(|handle| Device(handle, functions)).collect())
     }
@@ -111,14 +113,15 @@ impl<'a> Api<'a> {
         function: Option<F>,
         get: impl Fn(F, cl_uint, *mut *mut T, *mut cl_uint) -> cl_int,
     ) -> Outcome<Vec<*mut T>> {
-        let ask = |room, handles, count| self.caller.invoke(name, function, |f| get(f, room, handles, count).into());
-        let count = match filled(0, |count| ask(0, null_mut(), count)) {
+        let query =
+            |capacity, handles, count| self.caller.invoke(name, function, |f| get(f, capacity, handles, count).into());
+        let count = match filled(0, |count| query(0, null_mut(), count)) {
             Err(error) if error.code().is_some_and(|code| NONE_FOUND.contains(&code)) => 0,
             count => device_count(name, count?)?,
         };
         let mut handles = vec![null_mut(); count as usize];
         if count > 0 {
-            ask(count, handles.as_mut_ptr(), null_mut())?;
+            query(count, handles.as_mut_ptr(), null_mut())?;
         }
         handles.retain(|handle: &*mut T| !handle.is_null());
         Ok(handles)
@@ -131,15 +134,14 @@ impl<'a> Api<'a> {
         handle: H,
         parameter: cl_uint,
     ) -> Outcome<Vec<u8>> {
-        let ask = |room, bytes, size| {
-            // SAFETY: the handle is the library's, and the call writes the size, or no more bytes than it is told.
-            self.caller.invoke(name, function, |get| unsafe { get(handle, parameter, room, bytes, size) }.into())
+        let query = |capacity, bytes, size| {
+            // SAFETY: the handle came from this library, and the call writes the size or at most `capacity` bytes.
+            self.caller.invoke(name, function, |get| unsafe { get(handle, parameter, capacity, bytes, size) }.into())
         };
-        let size = filled(0, |size| ask(0, null_mut(), size))?;
-        let mut bytes =
-            vec![0u8; plausible(name, i64::try_from(size).unwrap_or(i64::MAX), MAX_ANSWER_LENGTH)? as usize];
+        let size = filled(0, |size| query(0, null_mut(), size))?;
+        let mut bytes = vec![0u8; plausible(name, i64::try_from(size).unwrap_or(i64::MAX), MAX_RESULT_BYTES)? as usize];
         if size > 0 {
-            ask(size, bytes.as_mut_ptr().cast(), null_mut())?;
+            query(size, bytes.as_mut_ptr().cast(), null_mut())?;
         }
         Ok(bytes)
     }

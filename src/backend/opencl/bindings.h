@@ -1,4 +1,4 @@
-/* What tools/regenerate-bindings makes bindings.rs from. */
+/* The input from which tools/regenerate-bindings generates bindings.rs. */
 #define CL_TARGET_OPENCL_VERSION 300
 #include <CL/cl.h>
 #include <CL/cl_ext.h>

@@ -1,4 +1,4 @@
-//! What OpenCL's rows read from.
+//! [`Device`], which provides the typed `clGetDeviceInfo` queries that OpenCL's keys are read with.
 
 use super::api::{self, Api};
 use super::bindings::{CL_DEVICE_EXTENSIONS, CL_DEVICE_PCI_BUS_INFO_KHR, CL_DEVICE_TOPOLOGY_AMD};
@@ -10,7 +10,7 @@ pub const INTEL_QUERY: &str = "cl_intel_device_attribute_query";
 pub const AMD_QUERY: &str = "cl_amd_device_attribute_query";
 pub const NVIDIA_QUERY: &str = "cl_nv_device_attribute_query";
 
-// These are absent from Khronos's headers, though NVIDIA's driver has long answered them.
+// NVIDIA's driver has long supported these parameters, but Khronos's headers do not define them.
 const CL_DEVICE_PCI_BUS_ID_NV: u32 = 0x4008;
 const CL_DEVICE_PCI_SLOT_ID_NV: u32 = 0x4009;
 const CL_DEVICE_PCI_DOMAIN_ID_NV: u32 = 0x400A;
@@ -40,7 +40,7 @@ impl<'a> Device<'a> {
         self.extensions.iter().flatten().any(|listed| listed == extension)
     }
 
-    /// For a parameter that only a device with this extension has.
+    /// Returns the device if it supports the extension. Otherwise, the key that is being read does not apply.
     pub fn with(&self, extension: &str) -> Reading<&Device<'a>> {
         if self.has(extension) { Ok(self) } else { Err(Missing::not_applicable()) }
     }
@@ -67,7 +67,7 @@ impl<'a> Device<'a> {
     }
 
     pub fn pci_address(&self) -> Reading<PciAddress> {
-        // A short answer reads as zeros, which is no address.
+        // Pad a short result with zeros, so that indexing cannot fail. An all-zero address is rejected later.
         let padded = |parameter| self.bytes(parameter).map(|bytes| [bytes, vec![0; 24]].concat());
         let word = |bytes: &[u8], at: usize| u32::from_ne_bytes([0, 1, 2, 3].map(|byte| bytes[4 * at + byte]));
         if self.has(PCI_QUERY) {
@@ -75,11 +75,11 @@ impl<'a> Device<'a> {
             let [domain, bus, slot, function] = [0, 1, 2, 3].map(|at| word(&info, at));
             Ok(PciAddress { domain, bus, slot, function })
         } else if self.has(AMD_QUERY) {
-            // This query has no domain, so the rules do not take its answer for an address.
+            // AMD's query does not report the PCI domain, so the rules do not use this result as `pci.address`.
             let info = padded(CL_DEVICE_TOPOLOGY_AMD)?;
             Ok(PciAddress { domain: 0, bus: info[21].into(), slot: info[22].into(), function: info[23].into() })
         } else if self.has(NVIDIA_QUERY) {
-            let read = |parameter| padded(parameter).map(|answer| word(&answer, 0));
+            let read = |parameter| padded(parameter).map(|bytes| word(&bytes, 0));
             let (bus, slot) = (read(CL_DEVICE_PCI_BUS_ID_NV)?, read(CL_DEVICE_PCI_SLOT_ID_NV)?);
             Ok(PciAddress { domain: read(CL_DEVICE_PCI_DOMAIN_ID_NV)?, bus, slot: slot >> 3, function: slot & 7 })
         } else {
@@ -96,5 +96,5 @@ fn unsigned(bytes: &[u8]) -> Reading<u64> {
 }
 
 fn wrong_size() -> Missing {
-    Missing::other("the answer has the wrong size")
+    Missing::other("the driver returned a value of the wrong size")
 }

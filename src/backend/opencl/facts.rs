@@ -1,4 +1,4 @@
-//! OpenCL's facts, under the names that `clinfo --raw` prints.
+//! The OpenCL backend's keys, which have the names that `clinfo --raw` prints.
 
 use super::bindings::*;
 use super::device::{AMD_QUERY, Device, INTEL_QUERY, NVIDIA_QUERY};
@@ -20,7 +20,8 @@ pub(crate) const BACKEND: Backend = Backend(&BackendInfo {
 
 const DEVICE_TYPES: [&str; 5] = ["default", "cpu", "gpu", "accelerator", "custom"];
 
-/// OpenCL has Level Zero's bits, but for the last two, which are swapped.
+/// Returns the names of the floating-point capability flags. OpenCL uses the same bits as Level Zero, except that bits
+/// 6 and 7 are swapped.
 fn fp_names(flags: u64) -> Vec<String> {
     let mut names = FP_CAPABILITIES;
     names.swap(6, 7);
@@ -91,12 +92,12 @@ facts! {
         PARTITION_MAX_SUB_DEVICES: u64 = ("CL_DEVICE_PARTITION_MAX_SUB_DEVICES", Count, "Max sub-devices")
             => device.number(CL_DEVICE_PARTITION_MAX_SUB_DEVICES)?;
         ADDRESS_BITS: u64 = ("CL_DEVICE_ADDRESS_BITS", Bits, "Address width") => device.number(CL_DEVICE_ADDRESS_BITS)?;
-        HALF_FP_CONFIG: Vec<String> = ("CL_DEVICE_HALF_FP_CONFIG", FpFlags, "OpenCL fp16").remark("its capabilities")
+        HALF_FP_CONFIG: Vec<String> = ("CL_DEVICE_HALF_FP_CONFIG", FpFlags, "OpenCL fp16").remark("capability flags")
             => fp_names(device.with("cl_khr_fp16")?.number(CL_DEVICE_HALF_FP_CONFIG)?);
         SINGLE_FP_CONFIG: Vec<String> = ("CL_DEVICE_SINGLE_FP_CONFIG", FpFlags, "OpenCL fp32")
-            .remark("its capabilities") => fp_names(device.number(CL_DEVICE_SINGLE_FP_CONFIG)?);
+            .remark("capability flags") => fp_names(device.number(CL_DEVICE_SINGLE_FP_CONFIG)?);
         DOUBLE_FP_CONFIG: Vec<String> = ("CL_DEVICE_DOUBLE_FP_CONFIG", FpFlags, "OpenCL fp64")
-            .remark("its capabilities") => fp_names(device.number(CL_DEVICE_DOUBLE_FP_CONFIG)?);
+            .remark("capability flags") => fp_names(device.number(CL_DEVICE_DOUBLE_FP_CONFIG)?);
         GLOBAL_MEM_SIZE: u64 = ("CL_DEVICE_GLOBAL_MEM_SIZE", Bytes, "OpenCL global memory")
             => device.number(CL_DEVICE_GLOBAL_MEM_SIZE)?;
         MAX_MEM_ALLOC_SIZE: u64 = ("CL_DEVICE_MAX_MEM_ALLOC_SIZE", Bytes, "OpenCL max allocation size")

@@ -1,5 +1,6 @@
-//! The installed OpenCL drivers, found as the ICD loaders find them.
+//! Finds the installed OpenCL drivers (ICDs) in the same locations as the ICD loaders do.
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
@@ -10,7 +11,7 @@ pub fn drivers() -> Vec<InstalledDriver> {
     let listed = env::var_os("OCL_ICD_FILENAMES").unwrap_or_default();
     let listed = env::split_paths(&listed).filter_map(|library| icd(library.to_str()?, "OCL_ICD_FILENAMES"));
     let vendors = path_in("OPENCL_VENDOR_PATH").or(os::ICD_DIRECTORY.map(PathBuf::from)).unwrap_or_default();
-    // OCL_ICD_VENDORS names a folder, one .icd file, or a library.
+    // OCL_ICD_VENDORS can be a directory, one .icd file, or a library.
     let found = match path_in("OCL_ICD_VENDORS") {
         None => {
             let registered = os::registered_opencl_drivers();
@@ -22,13 +23,8 @@ pub fn drivers() -> Vec<InstalledDriver> {
         }
         Some(library) => icd(&library.to_string_lossy(), "OCL_ICD_VENDORS").into_iter().collect(),
     };
-    let mut drivers: Vec<InstalledDriver> = Vec::new();
-    for driver in listed.chain(found) {
-        if drivers.iter().all(|known| known.library != driver.library) {
-            drivers.push(driver);
-        }
-    }
-    drivers
+    let mut seen = HashSet::new();
+    listed.chain(found).filter(|driver| seen.insert(driver.library.clone())).collect()
 }
 
 fn is_icd_file(path: &Path) -> bool {
@@ -49,7 +45,7 @@ fn in_file(file: &Path) -> Option<InstalledDriver> {
 
 fn icd(library: &str, named_by: &str) -> Option<InstalledDriver> {
     let library = Some(library.trim()).filter(|library| !library.is_empty() && library.len() < 4096)?;
-    // The probe runs in another folder.
+    // Make a relative path absolute, because the child process that loads it has a different working directory.
     let library =
         if library.contains(std::path::is_separator) { std::path::absolute(library).ok()? } else { library.into() };
     let exists = os::library_exists(&library);

@@ -1,4 +1,5 @@
-//! OpenCL, the fallback for every GPU that no native runtime answers for. One probe asks one driver.
+//! The OpenCL backend, which is the fallback for GPUs that no vendor's native runtime lists. Each installed OpenCL
+//! driver is queried in its own process.
 
 mod api;
 mod bindings;
@@ -26,13 +27,13 @@ pub(crate) static SPEC: BackendSpec = BackendSpec {
     tables: &[KEYS],
     rules: rules::RULES,
     name: Some(NAME),
-    // PoCL would otherwise create its cache folder in the user's home.
+    // PoCL would otherwise create its cache directory in the user's home directory.
     variables: &[("POCL_KERNEL_CACHE", Some("0"))],
     fallback: Some(Fallback {
         installed_drivers: installed::drivers,
         index: INDEX,
         is_cpu: |facts| rules::is_cpu(facts.get(TYPE)),
-        remedy: "install its vendor's OpenCL driver, or Mesa's Rusticl",
+        remedy: "install the GPU vendor's OpenCL driver, or Mesa's Rusticl",
         is_graphics_api: false,
     }),
     ..BackendSpec::new(BACKEND, ProbeMethod::Library(LOADER, probe))

@@ -1,4 +1,4 @@
-//! How OpenCL's keys give the common ones.
+//! The rules that derive the common (vendor-independent) keys from OpenCL's keys.
 
 use super::device::{AMD_QUERY, PCI_QUERY};
 use super::facts::*;
@@ -11,8 +11,10 @@ use crate::model::{DeviceType, Facts, PciAddress, Vendor, keys};
 pub static RULES: &[&dyn Rule] = &[
     &restate(keys::NAME, BOARD_NAME_AMD, filled),
     &restate(keys::NAME, NAME, filled),
-    &compute(keys::COMPUTE_UNITS, (MAX_COMPUTE_UNITS, Maybe(NUM_EUS_PER_SUB_SLICE_INTEL), VENDOR_ID, Maybe(TYPE)), compute_units),
-    &compute(keys::MEMORY_TOTAL, (GLOBAL_MEM_SIZE, Maybe(VENDOR_ID), Maybe(TYPE), Maybe(HOST_UNIFIED_MEMORY)), memory_total),
+    &compute(keys::COMPUTE_UNITS, (MAX_COMPUTE_UNITS, Maybe(NUM_EUS_PER_SUB_SLICE_INTEL), VENDOR_ID, Maybe(TYPE)),
+        compute_units),
+    &compute(keys::MEMORY_TOTAL, (GLOBAL_MEM_SIZE, Maybe(VENDOR_ID), Maybe(TYPE), Maybe(HOST_UNIFIED_MEMORY)),
+        memory_total),
     &restate(keys::MEMORY_TOTAL, GLOBAL_MEM_SIZE, positive).only_when_equal(),
     &compute(keys::TYPE, TYPE, |types| known(DeviceType::named(types.last()?))),
     &compute(keys::VENDOR, (VENDOR_ID, Maybe(TYPE), Maybe(VENDOR)), vendor),
@@ -24,7 +26,7 @@ pub static RULES: &[&dyn Rule] = &[
     &restate(keys::COMPUTE_SUBGROUP_SIZES, SUB_GROUP_SIZES_INTEL, each_if_any),
     &restate(keys::COMPUTE_SUBGROUP_SIZES, WARP_SIZE_NV, alone),
     &restate(keys::COMPUTE_SUBGROUP_SIZES, WAVEFRONT_WIDTH_AMD, alone),
-    // To the standard query, AMD's driver gives the size that it prefers.
+    // AMD's driver returns its preferred size for the standard query, so AMD's own query for the maximum comes first.
     &restate(keys::COMPUTE_MAX_GROUP_SIZE, MAX_WORK_GROUP_SIZE_AMD, positive),
     &restate(keys::COMPUTE_MAX_GROUP_SIZE, MAX_WORK_GROUP_SIZE, positive),
     &restate(keys::COMPUTE_MAX_GROUP_DIMS, MAX_WORK_ITEM_SIZES, each),
@@ -46,32 +48,34 @@ fn vendor_with_id(id: u64) -> Vendor {
     same(id).map_or(Vendor::Other, Vendor::with_id)
 }
 
-/// PoCL gives an AMD processor Intel's ID, so a CPU goes by the vendor's string.
+/// Returns the device's vendor. A CPU is identified by its vendor string, because PoCL reports Intel's vendor ID for
+/// AMD CPUs.
 fn vendor((id, types, name): (u64, Option<Vec<String>>, Option<String>)) -> Derived<Vendor> {
     if !is_cpu(types) {
         return known(vendor_with_id(id));
     }
     let name = name?.to_lowercase();
-    let makers = [Vendor::Amd, Vendor::Intel, Vendor::Arm];
-    known(makers.into_iter().find(|vendor| name.contains(vendor.name())).unwrap_or(Vendor::Other))
+    let cpu_vendors = [Vendor::Amd, Vendor::Intel, Vendor::Arm];
+    known(cpu_vendors.into_iter().find(|vendor| name.contains(vendor.name())).unwrap_or(Vendor::Other))
 }
 
-/// Intel counts EUs here, and AMD counts WGPs on RDNA. What any other vendor counts is taken as it is.
+/// Converts OpenCL's compute unit count to the common one. Intel's GPU driver counts execution units (EUs), and AMD's
+/// counts workgroup processors (pairs of CUs) on RDNA. Other counts are used unchanged.
 fn compute_units((count, eus_per_core, id, types): (u64, Option<u64>, u64, Option<Vec<String>>)) -> Derived<u64> {
-    match vendor_with_id(id) {
-        _ if is_cpu(types) => known(count),
-        Vendor::Intel => intel_figures::cores(count, eus_per_core?),
-        Vendor::Amd => unknown("OpenCL may count pairs of CUs"),
+    match gpu_vendor(Some(id), types) {
+        Some(Vendor::Intel) => intel_figures::cores(count, eus_per_core?),
+        Some(Vendor::Amd) => unknown("OpenCL may count pairs of CUs"),
         _ => known(count),
     }
 }
 
-/// The vendor of a GPU. A processor's driver has none of its quirks.
+/// Returns the vendor of a GPU, or `None` for a CPU, because CPU drivers do not need the vendor's GPU workarounds.
 fn gpu_vendor(id: Option<u64>, types: Option<Vec<String>>) -> Option<Vendor> {
     id.filter(|_| !is_cpu(types)).map(vendor_with_id)
 }
 
-/// An integrated GPU has only what a program may allocate, so its figure stands.
+/// Returns the total memory, except for a discrete Intel GPU, whose driver reports only the usable part. For an
+/// integrated GPU, the amount that a program may allocate is the total.
 fn memory_total((size, id, types, unified): (u64, Option<u64>, Option<Vec<String>>, Option<u64>)) -> Derived<u64> {
     let size = positive(size)?;
     match (gpu_vendor(id, types), unified) {
@@ -84,12 +88,12 @@ fn cache((size, id, types): (u64, Option<u64>, Option<Vec<String>>)) -> Derived<
     let size = positive(size)?;
     match gpu_vendor(id, types) {
         Some(Vendor::Intel) => intel_figures::cache(size),
-        Some(Vendor::Amd) => unknown("OpenCL gives the L1 cache of one CU"),
+        Some(Vendor::Amd) => unknown("OpenCL reports the L1 cache of one CU"),
         _ => known(size),
     }
 }
 
-/// Whether the address is from AMD's own query.
+/// Returns whether the PCI address comes from AMD's own query, which does not report the PCI domain.
 fn lacks_domain(extensions: &[String]) -> bool {
     let has = |extension| extensions.iter().any(|listed| listed == extension);
     has(AMD_QUERY) && !has(PCI_QUERY)
@@ -97,12 +101,12 @@ fn lacks_domain(extensions: &[String]) -> bool {
 
 fn pci_address((text, extensions): (String, Option<Vec<String>>)) -> Derived<PciAddress> {
     match lacks_domain(&extensions.unwrap_or_default()) {
-        true => unknown("AMD's OpenCL driver gives no PCI domain"),
+        true => unknown("AMD's OpenCL driver reports no PCI domain"),
         false => known(address(text)?),
     }
 }
 
-/// The device's address, with 0 for its domain, where the driver gives all the rest.
+/// Returns the device's PCI address with domain 0, if the driver reports the address without a domain.
 pub fn address_without_domain(facts: &Facts) -> Option<PciAddress> {
     PciAddress::parse(facts.text(PCI_BUS_INFO_KHR).filter(|_| lacks_domain(&facts.items(EXTENSIONS)))?)
 }

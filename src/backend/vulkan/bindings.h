@@ -1,4 +1,5 @@
-/* What tools/regenerate-bindings makes bindings.rs from. Every other function is looked up through the first. */
+/* The input from which tools/regenerate-bindings generates bindings.rs.
+ * Only vkGetInstanceProcAddr is loaded as a symbol. All other functions are looked up through it. */
 #include <vulkan/vulkan_core.h>
 
 // keep: vkGetInstanceProcAddr PFN_vkEnumerateInstanceVersion PFN_vkEnumeratePhysicalDevices

@@ -1,15 +1,16 @@
-//! What Vulkan's rows read from.
+//! [`Device`], which provides the queries on one physical device that Vulkan's keys are read with.
 
-use super::api::{Api, Extra, Handle};
+use super::api::{Api, ChainedStruct, Handle};
 use super::bindings::*;
 use crate::backend::call::{CallError, Outcome, text};
 use crate::model::vendor::{INTEL, NVIDIA};
 use crate::model::{Driver, PciAddress};
 
-/// From 0, as `VkPhysicalDeviceType` and `VkComponentTypeKHR` have them.
+/// The names of the `VkPhysicalDeviceType` and `VkComponentTypeKHR` values, indexed by value.
 const DEVICE_TYPES: [&str; 5] = ["other", "integrated_gpu", "discrete_gpu", "virtual_gpu", "cpu"];
 const COMPONENTS: [&str; 11] = ["f16", "f32", "f64", "s8", "s16", "s32", "s64", "u8", "u16", "u32", "u64"];
-const LATER_COMPONENTS: [(u32, &str); 3] = [(1_000_141_000, "bf16"), (1_000_491_002, "e4m3"), (1_000_491_003, "e5m2")];
+const EXTENSION_COMPONENTS: [(u32, &str); 3] =
+    [(1_000_141_000, "bf16"), (1_000_491_002, "e4m3"), (1_000_491_003, "e5m2")];
 
 pub struct Device<'a> {
     api: &'a Api<'a>,
@@ -24,8 +25,8 @@ pub fn version_text(packed: u32) -> String {
 }
 
 fn component(kind: VkComponentTypeKHR) -> String {
-    let later = LATER_COMPONENTS.iter().find(|(own, _)| *own == kind).map(|(_, name)| name);
-    COMPONENTS.get(kind as usize).or(later).map_or_else(|| kind.to_string(), |&name| name.into())
+    let from_extension = EXTENSION_COMPONENTS.iter().find(|(item, _)| *item == kind).map(|(_, name)| name);
+    COMPONENTS.get(kind as usize).or(from_extension).map_or_else(|| kind.to_string(), |&name| name.into())
 }
 
 impl<'a> Device<'a> {
@@ -33,57 +34,40 @@ impl<'a> Device<'a> {
         Ok(Device { api, handle, index, properties: api.properties(handle)?, extensions: api.extensions(handle) })
     }
 
-    /// A driver leaves a struct that it does not know as it was, which would read as zeros.
-    fn check<T: Extra>(&self) -> Outcome<()> {
+    fn extensions(&self) -> Outcome<&[String]> {
+        self.extensions.as_deref().map_err(|error| *error)
+    }
+
+    /// Returns an error if the device does not support the struct `T`. A driver leaves an unsupported struct unchanged,
+    /// so its fields would be misread as zeros.
+    fn check<T: ChainedStruct>(&self) -> Outcome<()> {
         let (version, extension) = T::SINCE;
         let is_in_core = version.is_some_and(|version| version <= self.properties.apiVersion.min(self.api.version));
-        if is_in_core || self.extensions.as_ref().map_err(|error| *error)?.iter().any(|own| own == extension) {
-            Ok(())
-        } else {
-            Err(CallError::not_offered(extension))
-        }
+        let is_supported = is_in_core || self.extensions()?.iter().any(|name| name == extension);
+        if is_supported { Ok(()) } else { Err(CallError::not_offered(extension)) }
     }
 
-    fn more<T: Extra>(&self) -> Outcome<T> {
-        self.check::<T>().and_then(|()| self.api.more_properties(self.handle))
+    /// Returns the properties struct `T`, as `vkGetPhysicalDeviceProperties2` fills it.
+    pub fn query<T: ChainedStruct>(&self) -> Outcome<T> {
+        self.check::<T>().and_then(|()| self.api.chained_properties(self.handle))
     }
 
-    /// A feature of an extension that the device lacks is one that it does not have.
-    pub fn has<T: Extra>(&self, feature: fn(T) -> VkBool32) -> Outcome<bool> {
-        self.extensions.as_ref().map_err(|error| *error)?;
-        Ok(self.check::<T>().is_ok() && feature(self.api.more_features(self.handle)?) != 0)
+    /// Returns whether the device has a feature. The result is `false` if the device lacks the feature's extension.
+    pub fn has<T: ChainedStruct>(&self, feature: fn(T) -> VkBool32) -> Outcome<bool> {
+        self.extensions()?;
+        Ok(self.check::<T>().is_ok() && feature(self.api.chained_features(self.handle)?) != 0)
     }
 
     pub fn features(&self) -> Outcome<VkPhysicalDeviceFeatures> {
         self.api.features(self.handle)
     }
 
-    pub fn ids(&self) -> Outcome<VkPhysicalDeviceIDProperties> {
-        self.more()
-    }
-
     pub fn driver_properties(&self) -> Outcome<VkPhysicalDeviceDriverProperties> {
-        self.more()
-    }
-
-    pub fn subgroups(&self) -> Outcome<VkPhysicalDeviceSubgroupProperties> {
-        self.more()
-    }
-
-    pub fn subgroup_sizes(&self) -> Outcome<VkPhysicalDeviceSubgroupSizeControlProperties> {
-        self.more()
-    }
-
-    pub fn largest_allocation(&self) -> Outcome<u64> {
-        Ok(self.more::<VkPhysicalDeviceMaintenance3Properties>()?.maxMemoryAllocationSize)
-    }
-
-    pub fn largest_buffer(&self) -> Outcome<u64> {
-        Ok(self.more::<VkPhysicalDeviceMaintenance4Properties>()?.maxBufferSize)
+        self.query()
     }
 
     pub fn address(&self) -> Outcome<PciAddress> {
-        let info: VkPhysicalDevicePCIBusInfoPropertiesEXT = self.more()?;
+        let info: VkPhysicalDevicePCIBusInfoPropertiesEXT = self.query()?;
         Ok(PciAddress { domain: info.pciDomain, bus: info.pciBus, slot: info.pciDevice, function: info.pciFunction })
     }
 
@@ -91,7 +75,7 @@ impl<'a> Device<'a> {
         DEVICE_TYPES.get(self.properties.deviceType as usize).unwrap_or(&DEVICE_TYPES[0])
     }
 
-    /// Each vendor packs it in its own way.
+    /// Formats the driver version, which each vendor packs into 32 bits differently.
     pub fn driver_version(&self) -> String {
         let (packed, id) = (self.properties.driverVersion, self.driver_properties().map(|driver| driver.driverID).ok());
         match (id, self.properties.vendorID) {
@@ -122,7 +106,8 @@ impl<'a> Device<'a> {
         Ok(self.api.budget(self.handle)?.heapBudget.into_iter().take(self.heaps(|_| ())?.len()).collect())
     }
 
-    /// As `16x16x16 f16*f16+f32=f32`, each once.
+    /// Returns the supported cooperative matrix configurations without duplicates, in the form `16x16x16
+    /// f16*f16+f32=f32`.
     pub fn matrices(&self) -> Outcome<Vec<String>> {
         self.check::<VkPhysicalDeviceCooperativeMatrixFeaturesKHR>()?;
         let mut kinds = Vec::new();

@@ -1,4 +1,4 @@
-//! Vulkan's facts, under the names of its own fields, which `vulkaninfo` prints too.
+//! The Vulkan backend's keys. They are named after Vulkan's struct fields, as in the output of `vulkaninfo`.
 
 use super::bindings::*;
 use super::device::{Device, version_text};
@@ -17,7 +17,8 @@ pub(crate) const BACKEND: Backend = Backend(&BackendInfo {
     report_position: 60,
 });
 
-const SUBGROUP_OPERATIONS: [&str; 11] = [
+/// The names of the subgroup operation flags, starting with bit 0.
+const OPERATIONS: [&str; 11] = [
     "basic",
     "vote",
     "arithmetic",
@@ -31,7 +32,7 @@ const SUBGROUP_OPERATIONS: [&str; 11] = [
     "rotate_clustered",
 ];
 
-/// As vulkaninfo shows it. Only Windows has one.
+/// Formats the device's LUID (locally unique identifier) as vulkaninfo does. A LUID exists only on Windows.
 fn luid(ids: VkPhysicalDeviceIDProperties) -> Option<String> {
     (ids.deviceLUIDValid != 0).then(|| uuid_text(&ids.deviceLUID[..4]) + "-" + &uuid_text(&ids.deviceLUID[4..]))
 }
@@ -45,9 +46,10 @@ facts! {
         DEVICE_TYPE: String = ("deviceType", Text, "Vulkan type") => device.kind();
         VENDOR_ID: u32 = ("vendorID", Id, "Vulkan vendor ID") => device.properties.vendorID;
         DEVICE_ID: u32 = ("deviceID", Id, "Vulkan device ID") => device.properties.deviceID;
-        DEVICE_UUID: String = ("deviceUUID", Text, "Vulkan UUID").unique_id() => uuid_text(&device.ids()?.deviceUUID);
-        DEVICE_LUID: String = ("deviceLUID", Text, "Vulkan LUID").remark("Windows' number for it, until a restart")
-            .volatile() => luid(device.ids()?).ok_or_else(Missing::not_applicable)?;
+        DEVICE_UUID: String = ("deviceUUID", Text, "Vulkan UUID").unique_id()
+            => uuid_text(&device.query::<VkPhysicalDeviceIDProperties>()?.deviceUUID);
+        DEVICE_LUID: String = ("deviceLUID", Text, "Vulkan LUID").remark("Windows adapter ID, valid until reboot")
+            .volatile() => luid(device.query()?).ok_or_else(Missing::not_applicable)?;
         PCI_ADDRESS: String = ("pciAddress", Text, "Vulkan PCI address").identifying() => device.address()?.to_string();
         API_VERSION: String = ("apiVersion", Version, "Vulkan version") => version_text(device.properties.apiVersion);
         DRIVER_NAME: String = ("driverName", Text, "Vulkan driver") => text(&device.driver_properties()?.driverName);
@@ -69,26 +71,29 @@ facts! {
             => device.properties.limits.maxUniformBufferRange;
         MAX_PUSH_CONSTANTS_SIZE: u32 = ("maxPushConstantsSize", Bytes, "Max push constants")
             => device.properties.limits.maxPushConstantsSize;
-        MIN_STORAGE_BUFFER_OFFSET_ALIGNMENT: u64 = ("minStorageBufferOffsetAlignment", Bytes, "Storage buffer alignment")
+        MIN_STORAGE_BUFFER_OFFSET_ALIGNMENT: u64
+            = ("minStorageBufferOffsetAlignment", Bytes, "Storage buffer alignment")
             => device.properties.limits.minStorageBufferOffsetAlignment;
         MAX_MEMORY_ALLOCATION_COUNT: u32 = ("maxMemoryAllocationCount", Count, "Max number of allocations")
             => device.properties.limits.maxMemoryAllocationCount;
         MAX_MEMORY_ALLOCATION_SIZE: u64 = ("maxMemoryAllocationSize", Bytes, "Vulkan max allocation size")
-            => device.largest_allocation()?;
-        MAX_BUFFER_SIZE: u64 = ("maxBufferSize", Bytes, "Max buffer size") => device.largest_buffer()?;
-        SUBGROUP_SIZE: u32 = ("subgroupSize", Count, "Vulkan subgroup size") => device.subgroups()?.subgroupSize;
+            => device.query::<VkPhysicalDeviceMaintenance3Properties>()?.maxMemoryAllocationSize;
+        MAX_BUFFER_SIZE: u64 = ("maxBufferSize", Bytes, "Max buffer size")
+            => device.query::<VkPhysicalDeviceMaintenance4Properties>()?.maxBufferSize;
+        SUBGROUP_SIZE: u32 = ("subgroupSize", Count, "Vulkan subgroup size")
+            => device.query::<VkPhysicalDeviceSubgroupProperties>()?.subgroupSize;
         MIN_SUBGROUP_SIZE: u32 = ("minSubgroupSize", Count, "Min subgroup size")
-            => device.subgroup_sizes()?.minSubgroupSize;
+            => device.query::<VkPhysicalDeviceSubgroupSizeControlProperties>()?.minSubgroupSize;
         MAX_SUBGROUP_SIZE: u32 = ("maxSubgroupSize", Count, "Max subgroup size")
-            => device.subgroup_sizes()?.maxSubgroupSize;
+            => device.query::<VkPhysicalDeviceSubgroupSizeControlProperties>()?.maxSubgroupSize;
         SUBGROUP_SUPPORTED_OPERATIONS: Vec<String> = ("subgroupSupportedOperations", Text, "Subgroup operation")
-            => flag_names(device.subgroups()?.supportedOperations, &SUBGROUP_OPERATIONS);
+            => flag_names(device.query::<VkPhysicalDeviceSubgroupProperties>()?.supportedOperations, &OPERATIONS);
     }
     group("vulkan.", "Vulkan", "vkGetPhysicalDeviceMemoryProperties2") {
         HEAP_SIZES: Vec<u64> = ("memoryHeaps.size", Bytes, "Size of each heap") => device.heaps(|heap| heap.size)?;
         HEAP_FLAGS: Vec<u32> = ("memoryHeaps.flags", Count, "Flags of each heap")
-            .remark("an odd number is the GPU's own memory") => device.heaps(|heap| heap.flags)?;
-        HEAP_BUDGET: Vec<u64> = ("heapBudget", Bytes, "Budget of each heap").remark("what one program may take now")
+            .remark("bit 0 is set for device-local memory") => device.heaps(|heap| heap.flags)?;
+        HEAP_BUDGET: Vec<u64> = ("heapBudget", Bytes, "Budget of each heap").remark("how much one process can use now")
             .volatile() => device.budgets()?;
     }
     group("vulkan.", "Vulkan", "vkGetPhysicalDeviceFeatures2") {

@@ -1,4 +1,5 @@
-//! Vulkan, through which programs such as llama.cpp reach a GPU that has no compute runtime. One probe asks its loader.
+//! The Vulkan backend. Programs such as llama.cpp use Vulkan to run on a GPU that has no compute runtime. All Vulkan
+//! drivers are queried in one process, through the Vulkan loader.
 
 mod api;
 mod bindings;
@@ -22,13 +23,13 @@ pub(crate) static SPEC: BackendSpec = BackendSpec {
     tables: &[KEYS],
     rules: rules::RULES,
     name: Some(DEVICE_NAME),
-    // The drivers would otherwise create their caches in the user's home.
+    // The drivers would otherwise create shader caches in the user's home directory.
     variables: &[("MESA_SHADER_CACHE_DISABLE", Some("true")), ("__GL_SHADER_DISK_CACHE", Some("0"))],
     fallback: Some(Fallback {
         installed_drivers: Vec::new,
         index: INDEX,
         is_cpu: |facts| facts.text(DEVICE_TYPE) == Some("cpu"),
-        remedy: "install Vulkan's loader, and the card's Vulkan driver from its vendor or from Mesa",
+        remedy: "install the Vulkan loader, and a Vulkan driver from the GPU's vendor or from Mesa",
         is_graphics_api: true,
     }),
     ..BackendSpec::new(BACKEND, ProbeMethod::Library(LOADER, probe))
@@ -43,8 +44,8 @@ fn probe(library: libloading::Library, reporter: &Reporter) -> Result<(), Failur
         let device = Device::new(&api, handle, index)?;
         facts::put(reporter.device(index), &device, identity);
         let driver = device.driver();
-        let is_it = |other: &Driver| other.name == driver.name && other.version == driver.version;
-        let position = drivers.iter().position(is_it).unwrap_or(drivers.len());
+        let is_same_driver = |other: &Driver| other.name == driver.name && other.version == driver.version;
+        let position = drivers.iter().position(is_same_driver).unwrap_or(drivers.len());
         drivers.extend((position == drivers.len()).then_some(driver));
         drivers[position].devices.push(index);
         reporter.send(&Event::Driver(position as u32, drivers[position].clone()));
@@ -56,7 +57,8 @@ fn probe(library: libloading::Library, reporter: &Reporter) -> Result<(), Failur
     Ok(())
 }
 
-/// Whether the device is Dozen's view, through Direct3D, of a GPU that a native driver lists too.
+/// Returns whether the device is a duplicate: a GPU that is listed by Dozen (Mesa's Vulkan driver on top of Direct3D)
+/// and also by a native driver.
 pub(crate) fn is_a_second_view(device: &Facts, all: &[Facts]) -> bool {
     const DOZEN: u32 = 23;
     let is_dozen = |facts: &Facts| facts.get(DRIVER_ID) == Some(DOZEN);

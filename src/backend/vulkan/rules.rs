@@ -1,4 +1,4 @@
-//! How Vulkan's keys give the common ones.
+//! The rules that derive the common (vendor-independent) keys from Vulkan's keys.
 
 use super::facts::*;
 use crate::backend::convert::*;
@@ -31,23 +31,25 @@ fn integrated(kind: String) -> Derived<bool> {
     ["integrated_gpu", "discrete_gpu"].contains(&kind.as_str()).then(|| Ok(kind == "integrated_gpu"))
 }
 
-/// Mesa's driver for Apple's GPUs gives Mesa's own ID, as its driver for processors does.
+/// Returns the device's vendor. Apple GPUs are recognized by name, because Mesa's Apple driver reports Mesa's own
+/// vendor ID, as its CPU driver does.
 fn vendor((id, kind, name): (u32, Option<String>, Option<String>)) -> Derived<Vendor> {
-    let is_apples = kind.as_deref() != Some("cpu") && name.is_some_and(|name| name.starts_with("Apple"));
-    known(if is_apples { Vendor::Apple } else { Vendor::with_id(id) })
+    let is_apple = kind.as_deref() != Some("cpu") && name.is_some_and(|name| name.starts_with("Apple"));
+    known(if is_apple { Vendor::Apple } else { Vendor::with_id(id) })
 }
 
-/// A second heap of the card's own is a window on the first with NVIDIA's driver, and a part of the whole with AMD's.
+/// Returns the memory size of a discrete GPU that has exactly one device-local heap. A second device-local heap is
+/// ambiguous: it overlaps the first with NVIDIA's driver, but is additional memory with AMD's.
 fn memory_total((sizes, flags, kind): (Vec<u64>, Vec<u32>, String)) -> Derived<u64> {
-    let own: Vec<u64> =
+    let local: Vec<u64> =
         sizes.into_iter().zip(flags).filter(|(_, flags)| flags & DEVICE_LOCAL != 0).map(|(size, _)| size).collect();
-    match only_item(own) {
+    match only_item(local) {
         Some(size) if kind == "discrete_gpu" => known(size),
-        _ => unknown("Vulkan's heaps do not tell it; see vulkan.memoryHeaps.size"),
+        _ => unknown("Vulkan's heaps do not show the total; see vulkan.memoryHeaps.size"),
     }
 }
 
-fn subgroup_sizes((least, most): (u32, u32)) -> Derived<Vec<u64>> {
-    let sizes: Vec<u32> = (0..8).map(|power| 1 << power).filter(|size| (least..=most).contains(size)).collect();
+fn subgroup_sizes((min, max): (u32, u32)) -> Derived<Vec<u64>> {
+    let sizes: Vec<u32> = (0..8).map(|power| 1 << power).filter(|size| (min..=max).contains(size)).collect();
     known(each_if_any(sizes)?)
 }
