@@ -1,20 +1,40 @@
-//! Which GPUs a machine has, what they can do, and why one cannot be used: Intel, AMD and NVIDIA, with no SDK.
+//! Reports which GPUs a machine has, what they can do, and why a GPU cannot be used. The library supports NVIDIA, AMD
+//! and Intel GPUs, and needs no vendor SDK.
 //!
-//! A [`Survey`] looks at this machine once, and gives a [`Snapshot`] with a [`DeviceReport`] for each card. All else is
-//! a function of a snapshot, and works as well on one that was [saved](Snapshot::to_json) elsewhere: [`diagnose`],
-//! [`pick`], [`compare`], [`can_run`] and [`Check`].
+//! # Main types
+//!
+//! - A [`Survey`] specifies which data to collect from this machine. [`Survey::run`] collects the data.
+//! - A [`Snapshot`] is the result of a survey. It can be [saved](Snapshot::to_json) as JSON and
+//!   [loaded](Snapshot::from_json) on another machine.
+//! - A [`DeviceReport`] holds the data of one GPU in a snapshot.
+//! - A [`Key`] names one property of a GPU, such as [`keys::MEMORY_TOTAL`]. [`DeviceReport::get`] returns the key's
+//!   value, or a [`Missing`] that explains why there is no value.
+//! - A [`Backend`] is the kernel, or a library such as NVML or CUDA, from which the data is read. If a backend fails,
+//!   the survey still succeeds, and [`Snapshot::failures`] reports the failure.
+//!
+//! The analyses work on any snapshot, including a saved one: [`diagnose`] explains why a GPU cannot be used, [`pick`]
+//! selects GPUs for a job, [`compare`] finds the differences between two snapshots, [`can_run`] reports whether a GPU
+//! can run compiled code, and [`Check`] tests a condition.
+//!
+//! # Example
 //!
 //! ```no_run
 #![doc = include_str!("../examples/list.rs")]
 //! ```
 //!
-//! The vendors' libraries run in child processes, so a program must call [`init`] first in its `main`. The library
-//! prints nothing, and never ends the program.
+//! # Child processes
+//!
+//! Each backend runs in a child process, so a driver that crashes or hangs cannot crash or block your program. By
+//! default, the child processes are copies of your program, which must therefore call [`init`] at the start of `main`.
+//! Code that has no `main` of its own, such as a plugin or a test, can use [`Survey::probe_program`] instead to run the
+//! backends in an installed `gpuq`.
+//!
+//! The library prints nothing, and never exits the calling process.
 #![deny(missing_docs)]
 #![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports, reason = "only the command line uses some items"))]
 #![deny(clippy::print_stdout, clippy::print_stderr, clippy::exit)]
 
-// Each module imports only those above it. docs/architecture.md is the map.
+// Each module imports only the modules above it. See docs/architecture.md for an overview.
 mod model;
 
 mod os;
@@ -58,14 +78,15 @@ pub use query::{Condition, DeviceSelector, Field, Selection};
 pub use survey::{Survey, init};
 pub use vendor_spec::Verdict;
 
-/// The examples of the manual are compiled with the tests.
+/// Compiles the examples in `docs/library.md` as doctests.
 #[cfg(doctest)]
 #[doc = include_str!("../docs/library.md")]
 struct Manual;
 
-/// A constant for each key. The common keys are here, and each backend's own are in its module.
+/// A constant for each key. The common keys, which have the same meaning for every vendor, are at the top level. Each
+/// backend's own keys are in a submodule.
 ///
-/// A misspelt one does not compile:
+/// A misspelled key is a compile error:
 ///
 /// ```compile_fail,E0425
 /// let key = gpuq::keys::MEMORY_TOTL;

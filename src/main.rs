@@ -1,6 +1,7 @@
 //! The `gpuq` command.
 
-// With the unwinder linked statically, the binary needs only libc, so it and each probe start sooner. See `build.rs`.
+// Link the unwinder statically. The binary then needs only libc, so it and its child processes start faster. See
+// `build.rs`.
 #[cfg(static_unwinder)]
 #[link(name = "gcc_eh", kind = "static", modifiers = "-bundle,+whole-archive")]
 #[allow(unsafe_code, reason = "the block declares nothing")]

@@ -1,4 +1,5 @@
-//! The catalogue as a whole, and the derivations at their edges. The black-box tests hold every rule's usual case.
+//! Tests of the catalog's consistency, and of the edge cases of rules. The black-box tests cover the usual case of each
+//! rule.
 
 use std::collections::HashSet;
 
@@ -6,18 +7,18 @@ use serde_json::{Value as Json, json};
 
 use super::*;
 use crate::backend::{cuda, hip};
-use crate::model::Role;
+use crate::model::{Nature, Privacy, Role};
 use crate::testing::{facts, host, show};
 
 #[track_caller]
-fn derives_under(variables: &str, inputs: Json, names: &str, expected: &str) {
+fn derives_with_env(variables: &str, inputs: Json, names: &str, expected: &str) {
     let derived = Facts::new(derive_all(&facts(inputs), &host(variables)), Vec::new());
     assert_eq!(show(&derived, names), expected);
 }
 
 #[track_caller]
 fn derives(inputs: Json, names: &str, expected: &str) {
-    derives_under("", inputs, names, expected);
+    derives_with_env("", inputs, names, expected);
 }
 
 #[test]
@@ -27,24 +28,13 @@ fn names_differ_by_more_than_letter_case() {
 }
 
 #[test]
-fn a_text_that_identifies_a_gpu_is_redacted_unless_it_only_gives_its_place() {
-    let is_a_place = |name: &str| {
-        let words = [
-            "address",
-            "busid",
-            "bus_id",
-            "bus_info",
-            "seen_by",
-            "nodes",
-            "bridges",
-            "functions",
-            "togpus",
-            "selector",
-        ];
-        name == "kernel.platform.device" || words.iter().any(|word| name.to_lowercase().contains(word))
+fn identifying_text_is_redacted_unless_it_is_only_a_location() {
+    let words = "address busid bus_id bus_info seen_by nodes bridges functions togpus selector";
+    let is_location = |name: &str| {
+        name == "kernel.platform.device" || words.split(' ').any(|word| name.to_lowercase().contains(word))
     };
-    let identifying = all().filter(|key| key.nature() == crate::model::Nature::Identifying && key.unit().is_text());
-    let public = identifying.filter(|key| key.privacy() == crate::model::Privacy::Public && !is_a_place(key.name()));
+    let identifying = all().filter(|key| key.nature() == Nature::Identifying && key.unit().is_text());
+    let public = identifying.filter(|key| key.privacy() == Privacy::Public && !is_location(key.name()));
     assert_eq!(public.map(KeyInfo::name).collect::<Vec<_>>(), [""; 0]);
 }
 
@@ -57,29 +47,29 @@ fn no_key_is_the_json_parent_of_another() {
 }
 
 #[test]
-fn each_table_has_a_place_of_its_own_in_the_order_of_the_list() {
+fn tables_have_distinct_positions_in_backend_order() {
     assert!(all().is_sorted_by(|a, b| a < b));
-    assert!(backend::ALL.iter().flat_map(|source| source.keys()).is_sorted_by(|a, b| a < b));
+    assert!(backend::ALL.iter().flat_map(|spec| spec.keys()).is_sorted_by(|a, b| a < b));
 }
 
 #[test]
-fn a_source_describes_only_itself() {
-    for source in backend::ALL {
-        let inputs = source.rules.iter().flat_map(|rule| rule.inputs());
-        assert_eq!(source.keys().chain(inputs).find(|key| key.backend() != Some(source.backend)), None);
-        assert_eq!(source.fallback.is_some(), source.backend.role() == Role::Fallback, "{:?}", source.backend);
+fn a_backend_uses_only_its_own_keys() {
+    for spec in backend::ALL {
+        let inputs = spec.rules.iter().flat_map(|rule| rule.inputs());
+        assert_eq!(spec.keys().chain(inputs).find(|key| key.backend() != Some(spec.backend)), None);
+        assert_eq!(spec.fallback.is_some(), spec.backend.role() == Role::Fallback, "{:?}", spec.backend);
     }
 }
 
 #[test]
-fn a_common_key_has_rules_just_if_it_says_how_it_splits() {
-    let odd = keys::COMMON.iter().filter(|key| key.row.split.is_some() == rules_of(key).is_empty());
-    assert_eq!(odd.filter(|key| inputs_in_join(key).is_empty()).map(KeyInfo::name).collect::<Vec<_>>(), [""; 0]);
+fn a_common_key_has_rules_if_and_only_if_it_declares_a_split() {
+    let mismatched = keys::COMMON.iter().filter(|key| key.row.split.is_some() == rules_of(key).is_empty());
+    assert_eq!(mismatched.filter(|key| inputs_in_join(key).is_empty()).map(KeyInfo::name).collect::<Vec<_>>(), [""; 0]);
 }
 
-/// One name stands for both in a query.
+/// In a query, one field name refers to both the HIP key and the CUDA key, so the two must have the same attributes.
 #[test]
-fn the_fields_that_hip_and_cuda_share_are_alike() {
+fn fields_shared_by_hip_and_cuda_have_the_same_attributes() {
     let mut shared = 0;
     for ours in hip::SPEC.keys().filter(|key| !["version", "memInfo.free", "memInfo.total"].contains(&key.field())) {
         if let Some(theirs) = cuda::SPEC.keys().find(|key| key.field() == ours.field()) {
@@ -92,10 +82,11 @@ fn the_fields_that_hip_and_cuda_share_are_alike() {
 }
 
 #[test]
-fn the_cheapest_source_that_knows_wins() {
+fn the_cheapest_backend_with_a_value_wins() {
     let mut inputs = json!({
-        "kernel.mem_info_vram_total": 7, "kernel.kfd.size_in_bytes": 6, "nvml.memory.total": 5, "cuda.totalGlobalMem": 4,
-        "hip.totalGlobalMem": 3, "ze.memory.totalSize": [2], "opencl.CL_DEVICE_GLOBAL_MEM_SIZE": 1,
+        "kernel.mem_info_vram_total": 7, "kernel.kfd.size_in_bytes": 6, "nvml.memory.total": 5,
+        "cuda.totalGlobalMem": 4, "hip.totalGlobalMem": 3, "ze.memory.totalSize": [2],
+        "opencl.CL_DEVICE_GLOBAL_MEM_SIZE": 1,
     });
     for (position, name) in inputs.clone().as_object().unwrap().keys().enumerate() {
         derives(inputs.clone(), "memory.total", &(7 - position).to_string());
@@ -105,7 +96,7 @@ fn the_cheapest_source_that_knows_wins() {
 }
 
 #[test]
-fn a_value_that_stands_for_unknown_is_declined_with_its_name() {
+fn a_value_that_means_unknown_is_rejected_and_the_reason_names_its_key() {
     derives(json!({"kernel.numa_node": -1}), "numa.node", "?the driver reports -1 for kernel.numa_node");
     derives(json!({"kernel.numa_node": 0}), "numa.node", "0");
     derives(
@@ -134,7 +125,7 @@ fn a_value_that_stands_for_unknown_is_declined_with_its_name() {
 }
 
 #[test]
-fn the_last_resort_waits_for_the_runtimes() {
+fn fallback_rules_are_excluded_from_normal_derivation() {
     let inputs = facts(json!({"kernel.product_name": "Instinct"}));
     assert_eq!(derive(keys::NAME, &inputs, &host("")), None);
     assert_eq!(last_resort(keys::NAME, &inputs, &host("")).as_deref(), Some("Instinct"));
@@ -151,7 +142,7 @@ fn the_last_resort_waits_for_the_runtimes() {
 }
 
 #[test]
-fn more_used_than_there_is_gives_no_free_memory() {
+fn free_memory_is_unknown_if_used_exceeds_total() {
     let free = |total: u64, used: u64, expected| {
         derives(
             json!({"kernel.mem_info_vram_total": total, "kernel.mem_info_vram_used": used}),
@@ -165,9 +156,8 @@ fn more_used_than_there_is_gives_no_free_memory() {
 }
 
 #[test]
-fn a_jetsons_figures_are_not_taken_at_their_word() {
-    let clocks =
-        |of_memory: i32| json!({"cuda.integrated": 1, "cuda.clockRate": 1300000, "cuda.memoryClockRate": of_memory});
+fn unreliable_jetson_values_are_rejected() {
+    let clocks = |khz: i32| json!({"cuda.integrated": 1, "cuda.clockRate": 1300000, "cuda.memoryClockRate": khz});
     derives(clocks(1_300_000), "memory.clock", "?CUDA gives the cores' clock for it");
     derives(clocks(8_533_000), "memory.clock", "8533");
     derives(json!({"nvml.uuid": "ab-01"}), "uuid", "GPU-ab-01");
@@ -179,23 +169,25 @@ fn a_jetsons_figures_are_not_taken_at_their_word() {
 }
 
 #[test]
-fn old_hips_are_not_believed() {
+fn unreliable_values_from_old_hip_versions_are_rejected() {
     let hip = |version: i32, flag: i32, expected: &str| {
-        let inputs = json!({"hip.runtimeVersion": version, "hip.memInfo.free": 3, "hip.memInfo.total": 10, "hip.integrated": flag});
+        let inputs = json!({
+            "hip.runtimeVersion": version, "hip.memInfo.free": 3, "hip.memInfo.total": 10, "hip.integrated": flag,
+        });
         derives(inputs, "memory.free memory.used integrated", expected);
     };
     let (all_free, not_integrated) =
         ("?this HIP reports all memory as free", "?HIP before 6.2 calls no GPU integrated");
-    let of_apu = "?HIP does not count what the processor uses of an APU's memory";
+    let apu_reason = "?HIP does not count what the processor uses of an APU's memory";
     hip(50_299_999, 0, &format!("{all_free}|{all_free}|{not_integrated}"));
-    hip(50_299_999, 1, &format!("{of_apu}|{of_apu}|true"));
+    hip(50_299_999, 1, &format!("{apu_reason}|{apu_reason}|true"));
     hip(50_300_000, 0, &format!("3|7|{not_integrated}"));
     hip(60_199_999, 0, &format!("3|7|{not_integrated}"));
     hip(60_200_000, 0, "3|7|false");
 }
 
 #[test]
-fn amds_chips_are_named_and_known_by_their_version() {
+fn amd_chips_are_identified_by_gfx_target_version() {
     for (version, expected) in [
         (70001, "gfx701|-|false"),
         (80003, "gfx803|false|true"),
@@ -228,14 +220,16 @@ fn hip_counts_pairs_of_cus_only_on_rdna() {
         ("", "gfx11-generic", "gfx11-generic|?HIP may count pairs of CUs on gfx11-generic"),
     ] {
         let inputs = json!({"hip.gcnArchName": target, "hip.multiProcessorCount": 48});
-        derives_under(variables, inputs, "arch compute.units", expected);
+        derives_with_env(variables, inputs, "arch compute.units", expected);
     }
 }
 
 #[test]
-fn intels_cores_are_counted_only_from_an_exact_number() {
+fn intel_core_count_needs_an_exact_eu_count() {
     let cores = |total: Json, expected| {
-        let inputs = json!({"ze.numTotalEUs": total, "ze.numEUsPerSubslice": 8, "ze.numSlices": 5, "ze.numSubslicesPerSlice": 4});
+        let inputs = json!({
+            "ze.numTotalEUs": total, "ze.numEUsPerSubslice": 8, "ze.numSlices": 5, "ze.numSubslicesPerSlice": 4,
+        });
         derives(inputs, "compute.units", expected);
     };
     cores(json!(144), "18");
@@ -244,7 +238,7 @@ fn intels_cores_are_counted_only_from_an_exact_number() {
 }
 
 #[test]
-fn intels_physical_memory_counts_where_it_is_given() {
+fn intel_physical_memory_size_is_used_when_reported() {
     derives(json!({"ze.memory.physicalSize": [4, 4], "ze.memory.totalSize": [3, 3]}), "memory.total", "8");
     derives(json!({"ze.memory.physicalSize": [0, 0], "ze.memory.totalSize": [3, 3]}), "memory.total", "6");
     derives(json!({"ze.memory.physicalSize": "?lacking", "ze.memory.totalSize": "?lost"}), "memory.total", "?lost");
@@ -270,7 +264,7 @@ fn opencl_counts_differently_for_each_vendor() {
 }
 
 #[test]
-fn nvidias_precisions_go_by_the_compute_capability() {
+fn nvidia_precisions_depend_on_compute_capability() {
     for (major, minor, expected) in
         [(1, 3, "false|false"), (2, 0, "false|true"), (5, 2, "false|true"), (5, 3, "true|true")]
     {
@@ -279,7 +273,7 @@ fn nvidias_precisions_go_by_the_compute_capability() {
 }
 
 #[test]
-fn a_links_generation_comes_from_its_rate() {
+fn pcie_generation_is_derived_from_link_speed() {
     let speeds = json!({"kernel.current_link_speed": "2.5 GT/s PCIe", "kernel.max_link_speed": "32 GT/s"});
     derives(speeds, "pci.gen pci.max_gen", "1|5");
     derives(

@@ -1,27 +1,29 @@
-//! PCI addresses, in every vendor's spelling.
+//! Parsing and formatting of PCI addresses, in the formats that the vendors' tools use.
 
 use std::fmt;
 
-/// A device's place on the PCI bus. It is shown as `0000:03:00.0`.
+/// The address of a device on the PCI bus, displayed as `0000:03:00.0`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[non_exhaustive]
 pub struct PciAddress {
     /// The domain, also called the segment.
     pub domain: u32,
-    /// The bus.
+    /// The bus number.
     pub bus: u32,
-    /// The device's number on that bus.
+    /// The device number on the bus.
     pub slot: u32,
-    /// The function of that device.
+    /// The function number within the device.
     pub function: u32,
 }
 
 impl PciAddress {
-    /// Reads `0000:03:00.0`, NVIDIA's `00000000:03:00.0`, lspci's `03:00.0`, and each without its function.
+    /// Parses an address such as `0000:03:00.0`, NVIDIA's `00000000:03:00.0` or lspci's `03:00.0`.
+    ///
+    /// The function number may be omitted, and defaults to 0. Returns `None` if the text is not a valid address.
     pub fn parse(text: &str) -> Option<PciAddress> {
-        let hex = |digits: &str, most: u32| {
+        let hex = |digits: &str, max: u32| {
             let number = u32::from_str_radix(digits, 16).ok()?;
-            (number <= most && !digits.starts_with('+')).then_some(number)
+            (number <= max && !digits.starts_with('+')).then_some(number)
         };
         let (path, function) = text.trim().split_once('.').unwrap_or((text.trim(), "0"));
         let (domain, bus, slot) = match path.split(':').collect::<Vec<_>>()[..] {
@@ -37,7 +39,8 @@ impl PciAddress {
         })
     }
 
-    /// The card's own address, where the function bits number its partitions.
+    /// Returns the address with function 0. This is the address of the whole GPU when a driver uses the function number
+    /// to identify partitions.
     pub(crate) fn first_function(self) -> PciAddress {
         PciAddress { function: 0, ..self }
     }

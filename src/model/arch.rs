@@ -1,10 +1,11 @@
-//! What a compiler is told to build for.
+//! The name of a GPU architecture, as passed to a compiler.
 
 use std::fmt;
 
-/// A compiler's name for a GPU's architecture: `sm_90`, `gfx90a`, or Intel's `12.60.7`.
+/// The name of a GPU architecture as a compiler target, such as `sm_90`, `gfx90a` or Intel's `12.60.7`.
 ///
-/// It holds only letters, digits and `_.,:+/-`, so it is safe on a command line whatever a snapshot says.
+/// The name contains only ASCII letters, digits and `_.,:+/-`, so it is safe to use on a command line even if it came
+/// from an untrusted snapshot.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Arch(String);
 
@@ -13,24 +14,25 @@ impl Arch {
         is_plain_word(name).then(|| Arch(name.into()))
     }
 
-    /// `gfx1030` for the `10.3.0` of `HSA_OVERRIDE_GFX_VERSION`. The last two parts become hex, so `9.0.10` is `gfx90a`.
+    /// Converts a value of `HSA_OVERRIDE_GFX_VERSION` to an architecture, for example `10.3.0` to `gfx1030`. The last
+    /// two numbers are written in hexadecimal, so `9.0.10` becomes `gfx90a`.
     pub(crate) fn from_gfx_version(version: &str) -> Option<Arch> {
-        let parts: Vec<u8> = version.split('.').map(|part| part.trim_start().parse().ok()).collect::<Option<_>>()?;
-        let [major, minor, stepping] = parts[..] else { return None };
+        let numbers: Vec<u8> = version.split('.').map(|text| text.trim_start().parse().ok()).collect::<Option<_>>()?;
+        let [major, minor, stepping] = numbers[..] else { return None };
         Arch::new(&format!("gfx{major}{minor:x}{stepping:x}"))
     }
 
-    /// The name.
+    /// Returns the name as a string slice.
     pub fn as_str(&self) -> &str {
         &self.0
     }
 
-    /// 90 for `sm_90`. Only NVIDIA's have one.
+    /// Returns the SM number, such as 90 for `sm_90`, or `None` if this is not an NVIDIA architecture.
     pub fn sm_number(&self) -> Option<u32> {
         self.0.strip_prefix("sm_")?.parse().ok()
     }
 
-    /// `9.0` for `sm_90`. Only NVIDIA's have one.
+    /// Returns the compute capability, such as `9.0` for `sm_90`, or `None` if this is not an NVIDIA architecture.
     pub fn compute_capability(&self) -> Option<String> {
         self.sm_number().map(|number| format!("{}.{}", number / 10, number % 10))
     }
@@ -42,7 +44,7 @@ impl fmt::Display for Arch {
     }
 }
 
-/// Whether the text can go unquoted into a shell's or a compiler's command line.
+/// Returns `true` if the text is safe to use without quotes on the command line of a shell or a compiler.
 pub fn is_plain_word(text: &str) -> bool {
     text.starts_with(|c: char| c.is_ascii_alphanumeric())
         && text.chars().all(|c| c.is_ascii_alphanumeric() || "_.,:+/-".contains(c))

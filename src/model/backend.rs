@@ -1,75 +1,76 @@
-//! What a source of facts is called, and what part it plays. Users know a source as a backend.
+//! The identity and role of a backend. A backend is the kernel or a library from which gpuq reads data about GPUs.
 
 use std::fmt;
 use std::hash::{Hash, Hasher};
 
 use super::vendor::Vendor;
 
-/// From the cheapest to ask to the costliest.
+/// The kind of a backend. The variants are ordered from the cheapest to query to the most expensive.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Role {
-    /// The system's own list of devices, which needs no vendor's library.
+    /// The operating system's device list, which needs no vendor library.
     Inventory,
-    /// A vendor's library that describes its cards, and runs no work.
+    /// A vendor's management library, such as NVML, which describes GPUs but cannot run work on them.
     Management,
-    /// A vendor's own compute runtime.
+    /// A vendor's own compute runtime: CUDA, HIP or Level Zero.
     Native,
-    /// A compute runtime of many vendors, for the GPUs that no native one opens.
+    /// A cross-vendor API (OpenCL or Vulkan), used for the GPUs that no native runtime opens.
     Fallback,
 }
 
 pub struct BackendInfo {
-    /// As `--backend` and a snapshot have it.
+    /// The name used by `--backend` and in snapshots, such as `level-zero`.
     pub name: &'static str,
-    /// What else `--backend` takes for it.
+    /// Other names that `--backend` accepts for this backend.
     pub aliases: &'static [&'static str],
-    /// As it is called in a sentence.
+    /// The name used in messages, such as `Level Zero`.
     pub title: &'static str,
     pub role: Role,
-    /// The one vendor whose devices it lists, if there is one.
+    /// The vendor whose devices the backend lists, or `None` if it lists those of every vendor.
     pub vendor: Option<Vendor>,
-    /// What the version that it reports belongs to: `driver` or `runtime`.
+    /// The component whose version the backend reports: `driver` or `runtime`.
     pub versioned: &'static str,
-    /// Where its keys stand in a report. The common keys are at 0.
+    /// The position of the backend's keys in a report. The common keys are at position 0.
     pub report_position: u8,
 }
 
-/// One source of facts: the kernel, or a vendor's library.
+/// The kernel, or a library such as NVML or CUDA, from which gpuq reads data about GPUs.
 #[derive(Clone, Copy)]
 pub struct Backend(pub(crate) &'static BackendInfo);
 
 impl Backend {
-    /// As `--backend` and a snapshot have it: `level-zero`.
+    /// Returns the name used by `--backend` and in snapshots, such as `level-zero`.
     pub fn name(self) -> &'static str {
         self.0.name
     }
 
-    /// As it is called in a sentence: `Level Zero`.
+    /// Returns the name used in messages, such as `Level Zero`.
     pub fn title(self) -> &'static str {
         self.0.title
     }
 
-    /// The one vendor whose devices it lists, if there is one.
+    /// Returns the vendor whose devices this backend lists, or `None` if it lists those of every vendor.
     pub fn vendor(self) -> Option<Vendor> {
         self.0.vendor
     }
 
-    /// Whether it can list this vendor's devices.
+    /// Returns `true` if this backend can list the vendor's devices.
     pub(crate) fn covers(self, vendor: Vendor) -> bool {
         self.vendor().is_none_or(|own| own == vendor)
     }
 
-    /// Whether a device that it lists can run work.
+    /// Returns `true` if this backend is a runtime that can run work on the devices it lists.
     pub(crate) fn computes(self) -> bool {
         matches!(self.role(), Role::Native | Role::Fallback)
     }
 
-    /// What the version that it reports belongs to: `driver` or `runtime`.
+    /// Returns the component whose version this backend reports: `driver` or `runtime`.
     pub(crate) fn versioned(self) -> &'static str {
         self.0.versioned
     }
 
-    /// The variable that names the one library to load for it. The kernel has none.
+    /// Returns the environment variable that overrides which library this backend loads, such as `GPUQ_CUDA_LIBRARY`.
+    /// Returns `None` for the kernel backend, which loads no library.
     pub(crate) fn library_variable(self) -> Option<String> {
         let name = self.name().to_uppercase().replace('-', "_");
         (self.role() != Role::Inventory).then(|| format!("GPUQ_{name}_LIBRARY"))

@@ -1,4 +1,4 @@
-//! One card or subdevice.
+//! [`DeviceReport`], which holds the data of one GPU or subdevice.
 
 use super::address::PciAddress;
 use super::backend::{Backend, Role};
@@ -12,7 +12,7 @@ use super::runtime_index::RuntimeIndex;
 use super::value::Value;
 use super::vendor::Vendor;
 
-/// All that is known of one card, or of one of its tiles, partitions or MIG slices.
+/// The data that was collected about one GPU, or about one subdevice (a tile, partition or MIG slice).
 #[derive(Clone, Debug, PartialEq)]
 pub struct DeviceReport {
     pub(crate) facts: Facts,
@@ -20,7 +20,7 @@ pub struct DeviceReport {
 }
 
 impl DeviceReport {
-    /// The key's value, or the reason for its absence.
+    /// Returns the value of a key, or the reason why the value is missing.
     ///
     /// ```
     /// # let snapshot = gpuq::Snapshot::from_json(std::fs::read("examples/h200.json")?)?;
@@ -30,7 +30,7 @@ impl DeviceReport {
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
     ///
-    /// A wrong type does not compile:
+    /// The key determines the type of the value, so using the wrong type is a compile error:
     ///
     /// ```compile_fail,E0308
     /// fn total(gpu: &gpuq::DeviceReport) -> Result<String, gpuq::Missing> {
@@ -47,34 +47,37 @@ impl DeviceReport {
         if is_unasked && key.applies_to(self.vendor()) { Missing::not_asked("it") } else { key.why_absent() }
     }
 
-    /// As [`get`](Self::get), for a key that is not known until the program runs. `None` is for a key that this device
-    /// does not have at all, or that the survey did not ask for.
+    /// Returns the untyped value of a key, or the reason why the value is missing. Use this instead of
+    /// [`get`](Self::get) when the key is chosen at run time.
+    ///
+    /// Returns `None` if this device does not have the key at all, or if the survey did not request the key.
     pub fn fact(&self, key: &KeyInfo) -> Option<Result<&Value, &Missing>> {
         self.facts.fact(key).map(Result::as_ref)
     }
 
-    /// Every key that the device has, in the report's order. Those of a later gpuq come last.
+    /// Returns an iterator over the device's keys and their values, in report order. Keys that only a newer gpuq
+    /// recognizes come last.
     pub fn facts(&self) -> impl Iterator<Item = (&KeyInfo, Result<&Value, &Missing>)> {
         self.facts.iter().map(|(key, fact)| (key, fact.as_ref()))
     }
 
-    /// Its tiles, partitions or MIG slices.
+    /// Returns the device's tiles, partitions or MIG slices.
     pub fn subdevices(&self) -> &[DeviceReport] {
         &self.subdevices
     }
 
-    /// The card, then its subdevices.
+    /// Returns an iterator over this device followed by its subdevices.
     pub fn with_subdevices(&self) -> impl Iterator<Item = &DeviceReport> + Clone {
         std::iter::once(self).chain(&self.subdevices)
     }
 
-    /// `1` for a card, and `1.0` for a subdevice.
+    /// Returns the device's index as gpuq displays it, such as `1` for a GPU or `1.0` for its first subdevice.
     pub fn label(&self) -> String {
         let index = self.index();
         self.subindex().map_or_else(|| index.to_string(), |subindex| format!("{index}.{subindex}"))
     }
 
-    /// The name, or what is known in its place.
+    /// Returns the device's name. If the name is unknown, returns a description such as `NVIDIA device 0x2330`.
     pub fn title(&self) -> String {
         match (self.facts.text(keys::NAME), self.facts.get(keys::DEVICE_ID)) {
             (Some(name), _) => name.to_owned(),
@@ -83,12 +86,12 @@ impl DeviceReport {
         }
     }
 
-    /// The vendor. One that is not known is [`Vendor::Other`].
+    /// Returns the device's vendor, or [`Vendor::Other`] if the vendor is unknown.
     pub fn vendor(&self) -> Vendor {
         self.facts.get(keys::VENDOR).unwrap_or(Vendor::Other)
     }
 
-    /// The vendor as it spells itself.
+    /// Returns the vendor's name for use in messages, such as `NVIDIA` or `Intel`.
     pub(crate) fn vendor_title(&self) -> String {
         match self.vendor() {
             vendor @ (Vendor::Amd | Vendor::Nvidia | Vendor::Arm | Vendor::Intel) => vendor.title(),
@@ -96,12 +99,14 @@ impl DeviceReport {
         }
     }
 
-    /// Whether it is a GPU, as against an NPU or a processor.
+    /// Returns `true` if the device is a GPU rather than, for example, an NPU or a CPU. A device of unknown type counts
+    /// as a GPU.
     pub fn is_gpu(&self) -> bool {
         self.facts.get(keys::TYPE).is_none_or(|kind| kind == DeviceType::Gpu)
     }
 
-    /// Whether its driver and device nodes are open to the process.
+    /// Returns `true` unless the device's driver or device nodes were inaccessible to the process that took the
+    /// snapshot.
     pub fn is_reachable(&self) -> bool {
         self.facts.get(keys::REACHABLE) != Some(false)
     }
@@ -114,7 +119,7 @@ impl DeviceReport {
         self.facts.get(keys::SUBINDEX)
     }
 
-    /// Its PCI address, if it has one.
+    /// Returns the device's PCI address, if it has one.
     pub fn address(&self) -> Option<PciAddress> {
         self.facts.get(keys::PCI_ADDRESS)
     }
@@ -127,12 +132,13 @@ impl DeviceReport {
         self.facts.has(&keys::HIDDEN_BY)
     }
 
-    /// Each runtime's own index for it.
+    /// Returns the index of this device in each runtime that lists it.
     pub fn seen_by(&self) -> Vec<RuntimeIndex> {
         self.facts.items(keys::SEEN_BY)
     }
 
-    /// The inventory numbers no devices, so it has no entry in `seen_by`.
+    /// Returns `true` if the backend lists this device. The kernel backend does not number its devices and so has no
+    /// entry in `seen_by`. It lists the device if the device has any kernel key.
     pub(crate) fn is_seen_by(&self, backend: Backend) -> bool {
         match backend.role() {
             Role::Inventory => self.facts.has_any_from(backend),
@@ -140,12 +146,12 @@ impl DeviceReport {
         }
     }
 
-    /// The subdevices of a split card, else the card itself.
+    /// Returns the device's subdevices, or the device itself if it has none.
     pub(crate) fn leaves(&self) -> &[DeviceReport] {
         if self.subdevices.is_empty() { std::slice::from_ref(self) } else { &self.subdevices }
     }
 
-    /// Changes the card, then each subdevice.
+    /// Calls `update` on this device and then on each of its subdevices.
     pub(crate) fn update_all(&mut self, mut update: impl FnMut(&mut DeviceReport)) {
         update(self);
         self.subdevices.iter_mut().for_each(update);

@@ -1,18 +1,18 @@
-//! What kind of device a row is.
+//! [`DeviceType`], which distinguishes GPUs from other compute devices.
 
-/// What kind of device a row is.
+/// The type of a device.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum DeviceType {
-    /// A graphics or compute card, or a processor's integrated graphics.
+    /// A discrete or integrated GPU.
     Gpu,
-    /// A neural accelerator.
+    /// A neural processing unit.
     Npu,
-    /// A processor that OpenCL offers as a device.
+    /// A CPU that OpenCL lists as a device.
     Cpu,
-    /// A programmable chip.
+    /// A field-programmable gate array.
     Fpga,
-    /// Any other, or one that only a later gpuq knows.
+    /// Any other type, including one that only a newer gpuq recognizes.
     Other,
 }
 
@@ -20,7 +20,7 @@ impl DeviceType {
     pub(crate) const ALL: [DeviceType; 5] =
         [DeviceType::Gpu, DeviceType::Npu, DeviceType::Cpu, DeviceType::Fpga, DeviceType::Other];
 
-    /// The value of the key `type`, as in `gpu`.
+    /// Returns the value of the `type` key for this device type, such as `gpu`.
     pub fn name(self) -> &'static str {
         match self {
             DeviceType::Gpu => "gpu",

@@ -1,27 +1,32 @@
-//! The library's own errors. A vendor's failure is never one of them: it is data in the snapshot.
+//! The error type of the library.
 
 use std::fmt;
 
-/// Why gpuq could not do what it was asked.
+/// An error that prevented gpuq from completing an operation.
+///
+/// A failure of a vendor's driver or library is not an `Error`. It is recorded in the snapshot, as a
+/// [`Missing`](crate::Missing) value or in a [`BackendReport`](crate::BackendReport).
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Error {
     kind: ErrorKind,
     message: String,
 }
 
-/// The kinds of [`Error`].
+/// The category of an [`Error`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum ErrorKind {
-    /// The program did not call [`init`](crate::init) at the top of its `main`.
+    /// The program did not call [`init`](crate::init) at the start of `main`, and did not set
+    /// [`Survey::probe_program`](crate::Survey::probe_program).
     NotInitialized,
-    /// The program could not be started again as a probe, as at the limit on processes, or it ended at once.
+    /// A child process for a backend could not be started, for example because of the process limit, or it exited
+    /// immediately.
     ProbeDidNotStart,
-    /// gpuq cannot look at the GPUs of this operating system.
+    /// gpuq cannot examine GPUs on this operating system.
     UnsupportedSystem,
-    /// The bytes hold no snapshot that this gpuq can read.
+    /// The input does not contain a snapshot that this version of gpuq can read.
     BadSnapshot,
-    /// A key, a condition or a device was misspelt.
+    /// A key name, a condition or a device selector is invalid.
     BadQuery,
 }
 
@@ -38,7 +43,7 @@ impl Error {
         Error::new(ErrorKind::BadQuery, message)
     }
 
-    /// What to decide by.
+    /// Returns the category of this error.
     pub fn kind(&self) -> ErrorKind {
         self.kind
     }

@@ -1,4 +1,4 @@
-//! A device's facts, in the order of their keys.
+//! The storage for a device's facts, sorted by key. A fact is a key's value, or the reason why the value is missing.
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, Weak};
@@ -9,7 +9,7 @@ use super::key_type::KeyType;
 use super::missing::{Missing, Reading};
 use super::value::Value;
 
-/// A value of any type, or the reason for its absence.
+/// An untyped value, or the reason why the value is missing.
 pub type Fact = Reading<Value>;
 
 pub type Entry = (&'static KeyInfo, Fact);
@@ -17,12 +17,12 @@ pub type Entry = (&'static KeyInfo, Fact);
 #[derive(Clone, Debug, Default)]
 pub struct Facts {
     known: BTreeMap<&'static KeyInfo, Fact>,
-    /// The facts of a like card with the same keys, in their order. `known` then has only what differs from those.
-    /// The cards of a large fleet would not fit in memory otherwise.
+    /// The facts of a similar GPU with the same keys, sorted by key. If this is set, `known` holds only the facts that
+    /// differ. Without this sharing, the GPUs of a large fleet would not fit in memory.
     shared: Option<Arc<[Entry]>>,
-    /// The keys of a later gpuq, which belong to the snapshot that has them.
+    /// The facts whose keys only a newer gpuq recognizes. These keys are owned, because no static table declares them.
     unrecognized: BTreeMap<KeyInfo, Fact>,
-    /// The keys that the survey asked for, unless it asked for all. A snapshot saves them once, in its scope.
+    /// The keys that the survey requested, or `None` if it requested all. A snapshot saves them once, in its `Scope`.
     pub asked: Option<Arc<[&'static KeyInfo]>>,
     /// The keys that were derived when an older snapshot was read. These are not saved.
     derived: Vec<&'static KeyInfo>,
@@ -39,20 +39,21 @@ impl Facts {
         T::from_value(self.value(&key)?)
     }
 
-    /// As `get`, without a copy.
+    /// Returns the value of a text key without copying it.
     pub fn text(&self, key: Key<String>) -> Option<&str> {
         self.value(&key)?.as_str()
     }
 
-    /// The items of a list; none when it is unknown.
+    /// Returns the items of a list key, or an empty vector if the value is missing.
     pub fn items<T: KeyType>(&self, key: Key<Vec<T>>) -> Vec<T> {
         self.value(&key).map_or(&[][..], Value::items).iter().filter_map(T::from_value).collect()
     }
 
-    /// As `get`, with the reason for an absence. `None` is for a key that the device does not have.
+    /// Returns the key's typed value, or the reason why it is missing. Returns `None` if the device does not have the
+    /// key.
     pub fn reading<T: KeyType>(&self, key: Key<T>) -> Option<Reading<T>> {
         let typed = |value: &Value| {
-            let malformed = || Missing::other(format!("the snapshot has {value} for {}, which cannot be", key.name()));
+            let malformed = || Missing::other(format!("the snapshot has the invalid value {value} for {}", key.name()));
             T::from_value(value).ok_or_else(malformed)
         };
         Some(self.fact(&key)?.as_ref().map_err(Clone::clone).and_then(typed))
@@ -88,12 +89,13 @@ impl Facts {
         self.insert(key.info(), reading.map(T::into_value));
     }
 
-    /// For code that treats every key alike.
+    /// Inserts an untyped fact. This is for code that handles all keys in the same way.
     pub fn insert(&mut self, key: &'static KeyInfo, fact: Fact) {
-        self.own().insert(key, fact);
+        self.unshare().insert(key, fact);
     }
 
-    /// Inserts a value that the snapshot did not have, and that is not to be saved with it.
+    /// Inserts a value that was derived while reading an older snapshot. The value is omitted when the snapshot is
+    /// saved.
     pub fn insert_derived(&mut self, key: &'static KeyInfo, value: Value) {
         self.insert(key, Ok(value));
         self.derived.push(key);
@@ -105,18 +107,18 @@ impl Facts {
 
     /// Inserts the fact unless the key already has a value or a reason.
     pub fn fill(&mut self, key: &'static KeyInfo, fact: impl FnOnce() -> Fact) {
-        self.own().entry(key).or_insert_with(fact);
+        self.unshare().entry(key).or_insert_with(fact);
     }
 
     pub fn extend(&mut self, other: &Facts) {
-        self.own().extend(other.known().map(|(key, fact)| (key, fact.clone())));
+        self.unshare().extend(other.known().map(|(key, fact)| (key, fact.clone())));
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (&KeyInfo, &Fact)> {
         self.known().map(|(key, fact)| (key as &KeyInfo, fact)).chain(&self.unrecognized)
     }
 
-    /// Without the keys of a later gpuq, which no probe reports.
+    /// Returns the facts whose keys this version of gpuq recognizes, in key order.
     pub fn known(&self) -> impl Iterator<Item = (&'static KeyInfo, &Fact)> {
         let mut own = self.known.iter().map(|(key, fact)| (*key, fact)).peekable();
         let mut shared = self.shared.as_deref().unwrap_or_default().iter();
@@ -126,8 +128,9 @@ impl Facts {
         })
     }
 
-    /// A change is to this device alone.
-    fn own(&mut self) -> &mut BTreeMap<&'static KeyInfo, Fact> {
+    /// Copies any shared facts into this device's own map and returns the map, so that a change affects only this
+    /// device.
+    fn unshare(&mut self) -> &mut BTreeMap<&'static KeyInfo, Fact> {
         for (key, fact) in self.shared.take().as_deref().unwrap_or_default() {
             self.known.entry(key).or_insert_with(|| fact.clone());
         }
@@ -150,23 +153,24 @@ impl Facts {
         }
     }
 
-    /// The same facts in less memory, if one of `models` is of a like card. Otherwise this becomes such a model.
-    pub fn shared_with(mut self, models: &mut Vec<Weak<[Entry]>>) -> Facts {
-        const MAX_MODELS: usize = 32;
-        let known = std::mem::take(self.own());
-        let is_like = |model: &Arc<[Entry]>| {
-            let pairs = || model.iter().zip(&known);
-            model.len() == known.len()
+    /// Reduces memory use by storing only the differences from a similar GPU in `baselines`. If no GPU there is
+    /// similar, these facts are added as a new baseline.
+    pub fn shared_with(mut self, baselines: &mut Vec<Weak<[Entry]>>) -> Facts {
+        const MAX_BASELINES: usize = 32;
+        let known = std::mem::take(self.unshare());
+        let is_similar = |baseline: &Arc<[Entry]>| {
+            let pairs = || baseline.iter().zip(&known);
+            baseline.len() == known.len()
                 && pairs().all(|((theirs, _), (ours, _))| std::ptr::eq(*theirs, *ours))
                 && pairs().filter(|((_, theirs), (_, ours))| theirs != *ours).count() <= known.len() / 4
         };
-        let Some(model) = models.iter().filter_map(Weak::upgrade).find(is_like) else {
-            let model: Arc<[Entry]> = known.into_iter().collect();
-            models.insert(0, Arc::downgrade(&model));
-            models.truncate(MAX_MODELS);
-            return Facts { shared: Some(model), ..self };
+        let Some(baseline) = baselines.iter().filter_map(Weak::upgrade).find(is_similar) else {
+            let baseline: Arc<[Entry]> = known.into_iter().collect();
+            baselines.insert(0, Arc::downgrade(&baseline));
+            baselines.truncate(MAX_BASELINES);
+            return Facts { shared: Some(baseline), ..self };
         };
-        let differing = known.into_iter().zip(model.iter()).filter(|((_, ours), (_, theirs))| ours != theirs);
-        Facts { known: differing.map(|(ours, _)| ours).collect(), shared: Some(model.clone()), ..self }
+        let differing = known.into_iter().zip(baseline.iter()).filter(|((_, ours), (_, theirs))| ours != theirs);
+        Facts { known: differing.map(|(ours, _)| ours).collect(), shared: Some(baseline.clone()), ..self }
     }
 }

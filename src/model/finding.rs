@@ -1,22 +1,22 @@
-//! What a diagnosis can find, and the macro that declares the kinds.
+//! [`Finding`], which is one result of a diagnosis, and the macro that declares the kinds of finding.
 
 use super::host::Host;
 use super::key::KeyInfo;
 
-/// How much a finding matters, from least to most.
+/// The severity of a [`Finding`]. The variants are ordered from the least to the most severe.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[non_exhaustive]
 pub enum Severity {
-    /// It explains something, and is probably meant.
+    /// Information about a state that is probably intentional.
     Note,
     /// The GPU works, but not as well as it could.
     Warning,
-    /// It keeps a GPU from being used, or from being trusted with work.
+    /// The GPU cannot be used, or should not be trusted with work.
     Fault,
 }
 
 impl Severity {
-    /// As `gpuq doctor` has it.
+    /// Returns the name that `gpuq doctor` prints, such as `warning`.
     pub fn name(self) -> &'static str {
         match self {
             Severity::Note => "note",
@@ -31,14 +31,15 @@ pub struct FindingKind {
     pub id: &'static str,
     pub severity: Severity,
     pub step: &'static str,
-    /// The keys that it reads, beyond those that every survey has.
+    /// The keys that are needed to detect this finding, in addition to those that every survey reads.
     pub reads: &'static [&'static KeyInfo],
 }
 
-/// Declares kinds of finding, and a list of them. A row gives the constant, the identifier that scripts rely on, the
-/// severity, the step, and the keys that the finding reads.
+/// Declares a constant for each kind of finding, and a static list of them all. Each row gives the constant's name, the
+/// stable identifier that scripts rely on, the severity, the diagnosis step, and the keys that the finding reads.
 macro_rules! findings {
-    ($(#[$attribute:meta])* static $list:ident; $($constant:ident = ($id:literal, $severity:ident, $step:literal) $(reads [$($key:expr),*])?;)*) => {
+    ($(#[$attribute:meta])* static $list:ident;
+     $($constant:ident = ($id:literal, $severity:ident, $step:literal) $(reads [$($key:expr),*])?;)*) => {
         $(pub const $constant: &$crate::model::FindingKind = &$crate::model::FindingKind {
             id: $id,
             severity: $crate::model::Severity::$severity,
@@ -58,32 +59,34 @@ impl FindingKind {
     }
 }
 
-/// One thing that a diagnosis found.
+/// A problem or observation that a diagnosis reports.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub struct Finding {
     pub(crate) kind: &'static FindingKind,
-    /// One line that makes sense alone.
+    /// A self-contained description of the finding, in one line.
     pub summary: String,
-    /// What it rests on.
+    /// The observations that support the finding.
     pub evidence: Vec<String>,
-    /// What to do about it, on the snapshot's own operating system.
+    /// The suggested fix, for the operating system on which the snapshot was taken.
     pub remedy: Option<String>,
 }
 
 impl Finding {
-    /// The stable identifier, as in `no-driver`.
+    /// Returns the stable identifier of the finding, such as `no-driver`.
     pub fn id(&self) -> &'static str {
         self.kind.id
     }
 
-    /// How much it matters.
+    /// Returns the severity of the finding.
     pub fn severity(&self) -> Severity {
         self.kind.severity
     }
 
-    /// Where it stands on the way from the bus to the program: `pci`, `driver`, `node`, `library`, `init` or `mask`.
-    /// What ails the card itself has `health`.
+    /// Returns the step of the diagnosis that the finding belongs to.
+    ///
+    /// The steps lead from the PCI bus to the application: `pci`, `driver`, `node`, `library`, `init` and `mask`
+    /// (visibility variables such as `CUDA_VISIBLE_DEVICES`). A health problem of the GPU itself has the step `health`.
     pub fn step(&self) -> &'static str {
         self.kind.step
     }
@@ -93,12 +96,13 @@ impl Finding {
         self
     }
 
-    /// A remedy that holds on every system. One for the snapshot's own system can follow, and takes its place.
+    /// Sets the remedy for all operating systems. A later call to `remedy_on_linux` or `remedy_on_windows` replaces it
+    /// for that system.
     pub(crate) fn remedy(self, remedy: impl Into<String>) -> Finding {
         Finding { remedy: Some(remedy.into()), ..self }
     }
 
-    /// A remedy that names Linux's commands or files. It goes by the snapshot, wherever that is read.
+    /// Sets the remedy if the snapshot was taken on Linux, regardless of the system on which gpuq is now running.
     pub(crate) fn remedy_on_linux(self, host: &Host, remedy: impl Into<String>) -> Finding {
         if host.is_linux() { self.remedy(remedy) } else { self }
     }

@@ -5,12 +5,12 @@ use super::vendor::{self, Vendor};
 /// The PCI identity and the Linux kernel drivers of one vendor's devices.
 pub struct Hardware {
     pub pci_id: u32,
-    /// The Linux drivers that support compute on its PCI GPUs, with the most likely one first.
+    /// The Linux drivers that support compute on the vendor's PCI GPUs, with the most likely one first.
     pub gpu_drivers: &'static [&'static str],
     pub npu_drivers: &'static [&'static str],
-    /// Whether its devices in the PCI class "processing accelerator" are GPUs.
+    /// Whether the vendor's devices in the PCI class "processing accelerator" are GPUs.
     pub accelerators_are_gpus: bool,
-    /// The device IDs of its display controllers that cannot compute.
+    /// The PCI device IDs of the vendor's display controllers that cannot run compute work.
     pub display_only_ids: &'static [u32],
     /// The vendor's term for one compute unit.
     pub compute_unit: &'static str,
@@ -45,7 +45,7 @@ pub const INTEL: Hardware = Hardware {
 };
 
 impl Hardware {
-    /// Returns `None` for a vendor whose GPUs gpuq supports only through OpenCL and Vulkan.
+    /// Returns the vendor's hardware description, or `None` if gpuq supports its GPUs only through OpenCL and Vulkan.
     pub const fn of(vendor: Vendor) -> Option<&'static Hardware> {
         use Vendor::*;
         match vendor {

@@ -1,22 +1,22 @@
-//! Whether a card is well.
+//! [`Health`], the overall health status of a GPU.
 
 use super::words::words;
 
 words! {
-    /// Whether a card is well, by the signals that it has.
+    /// The overall health of a GPU, based on the health data that its driver reports.
     pub enum Health {
-        /// No signal shows anything wrong.
+        /// No health check found a problem.
         Ok = "ok",
-        /// It works, and deserves a look.
+        /// The GPU works, but has a problem that should be investigated.
         Warning = "warning",
-        /// It should be given no work.
+        /// The GPU has a serious problem and should not be given work.
         Fault = "fault",
     }
 }
 
 impl Health {
-    pub(crate) fn named(word: &str) -> Health {
-        let known = [Health::Ok, Health::Warning, Health::Fault].into_iter().find(|known| known.name() == word);
-        known.unwrap_or_else(|| Health::Other(word.into()))
+    pub(crate) fn named(name: &str) -> Health {
+        let known = [Health::Ok, Health::Warning, Health::Fault].into_iter().find(|known| known.name() == name);
+        known.unwrap_or_else(|| Health::Other(name.into()))
     }
 }

@@ -1,4 +1,4 @@
-//! The machine and the process, as far as they decide whether a GPU can be used.
+//! The properties of the machine and of the current process that affect whether a GPU can be used.
 
 use std::collections::BTreeMap;
 
@@ -10,30 +10,30 @@ use super::words::words;
 words! {
     /// An operating system.
     pub enum Os {
-        /// Linux, also under WSL.
+        /// Linux, including WSL.
         Linux = "linux",
         /// Windows.
         Windows = "windows",
     }
 }
 
-/// The machine that a snapshot is of, and the process that took it.
+/// The machine on which a snapshot was taken, and the process that took it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 #[non_exhaustive]
 pub struct Host {
-    /// The machine's name.
+    /// The host name.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub name: Option<String>,
-    /// The kernel's release.
+    /// The kernel release.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub kernel: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) os: Option<Os>,
-    /// The processor's architecture, as in `x86_64`.
+    /// The CPU architecture, such as `x86_64`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cpu: Option<String>,
-    /// The system's own name for itself, as in `Debian GNU/Linux 12 (bookworm)`.
+    /// The name of the operating system distribution, such as `Debian GNU/Linux 12 (bookworm)`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub distribution: Option<String>,
     /// The version of the gpuq that took the snapshot.
@@ -41,42 +41,42 @@ pub struct Host {
     pub gpuq_version: Option<String>,
     /// Whether the process ran in a container.
     pub container: bool,
-    /// Whether this is Linux under Windows.
+    /// Whether the system is the Windows Subsystem for Linux (WSL).
     pub wsl: bool,
-    /// Whether this is a Jetson, whose GPU is not on the PCI bus.
+    /// Whether the machine is an NVIDIA Jetson (Tegra), whose GPU is not on the PCI bus.
     pub tegra: bool,
     /// Why the system's list of PCI devices could not be read.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) bus_error: Option<String>,
-    /// The process's user.
+    /// The user ID of the process.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub uid: Option<u32>,
-    /// The process's groups.
+    /// The group IDs of the process.
     pub groups: Vec<u32>,
     /// The process's limit on virtual memory, in bytes, if it has one.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) address_space_limit: Option<u64>,
-    /// The GPU variables that were set. A snapshot holds no other part of the environment.
+    /// The GPU-related environment variables that were set. A snapshot contains no other environment variables.
     pub variables: BTreeMap<String, String>,
     pub(crate) nodes: Vec<DeviceNode>,
-    /// Its InfiniBand and RoCE adapters, where the survey asked how its GPUs are connected.
+    /// The machine's InfiniBand and RoCE adapters. The list is empty unless the survey requested the GPU topology.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub nics: Vec<Nic>,
     #[serde(flatten)]
     pub(crate) unrecognized: Map<String, Json>,
 }
 
-/// A variable that changes what a runtime lists or reports.
+/// The name of an environment variable that changes what a runtime lists or reports.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Variable(pub &'static str);
 
 impl Host {
-    /// The operating system. A snapshot that does not name one is from Linux.
+    /// Returns the operating system. A snapshot that does not record one is from Linux.
     pub fn os(&self) -> &Os {
         self.os.as_ref().unwrap_or(&Os::Linux)
     }
 
-    /// `NAME=value`, for a message.
+    /// Formats an environment variable as `NAME=value` for a message, or as `NAME` if it is not set.
     pub(crate) fn assignment(&self, name: &str) -> String {
         match self.variables.get(name).map(String::as_str) {
             Some("") => format!("{name}=\"\""),
@@ -106,19 +106,19 @@ impl Host {
     }
 }
 
-/// An InfiniBand or RoCE adapter.
+/// An InfiniBand or RoCE network adapter.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 #[non_exhaustive]
 pub struct Nic {
-    /// As `mlx5_0`.
+    /// The adapter's name, such as `mlx5_0`.
     pub name: String,
-    /// Its PCI address.
+    /// The adapter's PCI address.
     pub address: String,
-    /// Its NUMA node.
+    /// The NUMA node to which the adapter is attached.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub numa_node: Option<u32>,
-    /// The root complex and the bridges down to it.
+    /// The PCI path to the adapter: the root complex, followed by each bridge.
     pub(crate) bridges: Vec<String>,
     #[serde(flatten)]
     pub(crate) unrecognized: Map<String, Json>,
@@ -129,7 +129,7 @@ pub struct Nic {
 pub struct DeviceNode {
     pub path: String,
     pub access: Access,
-    /// In octal.
+    /// The permission bits, in octal.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub mode: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -143,9 +143,9 @@ pub struct DeviceNode {
 }
 
 impl DeviceNode {
-    /// The node that all NVIDIA cards share.
+    /// The control node, which all NVIDIA GPUs share.
     pub const NVIDIA_CONTROL: &str = "/dev/nvidiactl";
-    /// The node of NVIDIA's unified memory, which CUDA needs and NVML does not.
+    /// The node of NVIDIA's unified memory driver, which CUDA needs and NVML does not.
     pub const NVIDIA_UVM: &str = "/dev/nvidia-uvm";
 }
 
@@ -156,9 +156,9 @@ words! {
         Ok = "ok",
         #[default]
         Missing = "missing",
-        /// EACCES: by a mode, an ACL or a security module.
+        /// `EACCES`: the file mode, an ACL or a security module denies access.
         Denied = "denied",
-        /// EPERM: by a device cgroup.
+        /// `EPERM`: a device cgroup blocks access.
         Blocked = "blocked",
     }
 }

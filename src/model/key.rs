@@ -1,4 +1,4 @@
-//! Keys, and what a table declares about each of them.
+//! [`Key`] and [`KeyInfo`]. A key names one property of a device, such as `memory.total`.
 
 use std::borrow::Cow;
 use std::cmp::Ordering;
@@ -15,7 +15,7 @@ use super::row::{Nature, Privacy, Row, Split};
 use super::unit::Unit;
 use super::vendor::Vendor;
 
-/// A key whose value is a `T`. The constants are in [`keys`](crate::keys).
+/// The name of a device property whose value has the type `T`. The constants are in the [`keys`](crate::keys) module.
 pub struct Key<T> {
     info: &'static KeyInfo,
     value: PhantomData<fn() -> T>,
@@ -26,7 +26,7 @@ impl<T> Key<T> {
         Key { info, value: PhantomData }
     }
 
-    /// The key without its type. `&key` gives the same.
+    /// Returns the untyped description of the key. `&key` coerces to the same reference.
     pub const fn info(self) -> &'static KeyInfo {
         self.info
     }
@@ -54,17 +54,17 @@ impl<T> fmt::Debug for Key<T> {
     }
 }
 
-/// Whose keys a table holds, and where they stand in a report.
+/// The backend and vendor that a table of keys belongs to, and the table's position in a report.
 #[derive(Clone, Copy)]
 pub struct Table {
-    /// The owner's place, then the table's among the owner's tables.
+    /// The report position of the table's owner (usually a backend), then the table's number among that owner's tables.
     order: (u8, u8),
     backend: Option<Backend>,
     vendor: Option<Vendor>,
 }
 
 impl Table {
-    /// For keys that are derived from others.
+    /// Creates a table for keys that are derived from other keys, and so belong to no backend.
     pub const fn derived(report_position: u8) -> Table {
         Table { order: (report_position, 0), backend: None, vendor: None }
     }
@@ -73,7 +73,7 @@ impl Table {
         Table { order: (backend.0.report_position, number), backend: Some(backend), vendor: backend.0.vendor }
     }
 
-    /// For keys that only one vendor's devices have, of a backend that lists every vendor's.
+    /// Restricts the table to one vendor's devices. This is for a backend that lists the devices of every vendor.
     pub const fn only(self, vendor: Vendor) -> Table {
         Table { vendor: Some(vendor), ..self }
     }
@@ -84,7 +84,7 @@ impl Table {
     }
 }
 
-/// What neighbouring rows share.
+/// The attributes that a group of adjacent keys in a table have in common.
 pub struct Group {
     pub table: Table,
     pub section: &'static str,
@@ -96,12 +96,13 @@ const UNRECOGNIZED_POSITION: u8 = u8::MAX;
 static UNRECOGNIZED: Group =
     Group { table: Table::derived(UNRECOGNIZED_POSITION), section: "From a newer gpuq", origin: "" };
 
-/// A key without its Rust type: its name, label and unit. Keys are ordered as a report has them.
+/// The untyped description of a key, including its name, label and unit. Keys sort in the order of a report.
 #[derive(Clone)]
 pub struct KeyInfo {
     name: Cow<'static, str>,
     group: &'static Group,
-    /// Its place in a report, as one number, since comparing keys is most of what a join does.
+    /// The key's position in a report. It is packed into one integer because the join spends most of its time comparing
+    /// keys.
     order: u32,
     is_list: bool,
     pub(crate) shape: Shape,
@@ -109,33 +110,29 @@ pub struct KeyInfo {
 }
 
 impl KeyInfo {
-    /// This runs in the compiler, so a unit that does not fit the type is an error there.
+    /// Creates the description of a key. This is evaluated at compile time, so a unit that does not match the type `T`
+    /// is a compile error.
     pub(crate) const fn new<T: Convert>(name: &'static str, group: &'static Group, position: u16, row: Row) -> KeyInfo {
-        assert!(row.unit.is_text() == matches!(T::SHAPE, Shape::Text), "only text has a unit of text");
-        assert!(matches!(row.unit, Unit::Bool) == matches!(T::SHAPE, Shape::Boolean), "only a bool has the unit Bool");
+        assert!(row.unit.is_text() == matches!(T::SHAPE, Shape::Text), "unit does not match the type");
+        assert!(matches!(row.unit, Unit::Bool) == matches!(T::SHAPE, Shape::Boolean), "unit does not match the type");
         let order = group.table.order_of(position);
         KeyInfo { name: Cow::Borrowed(name), group, order, is_list: T::IS_LIST, shape: T::SHAPE, row }
     }
 
-    /// A key that a snapshot has and this gpuq does not know.
+    /// Creates a key for a name that appears in a snapshot but that this version of gpuq does not recognize.
     pub(crate) fn unrecognized(name: &str) -> KeyInfo {
         let (name, row) = (Cow::Owned(name.into()), Row::new(Unit::Unknown, ""));
-        KeyInfo {
-            name,
-            group: &UNRECOGNIZED,
-            order: UNRECOGNIZED.table.order_of(0),
-            is_list: false,
-            shape: Shape::Text,
-            row,
-        }
+        let order = UNRECOGNIZED.table.order_of(0);
+        KeyInfo { name, group: &UNRECOGNIZED, order, is_list: false, shape: Shape::Text, row }
     }
 
-    /// As `gpuq -q` takes it. It is also the key's path in JSON.
+    /// Returns the key's name, as accepted by `gpuq -q`. The name is also the path of the value in JSON.
     pub fn name(&self) -> &str {
         &self.name
     }
 
-    /// The vendor's own name for it: the name without its backend.
+    /// Returns the name without the backend prefix, which is the vendor's own name for the field. For example, the
+    /// field of `cuda.warpSize` is `warpSize`. A common key's name is returned unchanged.
     pub fn field(&self) -> &str {
         match self.name.split_once('.') {
             Some((_, field)) if !self.is_common() && !self.is_unrecognized() => field,
@@ -143,7 +140,7 @@ impl KeyInfo {
         }
     }
 
-    /// A few words that make sense alone.
+    /// Returns a short human-readable label, such as `Total memory`.
     pub fn label(&self) -> &str {
         if self.is_unrecognized() { &self.name } else { self.row.label }
     }
@@ -158,37 +155,38 @@ impl KeyInfo {
         [self.label()].into_iter().chain(self.row.vendor_labels.iter().map(|&(_, label)| label))
     }
 
-    /// The label, with what it leaves unsaid.
+    /// Returns the label, followed by a longer explanation if the key has one.
     pub fn meaning(&self) -> String {
         if self.row.remark.is_empty() { self.label().into() } else { format!("{}: {}", self.label(), self.row.remark) }
     }
 
-    /// What the value measures.
+    /// Returns the unit of the key's value.
     pub fn unit(&self) -> Unit {
         self.row.unit
     }
 
-    /// Whether the value is a list.
+    /// Returns `true` if the key's value is a list.
     pub fn is_list(&self) -> bool {
         self.is_list
     }
 
-    /// How the value behaves over time and between hosts.
+    /// Returns whether the key's value is static, changes over time, or only identifies a device.
     pub fn nature(&self) -> Nature {
         self.row.nature
     }
 
-    /// Whether reading it needs a context, or runs work on the GPU.
+    /// Returns `true` if reading the key creates a context or runs work on the GPU.
     pub fn is_active(&self) -> bool {
         self.row.is_active
     }
 
-    /// Whether `--redact` replaces its value, or the names in its records.
+    /// Returns `true` if `--redact` replaces the key's value, or the user and program names in it.
     pub(crate) fn is_redacted(&self) -> bool {
         !matches!(self.privacy(), Privacy::Public | Privacy::Message)
     }
 
-    /// A newer gpuq's key has no declaration here, so its name is all there is to go by.
+    /// Returns how `--redact` treats the key's value. For a key that only a newer gpuq recognizes, this is inferred
+    /// from the key's name.
     pub(crate) fn privacy(&self) -> Privacy {
         let has = |word| self.is_unrecognized() && self.name.to_lowercase().contains(word);
         match self.row.privacy {
@@ -199,38 +197,40 @@ impl KeyInfo {
         }
     }
 
-    /// Whether it means the same for every vendor.
+    /// Returns `true` if this is a common key, which has the same meaning for every vendor.
     pub fn is_common(&self) -> bool {
         self.group.table.order.0 == COMMON_POSITION
     }
 
-    /// The backend that reads it. A key that is derived from others has none.
+    /// Returns the backend that reads the key, or `None` if the key is derived from other keys.
     pub fn backend(&self) -> Option<Backend> {
         self.group.table.backend
     }
 
-    /// The heading under which the report has it.
+    /// Returns the title of the report section that contains the key.
     pub fn section(&self) -> &'static str {
         self.group.section
     }
 
-    /// The call or file that gives the value, beside any other keys.
+    /// Returns the API call or file that the value is read from, if any. This does not include input keys.
     pub(crate) fn origin(&self) -> Option<&'static str> {
         Some(self.group.origin).filter(|origin| !origin.is_empty())
     }
 
-    /// Whether it is a common key for memory or compute of which each subdevice has only its share.
+    /// Returns `true` if this is a common key for a memory or compute resource that is divided among a GPU's
+    /// subdevices.
     pub(crate) fn is_capacity(&self) -> bool {
         let is_divided = matches!(self.row.split, Some(Split::Sum | Split::Own));
-        let is_a_reading = self.row.split == Some(Split::Own) && self.row.nature == Nature::Volatile;
-        is_divided && !is_a_reading && (self.name.starts_with("memory.") || self.name.starts_with("compute."))
+        let is_measurement = self.row.split == Some(Split::Own) && self.row.nature == Nature::Volatile;
+        is_divided && !is_measurement && (self.name.starts_with("memory.") || self.name.starts_with("compute."))
     }
 
     pub(crate) fn is_unrecognized(&self) -> bool {
         self.group.table.order.0 == UNRECOGNIZED_POSITION
     }
 
-    /// Why a row has neither a value nor a reason for it. A survey gives every row one of the two for a derived key.
+    /// Returns the reason to report when a device has no entry for this key. A survey gives every device an entry for
+    /// each derived common key, so only an older snapshot can lack one of those.
     pub(crate) fn why_absent(&self) -> Missing {
         match self.row.split {
             Some(_) => Missing::other("the snapshot is from an older gpuq that did not have this key"),
@@ -246,7 +246,7 @@ impl KeyInfo {
 impl Ord for KeyInfo {
     #[inline]
     fn cmp(&self, other: &KeyInfo) -> Ordering {
-        // The keys of a later gpuq all have one place.
+        // All unrecognized keys have the same `order`, so they are compared by name.
         match self.order.cmp(&other.order) {
             Ordering::Equal if !std::ptr::eq(self, other) => self.name.cmp(&other.name),
             ordering => ordering,

@@ -1,14 +1,17 @@
 //! The macro that declares a table of keys.
 
-/// Declares a table: one typed constant for each row, and a list of them all. A file holds one table.
+/// Declares a table of keys: one typed constant for each row, and a static list of them all. A file can contain only
+/// one table.
 ///
-/// A group gives the start of its keys' names, their section in the report, and the call or file that they come from.
-/// A row gives the constant, its type, the rest of the name, the unit and the label, and then any methods of `Row`.
+/// Each `group` gives the prefix of its keys' names, their section in the report, and the API call or file that they
+/// are read from. Each row gives the constant, its type, the rest of the name, the unit and the label, optionally
+/// followed by calls to the methods of `Row`.
 macro_rules! keys {
     (
         static $list:ident in $table:expr;
         $(group($prefix:literal, $section:literal, $origin:literal) {
-            $($constant:ident: $type:ty = ($name:literal, $unit:ident, $label:literal) $(.$method:ident($($argument:expr)?))*;)*
+            $($constant:ident: $type:ty = ($name:literal, $unit:ident, $label:literal)
+                $(.$method:ident($($argument:expr)?))*;)*
         })*
     ) => {
         #[allow(non_camel_case_types, clippy::upper_case_acronyms)]

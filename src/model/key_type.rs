@@ -1,4 +1,4 @@
-//! The Rust types that a key can have.
+//! The Rust types that a key's value can have, and their conversions to and from [`Value`].
 
 use super::address::PciAddress;
 use super::arch::Arch;
@@ -9,12 +9,13 @@ use super::runtime_index::RuntimeIndex;
 use super::value::{Record, Value};
 use super::vendor::Vendor;
 
-/// A Rust type that a [`Key`](crate::Key) can have. It cannot be implemented outside gpuq.
+/// A type that the value of a [`Key`](crate::Key) can have. This trait is sealed, and cannot be implemented outside
+/// gpuq.
 pub trait KeyType: Convert {}
 
 impl<T: Convert> KeyType for T {}
 
-/// What a value, or each item of a list, is in JSON.
+/// The JSON type of a value, or of each item if the value is a list.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Shape {
     Boolean,
@@ -28,13 +29,15 @@ pub trait Convert: Sized {
     const SHAPE: Shape;
     const IS_LIST: bool = false;
 
-    /// `None` for a value of another type, which only an edited snapshot holds.
+    /// Converts an untyped value. Returns `None` if the value has a different type, which happens only in an edited
+    /// snapshot.
     fn from_value(value: &Value) -> Option<Self>;
 
     fn into_value(self) -> Value;
 }
 
-/// Each line gives a type, its shape, and the way from a value and back.
+/// Implements `Convert`. Each line gives a type, its JSON shape, the conversion from `Value` and the conversion to
+/// `Value`.
 macro_rules! convert {
     ($($type:ty: $shape:ident, $from:expr, $into:expr;)*) => {$(
         impl Convert for $type {
@@ -73,12 +76,12 @@ convert! {
 }
 
 impl Record {
-    /// One field as its own type.
+    /// Returns the value of a field, converted to `T`.
     pub(crate) fn field<T: Convert>(&self, name: &str) -> Option<T> {
         T::from_value(self.get(name)?)
     }
 
-    /// With one more field. One that is unknown is a gap, so that all records of a list have the same fields.
+    /// Appends a field. `None` is stored as `Value::Null`, so that all records in a list have the same fields.
     pub(crate) fn with<T: Convert>(mut self, name: &str, value: Option<T>) -> Record {
         self.0.push((name.into(), value.map_or(Value::Null, T::into_value)));
         self

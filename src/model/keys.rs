@@ -1,4 +1,5 @@
-//! The common keys, which mean the same for every vendor. Each source's rules say how its facts give them.
+//! The common keys, which have the same meaning for every vendor. Each backend has rules that derive them from its own
+//! keys.
 
 use super::address::PciAddress;
 use super::arch::Arch;
@@ -13,50 +14,51 @@ use super::vendor::Vendor::{self, Amd, Intel, Nvidia};
 keys! {
     static COMMON in Table::derived(0);
     group("", "Summary", "") {
-        INDEX: u32 = ("index", Count, "Index").remark("the card's place in PCI order").identifying();
+        INDEX: u32 = ("index", Count, "Index").remark("the GPU's position in PCI order").identifying();
         SUBINDEX: u32 = ("subindex", Count, "Subindex")
-            .remark("a tile's, partition's or MIG slice's place on its card").identifying();
+            .remark("the index of a tile, partition or MIG slice within its GPU").identifying();
     }
     group("", "Summary", "pci.ids") {
         NAME: String = ("name", Text, "Name").split(Inherited);
     }
     group("", "Summary", "") {
         ARCH: Arch = ("arch", Arch, "Architecture")
-            .remark("what a compiler is given; the hardware's, whatever an override says").split(Shared);
+            .remark("the compiler target of the hardware, ignoring any override").split(Shared);
         ARCH_NAME: String = ("arch_name", Text, "Generation")
             .remark("the vendor's name for the architecture, such as Hopper or CDNA 2").split(Own);
         COMPUTE_UNITS: u64 = ("compute.units", Count, "Compute units").metric("compute_units")
             .remark("SMs, CUs (never WGPs) or Xe-cores").split(Sum);
         MEMORY_TOTAL: u64 = ("memory.total", Bytes, "Total memory").metric("memory_size_bytes")
-            .remark("VRAM; for an integrated GPU, what programs can allocate").split(Sum);
+            .remark("VRAM; for an integrated GPU, the memory that programs can allocate").split(Sum);
         MEMORY_FREE: u64 = ("memory.free", Bytes, "Free memory").metric("memory_free_bytes").volatile().split(Sum);
         USABLE: bool = ("usable", Bool, "Usable")
-            .metric("usable").remark("a compute runtime opens it, and a program could run on it")
+            .metric("usable").remark("a compute runtime can open the GPU and run programs on it")
             .needs_runtimes();
         REASON: String = ("reason", Text, "Why it is not usable").identifying().message().needs_runtimes();
         HIDDEN_BY: String = ("hidden_by", Text, "Hidden by")
-            .remark("the visibility variable that hides it").needs_runtimes();
+            .remark("the visibility variable that hides the GPU").needs_runtimes();
     }
     group("", "Use", "") {
         UTILIZATION: u32 = ("utilization", Percent, "Utilization").metric("utilization_ratio")
-            .remark("the share of the last moment in which it had work").volatile().split(Own);
+            .remark("the share of the latest sample period in which the GPU was busy").volatile().split(Own);
         TEMPERATURE: u32 = ("temperature", Celsius, "Temperature").metric("temperature_celsius")
-            .remark("the chip's; on AMD its edge, or else its hottest spot").volatile().split(Shared);
+            .remark("of the GPU chip; on AMD, the edge sensor, or else the junction sensor").volatile().split(Shared);
         POWER_DRAW: f64 = ("power.draw", Watts, "Power draw").metric("power_draw_watts")
-            .remark("of an APU, with its processor").volatile().split(Own);
+            .remark("on an APU, this includes the CPU").volatile().split(Own);
         COMPUTE_CLOCK_NOW: u64 = ("compute.clock_now", MHz, "Current compute clock")
             .metric("clock_hertz").volatile().split(Own);
         THROTTLED_BY: Vec<String> = ("throttled_by", Text, "Throttled by")
-            .remark("what holds the clock down, such as power_cap or thermal").volatile().split(Shared);
+            .remark("the reasons why the clock is reduced, such as power_cap or thermal").volatile().split(Shared);
         PROCESS_COUNT: usize = ("process_count", Count, "Process count").metric("processes").volatile().split(Own);
         PROCESSES: Vec<Process> = ("processes", Count, "Process")
-            .remark("the pid, user, name and memory of each that holds memory on it").processes().split(Own);
+            .remark("the pid, user, name and memory of each process that uses GPU memory").processes().split(Own);
     }
     group("", "Health", "") {
         HEALTH: Health = ("health", Text, "Health").remark("ok, warning or fault").split(Shared);
         HEALTH_REASON: String = ("health_reason", Text, "Health problem").volatile().message();
         HEALTH_CHECKED: Vec<String> = ("health_checked", Text, "Health checks")
-            .remark("the checks that had a reading to judge, such as temperature, ecc and xid").volatile().split(Shared);
+            .remark("the checks for which data was available, such as temperature, ecc and xid")
+            .volatile().split(Shared);
         ECC_CORRECTED: u64 = ("ecc.corrected", Count, "Corrected ECC errors").metric("ecc_corrected_errors_total")
             .remark("since the driver loaded").volatile().split(Shared);
         ECC_UNCORRECTED: u64 = ("ecc.uncorrected", Count, "Uncorrected ECC errors")
@@ -71,11 +73,12 @@ keys! {
         UUID: String = ("uuid", Text, "UUID").unique_id().split(Own);
         SERIAL: String = ("serial", Text, "Serial number").serial_number().split(Shared);
         VBIOS: String = ("vbios", Text, "VBIOS version").split(Shared);
-        INTEGRATED: bool = ("integrated", Bool, "Integrated").remark("it shares the system's memory").split(Shared);
+        INTEGRATED: bool = ("integrated", Bool, "Integrated")
+            .remark("the GPU shares the system's memory").split(Shared);
         REACHABLE: bool = ("reachable", Bool, "Accessible").metric("reachable")
-            .remark("its driver and device nodes are open to this process");
+            .remark("this process can access the GPU's driver and device nodes");
         SEEN_BY: Vec<RuntimeIndex> = ("seen_by", Text, "Seen by")
-            .remark("each runtime's own index for it").identifying().needs_runtimes();
+            .remark("the GPU's index in each runtime that lists it").identifying().needs_runtimes();
         DRIVER_NAME: String = ("driver.name", Text, "Kernel driver").split(Shared);
         DRIVER_VERSION: String = ("driver.version", Version, "Kernel driver version")
             .remark("the kernel's release, for an in-tree driver").split(Shared);
@@ -83,7 +86,7 @@ keys! {
     group("", "Compute", "") {
         COMPUTE_CLOCK: u64 = ("compute.clock", MHz, "Max compute clock").metric("max_clock_hertz").split(Shared);
         COMPUTE_PEAK_FP32: u64 = ("compute.peak_fp32", Flops, "Peak fp32 rate")
-            .remark("without the matrix units; a multiply-add counts twice").split(Own);
+            .remark("without the matrix units; a multiply-add counts as two operations").split(Own);
         COMPUTE_SUBGROUP_SIZES: Vec<u64> = ("compute.subgroup_sizes", Count, "Subgroup sizes")
             .vendor_labels(&[(Nvidia, "Warp size"), (Amd, "Wavefront size")])
             .remark("warp or wavefront").split(Shared);
@@ -93,7 +96,7 @@ keys! {
             .vendor_labels(&[(Nvidia, "Max block dimensions")]).split(Shared);
         COMPUTE_MAX_GRID_DIMS: Vec<u64> = ("compute.max_grid_dims", Dims, "Max grid dimensions").split(Shared);
         COMPUTE_REGISTERS: u64 = ("compute.registers", Count, "Registers per workgroup")
-            .vendor_labels(&[(Nvidia, "Registers per block")]).remark("of 32 bits each").split(Shared);
+            .vendor_labels(&[(Nvidia, "Registers per block")]).remark("the number of 32-bit registers").split(Shared);
         FEATURES_FP16: bool = ("features.fp16", Bool, "Half precision (fp16)").split(Shared);
         FEATURES_FP64: bool = ("features.fp64", Bool, "Double precision (fp64)").split(Shared);
         FEATURES_BF16: bool = ("features.bf16", Bool, "bfloat16 (bf16)").split(Own);
@@ -106,7 +109,8 @@ keys! {
     group("", "Memory", "") {
         MEMORY_USED: u64 = ("memory.used", Bytes, "Used memory").metric("memory_used_bytes").volatile().split(Sum);
         MEMORY_SHARED: u64 = ("memory.shared", Bytes, "Shared system memory")
-            .vendor_labels(&[(Amd, "Shared system memory (GTT)")]).remark("never added to the total").split(Own);
+            .vendor_labels(&[(Amd, "Shared system memory (GTT)")])
+            .remark("not included in the total memory").split(Own);
         MEMORY_LOCAL: u64 = ("memory.local", Bytes, "Local memory per workgroup")
             .vendor_labels(&[
                 (Nvidia, "Shared memory per block"),
@@ -116,15 +120,15 @@ keys! {
             .split(Shared);
         MEMORY_LOCAL_MAX: u64 = ("memory.local_max", Bytes, "Max local memory per workgroup")
             .vendor_labels(&[(Nvidia, "Opt-in shared memory per block")])
-            .remark("the most that a block can opt in to").split(Shared);
+            .remark("the maximum that a block can opt in to").split(Shared);
         MEMORY_MAX_ALLOC: u64 = ("memory.max_alloc", Bytes, "Max allocation size").split(Own);
         MEMORY_CACHE: u64 = ("memory.cache", Bytes, "Cache size")
             .vendor_labels(&[(Nvidia, "L2 cache size"), (Amd, "L2 cache size")])
-            .remark("L2, or what the runtime gives as the global cache").split(Own);
+            .remark("L2, or the global memory cache that the runtime reports").split(Own);
         MEMORY_CLOCK: u64 = ("memory.clock", MHz, "Max memory clock").split(Shared);
         MEMORY_BUS_WIDTH: u64 = ("memory.bus_width", Bits, "Memory bus width").split(Own);
         MEMORY_BANDWIDTH: u64 = ("memory.bandwidth", BytesPerSecond, "Memory bandwidth")
-            .remark("at best, from its clock and width").split(Own);
+            .remark("the theoretical peak, from the memory clock and bus width").split(Own);
         MEMORY_ECC: bool = ("memory.ecc", Bool, "ECC enabled").split(Shared);
     }
     group("", "Connection", "") {
@@ -135,10 +139,12 @@ keys! {
         PCI_WIDTH: u64 = ("pci.width", Count, "Current PCIe link width").metric("pcie_lanes").split(Shared);
         PCI_MAX_WIDTH: u64 = ("pci.max_width", Count, "Max PCIe link width").metric("pcie_max_lanes").split(Shared);
         NUMA_NODE: u32 = ("numa.node", Count, "NUMA node").split(Shared);
-        NUMA_CPUS: String = ("numa.cpus", Text, "Nearest CPUs").remark("as taskset takes them").split(Shared);
+        NUMA_CPUS: String = ("numa.cpus", Text, "Nearest CPUs")
+            .remark("in the list format of taskset -c").split(Shared);
         NIC_NEAREST: String = ("nic.nearest", Text, "Nearest network adapter")
-            .remark("InfiniBand or RoCE; those that are equally near, as NCCL_IB_HCA takes them").split(Own);
+            .remark("InfiniBand or RoCE; equally near adapters are listed in the format of NCCL_IB_HCA")
+            .split(Own);
         PEERS: Vec<u32> = ("peers", Count, "Peers")
-            .remark("the indices of the other cards whose memory it can access").identifying().needs_runtimes();
+            .remark("the indices of the other GPUs whose memory this GPU can access").identifying().needs_runtimes();
     }
 }

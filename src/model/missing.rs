@@ -1,13 +1,17 @@
-//! Why a fact has no value. Code decides by the kind and the error code, so a message can be reworded freely.
+//! [`Missing`], the reason why a key has no value. Code should test the kind and the error code, never the message, so
+//! that messages can be reworded.
 
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-/// A value, or the reason for its absence.
+/// A value, or the reason why the value is missing.
 pub(crate) type Reading<T> = Result<T, Missing>;
 
-/// The reason why a key has no value: a kind to decide by, and a message to show.
+/// The reason why a key has no value.
+///
+/// Use [`kind`](Self::kind) to handle the reason in code, and [`Display`](fmt::Display) to show it to a user. The
+/// wording of the message may change between releases.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Missing {
     kind: MissingKind,
@@ -18,7 +22,7 @@ pub struct Missing {
     failed_call: Option<Box<(String, i64)>>,
 }
 
-/// What a snapshot and a probe record of a reason, beside its message.
+/// The machine-readable fields of a [`Missing`], which snapshots and probes record together with its message.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Cause {
     pub kind: MissingKind,
@@ -28,39 +32,40 @@ pub struct Cause {
     pub code: Option<i64>,
 }
 
-/// The kinds of reason for a missing value.
+/// The category of a [`Missing`] reason.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum MissingKind {
-    /// The device does not have the key at all, as an AMD card has none of CUDA's.
+    /// The key does not apply to the device. For example, an AMD GPU has no CUDA keys.
     NotApplicable,
-    /// No backend that answered has it.
+    /// None of the backends that responded reports the key.
     NotReported,
-    /// The survey left it out, or left out the backend that has it.
+    /// The survey did not request the key, or skipped the backend that reports it.
     NotAsked,
-    /// The GPU is suspended, and was not woken.
+    /// The GPU is suspended, and gpuq did not wake it.
     Asleep,
-    /// The installed library or driver has no call for it.
+    /// The installed library or driver does not provide the function that reads the key.
     Unsupported,
-    /// The vendor's call returned an error.
+    /// A call to the vendor's library returned an error.
     CallFailed,
-    /// The backend crashed or hung before it came to this key.
+    /// The backend crashed or hung before it read the key.
     Interrupted,
-    /// This user may not read it.
+    /// The user does not have permission to read the value.
     Denied,
-    /// The message alone says why, as for a file that cannot be read or a figure that cannot be trusted.
+    /// Any other reason, such as an unreadable file or an unreliable value. The message gives the details.
     #[serde(other)]
     Other,
 }
 
 impl Missing {
-    /// What to decide by.
+    /// Returns the category of this reason.
     pub fn kind(&self) -> MissingKind {
         self.kind
     }
 
-    /// The message, but of a failed call only what its error code means, as in `not supported`.
+    /// Returns a short form of the message. For a failed call this is the description of the error code, such as `not
+    /// supported`, if there is one. Otherwise it is the whole message.
     pub fn brief(&self) -> &str {
         let meaning = || Some(self.message.strip_suffix(')')?.rsplit_once(" (")?.1);
         match self.kind {
@@ -69,7 +74,7 @@ impl Missing {
         }
     }
 
-    /// The call that failed and its code, where that is the reason.
+    /// Returns the name and error code of the call that failed, if a failed call is the reason.
     pub(crate) fn failed_call(&self) -> Option<(&str, i64)> {
         self.failed_call.as_deref().map(|(call, code)| (call.as_str(), *code))
     }
@@ -86,7 +91,7 @@ impl Missing {
         Missing { failed_call: call.zip(code).map(Box::new), ..Missing::new(kind, message) }
     }
 
-    /// Returns the same reason, after a sentence that says what it means to a user.
+    /// Returns the same reason, with an explanation for the user placed before its message.
     pub(crate) fn explained(self, meaning: &str) -> Missing {
         Missing { message: format!("{meaning}: {}", self.message).into(), ..self }
     }
@@ -149,7 +154,7 @@ impl Missing {
     }
 
     pub(crate) fn call_failed(call: &str, code: i64, meaning: Option<&str>) -> Missing {
-        // Level Zero's codes are known in hex.
+        // Large codes are Level Zero's, which are documented in hexadecimal.
         let shown = if code > 0xffff { format!("{code:#x}") } else { code.to_string() };
         let meaning = meaning.map_or(String::new(), |meaning| format!(" ({meaning})"));
         let cause = Cause { kind: MissingKind::CallFailed, call: Some(call.into()), code: Some(code) };
@@ -160,7 +165,7 @@ impl Missing {
         Missing::other(format!("the driver reports {value}, which is impossible"))
     }
 
-    /// A reason that no code decides by.
+    /// Creates a reason of the kind `Other`, for cases that no code needs to distinguish.
     pub(crate) fn other(message: impl Into<Box<str>>) -> Missing {
         Missing::new(MissingKind::Other, message)
     }

@@ -1,4 +1,5 @@
-//! What gpuq knows, as plain data. Nothing here touches the machine or imports the rest of the crate.
+//! The data model: snapshots, devices, keys, values, rules and findings. This module does not access the machine, and
+//! does not import the rest of the crate.
 
 mod address;
 mod arch;

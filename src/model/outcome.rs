@@ -1,4 +1,4 @@
-//! How asking each backend went.
+//! [`BackendReport`] and related types, which record the result of querying each backend.
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value as Json};
@@ -7,70 +7,70 @@ use super::missing::{Cause, Missing, MissingKind};
 use super::words::words;
 
 words! {
-    /// How asking a backend went.
+    /// The result of querying a backend.
     #[derive(Default)]
     pub enum Status {
-        /// It answered, with devices.
+        /// The backend responded and listed devices.
         Ok = "ok",
-        /// Its library was not found.
+        /// The backend's library was not found.
         NotInstalled = "not-installed",
-        /// It lists no device, and the machine has none that it should list.
+        /// The backend listed no devices, and the machine has none that it should list.
         NoDevices = "no-devices",
-        /// It was not asked.
+        /// The backend was not queried.
         #[default]
         Skipped = "skipped",
-        /// It returned an error, or does not list a GPU of its own.
+        /// The backend returned an error, or did not list a GPU that it should list.
         Failed = "failed",
-        /// Its process died or exited.
+        /// The backend's process was killed by a signal or exited early.
         Crashed = "crashed",
-        /// It gave no answer in time.
+        /// The backend did not finish before the timeout.
         TimedOut = "timed-out",
     }
 }
 
 impl Status {
-    /// Whether the answer may lack something that the machine has.
+    /// Returns `true` if the backend failed, crashed or timed out, so that its data may be incomplete.
     pub fn is_partial(&self) -> bool {
         matches!(self, Status::Failed | Status::Crashed | Status::TimedOut)
     }
 }
 
-/// The [`BackendReport::code`] with which CUDA and HIP say that they see no device, whatever the cause.
+/// The error code that CUDA and HIP return when they find no device, whatever the cause. See [`BackendReport::code`].
 pub const NO_DEVICE: i64 = 100;
 
-/// One backend's outcome. OpenCL has one for each installed driver.
+/// The result of querying one backend. OpenCL has a separate report for each installed driver.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct BackendReport {
-    /// The backend's name. It is text, since a later gpuq may have backends that this one lacks.
+    /// The backend's name. This is a string because a snapshot from a newer gpuq may contain other backends.
     pub name: String,
-    /// How it went.
+    /// Whether the query succeeded.
     pub status: Status,
-    /// What went wrong.
+    /// A description of the failure, if any.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub message: Option<String>,
     /// The call that failed, crashed or hung.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub call: Option<String>,
-    /// What that call returned.
+    /// The error code that the failed call returned.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub code: Option<i64>,
     /// The path of the library that was loaded.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub library: Option<String>,
-    /// Whether the dynamic linker does not find that library, and only gpuq's own search did.
+    /// Whether the library is outside the dynamic linker's search path, and was found only by gpuq's own search.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub outside_library_path: bool,
-    /// The version in the name of the library's real file.
+    /// The version in the library's file name, after symbolic links are resolved.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub library_version: Option<String>,
-    /// The file or variable that names this installed driver.
+    /// The ICD file or environment variable that registers this driver.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub icd_file: Option<String>,
     /// The libraries that could not be used.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub rejected: Vec<Rejected>,
-    /// The drivers behind the library, each with its devices.
+    /// The drivers that the library exposes, each with its devices.
     #[serde(default)]
     pub drivers: Vec<Driver>,
     #[serde(flatten)]
@@ -82,68 +82,69 @@ impl BackendReport {
         BackendReport { name: name.into(), ..BackendReport::default() }
     }
 
-    /// One line, as in `hip: crashed: …`, with the library when the message does not name it.
+    /// Returns a one-line summary, such as `hip: crashed: …`. The library's path is appended unless the message already
+    /// contains it.
     pub fn summary(&self) -> String {
-        let mut line = format!("{}: {}", self.name, self.status.name().replace('-', " "));
-        if let Some(message) = &self.message {
-            line += &format!(": {message}");
-        }
+        let line = self.status_line();
         match &self.library {
             Some(library) if !line.contains(library.as_str()) => format!("{line} ({library})"),
             _ => line,
         }
     }
 
-    /// Its failure, as the reason for a value that it did not report.
+    /// Converts the backend's failure to a reason for the values that the backend did not report.
     pub(crate) fn as_reason(&self) -> Missing {
-        let status = self.status.name().replace('-', " ");
-        let what = self.message.as_ref().map_or_else(|| status.clone(), |message| format!("{status}: {message}"));
         let kind = if self.code.is_some() { MissingKind::CallFailed } else { MissingKind::Interrupted };
-        Missing::with_cause(Cause { kind, call: self.call.clone(), code: self.code }, format!("{}: {what}", self.name))
+        Missing::with_cause(Cause { kind, call: self.call.clone(), code: self.code }, self.status_line())
+    }
+
+    fn status_line(&self) -> String {
+        let message = self.message.as_ref().map_or(String::new(), |message| format!(": {message}"));
+        format!("{}: {}{message}", self.name, self.status.name().replace('-', " "))
     }
 
     pub(crate) fn device_count(&self) -> usize {
         self.drivers.iter().map(|driver| driver.devices.len()).sum()
     }
 
-    /// A line of evidence for a finding.
+    /// Returns a line that names the loaded library, for use as evidence in a finding.
     pub(crate) fn library_evidence(&self) -> Option<String> {
         self.library.as_ref().map(|library| format!("the library is {library}"))
     }
 }
 
-/// A library that was found, or needed, and could not be used.
+/// A library that gpuq found or needed, but could not use.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Rejected {
-    /// Its path or name.
+    /// The path or name of the library.
     pub library: String,
-    /// What was wrong with it.
+    /// The reason why the library could not be used.
     pub error: String,
-    /// Whether it only serves to link against.
+    /// Whether the library is a stub, which is intended only for linking.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub stub: bool,
-    /// The variable that led to it.
+    /// The environment variable that caused this library to be found, if any.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub variable: Option<String>,
     #[serde(flatten)]
     pub(crate) unrecognized: Map<String, Json>,
 }
 
-/// A Level Zero driver, an OpenCL platform, or the one runtime of another backend.
+/// A driver that a backend exposes: a Level Zero driver, an OpenCL platform, or the single runtime of another backend.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Driver {
-    /// Its name, where the backend can have several.
+    /// The driver's name, if the backend can have several drivers.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub name: Option<String>,
-    /// Its own version.
+    /// The version of the driver.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub version: Option<String>,
-    /// The version of the interface that it offers.
+    /// The version of the API that the driver implements.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub api_version: Option<String>,
-    /// The backend's own indices of this driver's devices.
+    /// The indices of this driver's devices, as numbered by the backend.
     #[serde(default)]
     pub devices: Vec<u32>,
     #[serde(flatten)]

@@ -1,15 +1,15 @@
-//! A process that holds memory on a GPU.
+//! [`Process`], an entry in the list of processes that use a GPU.
 
-/// A process that holds memory on a GPU.
+/// A process that has allocated memory on a GPU.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Process {
-    /// Its ID. In a container, that of a process with no name may be the host's.
+    /// The process ID. Inside a container, if `name` is `None`, the ID may belong to the host's PID namespace.
     pub pid: u32,
-    /// Its owner's name, or the number of one who has none.
+    /// The name of the user who owns the process, or the numeric user ID if the user has no name.
     pub user: Option<String>,
-    /// The program's name. The arguments are never read, since they can hold secrets.
+    /// The program's name. gpuq never reads the arguments, because they can contain secrets.
     pub name: Option<String>,
-    /// The bytes that it holds on this GPU.
+    /// The memory that the process uses on this GPU, in bytes.
     pub memory: Option<u64>,
 }

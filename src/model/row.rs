@@ -1,22 +1,22 @@
-//! The attributes that a table row declares for a key.
+//! The attributes that can be declared for a key in a `keys!` or `facts!` table.
 
 use super::unit::Unit;
 use super::vendor::Vendor;
 
-/// How a value behaves over time and between hosts, which is what a comparison needs to know.
+/// How a key's value varies over time and between hosts. Comparisons use this to decide which differences matter.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Nature {
-    /// It changes only with the hardware, its software or a setting.
+    /// The value changes only when the hardware, the software or a setting changes.
     Static,
-    /// It moves by itself.
+    /// The value changes during normal operation, as a temperature does.
     Volatile,
-    /// It only tells one card, or its place in a list, from another.
+    /// The value only identifies a device or its position in a list, as a UUID or an index does.
     Identifying,
 }
 
 impl Nature {
-    /// As `gpuq keys --json` has it.
+    /// Returns the name that `gpuq keys --json` prints, such as `volatile`.
     pub fn name(self) -> &'static str {
         match self {
             Nature::Static => "static",
@@ -26,16 +26,17 @@ impl Nature {
     }
 }
 
-/// How a common key relates a card to its tiles, partitions or slices.
+/// How a GPU's value for a common key relates to the values of its subdevices (tiles, partitions or MIG slices).
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Split {
-    /// One value holds for all: the card's, else the one on which its subdevices agree.
+    /// The GPU and its subdevices have the same value. If the GPU has none, it takes the value on which its subdevices
+    /// agree.
     Shared,
-    /// As `Shared`, but a subdevice keeps a value of its own.
+    /// Like `Shared`, except that a subdevice that has its own value keeps it.
     Inherited,
-    /// The card's is the sum of its subdevices'.
+    /// The GPU's value is the sum of its subdevices' values.
     Sum,
-    /// Each has its own.
+    /// The GPU and each subdevice have independent values.
     Own,
 }
 
@@ -52,7 +53,7 @@ pub enum Privacy {
     Message,
 }
 
-/// What one row of a table says, beside the key's name and type.
+/// The attributes of a key other than its name and type, as declared by one row of a key table.
 #[derive(Clone, Copy)]
 pub struct Row {
     pub(super) unit: Unit,
@@ -73,13 +74,12 @@ pub struct Row {
 
 impl Row {
     pub const fn new(unit: Unit, label: &'static str) -> Row {
-        let nature = Nature::Static;
         Row {
             unit,
             label,
             vendor_labels: &[],
             remark: "",
-            nature,
+            nature: Nature::Static,
             is_active: false,
             is_sampled: false,
             is_slow: false,
@@ -92,12 +92,12 @@ impl Row {
         }
     }
 
-    /// Gives the labels for the vendors that have a term of their own.
+    /// Sets alternative labels for the vendors that use their own term for the key.
     pub const fn vendor_labels(self, vendor_labels: &'static [(Vendor, &'static str)]) -> Row {
         Row { vendor_labels, ..self }
     }
 
-    /// What the label leaves unsaid.
+    /// Sets an explanation that follows the label in `gpuq keys` and in the documentation.
     pub const fn remark(self, remark: &'static str) -> Row {
         Row { remark, ..self }
     }
@@ -120,57 +120,58 @@ impl Row {
         Row { nature: Nature::Identifying, ..self }
     }
 
-    /// The key is the device's number in some list. A card never takes it from its subdevices.
+    /// Marks the key as the device's index in some list. A GPU never takes such a value from its subdevices.
     pub const fn numbering(self) -> Row {
         Row { is_numbering: true, ..self.identifying() }
     }
 
-    /// Reading the key needs a context, or runs work on the GPU.
+    /// Marks the key as one whose reading creates a context or runs work on the GPU.
     pub const fn active(self) -> Row {
         Row { is_active: true, ..self }
     }
 
-    /// Reading the key runs work on the GPU only on Windows.
+    /// Marks the key as active only on Windows, where reading it runs work on the GPU.
     pub const fn active_on_windows(self) -> Row {
         Row { is_active: cfg!(windows), ..self }
     }
 
-    /// Reading the key takes two samples with a wait between them, so a survey reads it only when it is named.
+    /// Marks the key as one that needs two samples with a wait between them. A survey reads such a key only when the
+    /// key, or one derived from it, is requested by name.
     pub const fn sampled(self) -> Row {
         Row { is_sampled: true, ..self.volatile() }
     }
 
-    /// The value is a UUID or a similar ID, which `--redact` replaces.
+    /// Marks the value as a UUID or a similar ID, which `--redact` replaces.
     pub const fn unique_id(self) -> Row {
         Row { privacy: Privacy::Id, ..self.identifying() }
     }
 
-    /// The value is or contains a serial number, which `--redact` replaces.
+    /// Marks the value as one that is or contains a serial number, which `--redact` replaces.
     pub const fn serial_number(self) -> Row {
         Row { privacy: Privacy::Serial, ..self.identifying() }
     }
 
-    /// The value lists processes, whose users and names `--redact` replaces.
+    /// Marks the value as a list of processes, whose user and program names `--redact` replaces.
     pub const fn processes(self) -> Row {
         Row { privacy: Privacy::Processes, ..self.volatile() }
     }
 
-    /// The value is a message, in which `--redact` replaces names and paths.
+    /// Marks the value as a message, in which `--redact` replaces names and paths.
     pub const fn message(self) -> Row {
         Row { privacy: Privacy::Message, ..self }
     }
 
-    /// Reading the key takes so long that a survey reads it only when it is named itself.
+    /// Marks the key as slow to read. A survey reads slow keys only when one of them is requested by name.
     pub const fn slow(self) -> Row {
         Row { is_slow: true, ..self }
     }
 
-    /// The join makes the key out of what the runtimes do and do not list.
+    /// Marks the key as one that depends on which devices the compute runtimes list, so that requesting it starts them.
     pub const fn needs_runtimes(self) -> Row {
         Row { needs_runtimes: true, ..self }
     }
 
-    /// The key is a common one that rules derive.
+    /// Marks the key as a derived common key, and sets how a GPU's value relates to the values of its subdevices.
     pub const fn split(self, split: Split) -> Row {
         Row { split: Some(split), ..self }
     }

@@ -1,4 +1,7 @@
-//! Rules, by which a common key follows from the backends' own keys.
+//! Rules, which derive common (vendor-independent) keys from the backends' own keys.
+//!
+//! [`restate`] creates a rule that converts one key, and [`compute`] creates a rule that calculates a value from one or
+//! more inputs.
 
 use super::facts::{Fact, Facts};
 use super::host::{Host, Variable};
@@ -7,7 +10,8 @@ use super::key_type::KeyType;
 use super::missing::{Missing, Reading};
 use super::value::Value;
 
-/// A value, or the reason why it cannot be known. With `None` the rule has nothing to say of this device.
+/// The result of a rule: a value, the reason why the value is missing, or `None` if the rule does not apply to the
+/// device.
 pub type Derived<T> = Option<Reading<T>>;
 
 pub fn known<T>(value: T) -> Derived<T> {
@@ -21,31 +25,34 @@ pub fn unknown<T>(reason: impl Into<Box<str>>) -> Derived<T> {
 pub trait Rule: Sync {
     fn output(&self) -> &'static KeyInfo;
 
-    /// The keys that it reads. It can read no other, so the plan knows what to ask for.
+    /// Returns the keys that the rule reads. A rule cannot read any other key, so a survey can use this list to decide
+    /// what to request.
     fn inputs(&self) -> Vec<&'static KeyInfo>;
 
     fn apply(&self, facts: &Facts, host: &Host) -> Option<Fact>;
 
-    /// The key that says just what the output does, with its value in the output's terms. A report shows one line for
-    /// both.
+    /// If the rule only converts one input key, returns that key and its converted value. A report uses this to show
+    /// the input and the output on one line.
     fn restatement(&self, _facts: &Facts) -> Option<(&'static KeyInfo, Value)> {
         None
     }
 
-    /// Whether it is used only after every backend has had its turn, if at all.
-    fn is_last_resort(&self) -> bool {
+    /// Returns `true` if the rule is excluded from normal derivation. Such a rule is used only after every backend has
+    /// been queried, or never.
+    fn is_fallback(&self) -> bool {
         false
     }
 
-    /// Whether its reason for an absence keeps the later rules from being tried.
+    /// Returns `true` if the remaining rules must not be tried after this rule reports that the value is missing.
     fn overrules(&self) -> bool {
         false
     }
 }
 
-/// The output is one vendor key in other terms. `convert` declines a value that stands for "unknown".
+/// Creates a rule that converts one backend key to a common key with the same meaning. `convert` returns `None` for a
+/// value that the driver uses to mean "unknown".
 pub const fn restate<A, T>(output: Key<T>, input: Key<A>, convert: fn(A) -> Option<T>) -> Restate<A, T> {
-    Restate { output, input, convert, usage: Usage::InTurn }
+    Restate { output, input, convert, usage: Usage::Normal }
 }
 
 pub struct Restate<A, T> {
@@ -57,18 +64,20 @@ pub struct Restate<A, T> {
 
 #[derive(Clone, Copy, PartialEq)]
 enum Usage {
-    InTurn,
-    LastResort,
+    Normal,
+    Fallback,
     Never,
 }
 
 impl<A, T> Restate<A, T> {
-    /// For a cheap value that must not keep the plan from asking for a better one.
+    /// Makes this a fallback rule, which is used only if no other rule gives a value. This is for a value that is cheap
+    /// to read but must not stop the survey from querying a backend that has a better one.
     pub const fn last_resort(self) -> Restate<A, T> {
-        Restate { usage: Usage::LastResort, ..self }
+        Restate { usage: Usage::Fallback, ..self }
     }
 
-    /// For an input that cannot be trusted alone, but means the same as the output whenever their values are equal.
+    /// Prevents the rule from providing the output's value, because the input is unreliable on its own. A report still
+    /// shows the input and the output on one line when their values are equal.
     pub const fn only_when_equal(self) -> Restate<A, T> {
         Restate { usage: Usage::Never, ..self }
     }
@@ -88,28 +97,29 @@ impl<A: KeyType, T: KeyType> Rule for Restate<A, T> {
             Ok(value) => value,
             Err(reason) => return Some(Err(reason.clone())),
         };
-        Some(self.restatement(facts).map(|(_, restated)| restated).ok_or_else(|| declined(&self.input, value)))
+        Some(self.restatement(facts).map(|(_, restated)| restated).ok_or_else(|| rejection_reason(&self.input, value)))
     }
 
     fn restatement(&self, facts: &Facts) -> Option<(&'static KeyInfo, Value)> {
         Some((self.input.info(), (self.convert)(facts.get(self.input)?)?.into_value()))
     }
 
-    fn is_last_resort(&self) -> bool {
-        self.usage != Usage::InTurn
+    fn is_fallback(&self) -> bool {
+        self.usage != Usage::Normal
     }
 }
 
-fn declined(key: &KeyInfo, value: &Value) -> Missing {
+fn rejection_reason(key: &KeyInfo, value: &Value) -> Missing {
     match value.to_string().as_str() {
         "" => Missing::other(format!("the driver leaves {} empty", key.name())),
         shown => Missing::other(format!("the driver reports {shown} for {}", key.name())),
     }
 }
 
-/// The output is computed from one input or a tuple of them, each of which `compute` gets as its own type.
+/// Creates a rule that computes the output from one input or a tuple of inputs. `compute` receives their typed values.
 ///
-/// If the first key that the rule needs is unknown, its reason becomes the output's. If another is, the rule is silent.
+/// If the first required key has a reason instead of a value, the output gets the same reason. If a required key is
+/// missing in any other way, the rule does not apply.
 pub const fn compute<I: Input, T>(output: Key<T>, inputs: I, compute: fn(I::Value) -> Derived<T>) -> Compute<I, T> {
     Compute { output, inputs, compute, overrules: false }
 }
@@ -122,8 +132,10 @@ pub struct Compute<I: Input, T> {
 }
 
 impl<I: Input, T> Compute<I, T> {
-    /// For a rule that can tell when the later sources would be wrong too. It comes first of its source's, and is
-    /// silent if an input that it needs is unknown.
+    /// Makes a reason from this rule final, so that no other rule is tried. This is for a rule that can detect when the
+    /// other backends' values would also be wrong.
+    ///
+    /// The rule is tried before the other rules of its backend, and does not apply if a required input is missing.
     pub const fn overrules(mut self) -> Compute<I, T> {
         self.overrules = true;
         self
@@ -140,7 +152,7 @@ impl<I: Input, T: KeyType> Rule for Compute<I, T> {
     }
 
     fn apply(&self, facts: &Facts, host: &Host) -> Option<Fact> {
-        if let Err(reason) = facts.fact(self.inputs.first_needed()?)? {
+        if let Err(reason) = facts.fact(self.inputs.first_required()?)? {
             return (!self.overrules).then(|| Err(reason.clone()));
         }
         Some((self.compute)(self.inputs.read(facts, host)?)?.map(T::into_value))
@@ -151,13 +163,16 @@ impl<I: Input, T: KeyType> Rule for Compute<I, T> {
     }
 }
 
-/// What a computed rule can read: a key, a key that it can do without, a variable, or a tuple of those.
+/// An input of a [`compute`] rule: a required key, an optional key ([`Maybe`]), an environment variable, [`OnWindows`],
+/// or a tuple of these.
 pub trait Input: Sync {
     type Value;
 
-    fn keys(&self) -> Vec<&'static KeyInfo>;
+    fn keys(&self) -> Vec<&'static KeyInfo> {
+        Vec::new()
+    }
 
-    fn first_needed(&self) -> Option<&'static KeyInfo> {
+    fn first_required(&self) -> Option<&'static KeyInfo> {
         None
     }
 
@@ -171,7 +186,7 @@ impl<T: KeyType> Input for Key<T> {
         vec![self.info()]
     }
 
-    fn first_needed(&self) -> Option<&'static KeyInfo> {
+    fn first_required(&self) -> Option<&'static KeyInfo> {
         Some(self.info())
     }
 
@@ -180,7 +195,7 @@ impl<T: KeyType> Input for Key<T> {
     }
 }
 
-/// A key that the rule can do without.
+/// An optional input of a rule. The rule receives `None` if the key has no value.
 pub struct Maybe<T>(pub Key<T>);
 
 impl<T: KeyType> Input for Maybe<T> {
@@ -198,24 +213,16 @@ impl<T: KeyType> Input for Maybe<T> {
 impl Input for Variable {
     type Value = Option<String>;
 
-    fn keys(&self) -> Vec<&'static KeyInfo> {
-        Vec::new()
-    }
-
     fn read(&self, _: &Facts, host: &Host) -> Option<Option<String>> {
         Some(host.variable(*self).map(Into::into))
     }
 }
 
-/// A rule that has this among its inputs is silent on any other system.
+/// An input that makes a rule apply only to snapshots that were taken on Windows.
 pub struct OnWindows;
 
 impl Input for OnWindows {
     type Value = ();
-
-    fn keys(&self) -> Vec<&'static KeyInfo> {
-        Vec::new()
-    }
 
     fn read(&self, _: &Facts, host: &Host) -> Option<()> {
         host.is_windows().then_some(())
@@ -231,8 +238,8 @@ macro_rules! tuple_inputs {
                 [$(self.$field.keys()),*].concat()
             }
 
-            fn first_needed(&self) -> Option<&'static KeyInfo> {
-                None$(.or(self.$field.first_needed()))*
+            fn first_required(&self) -> Option<&'static KeyInfo> {
+                None$(.or(self.$field.first_required()))*
             }
 
             fn read(&self, facts: &Facts, host: &Host) -> Option<Self::Value> {

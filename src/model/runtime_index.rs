@@ -1,18 +1,18 @@
-//! A device by a runtime's own number.
+//! [`RuntimeIndex`], the index that a runtime assigns to a device.
 
 use std::fmt;
 
 use super::backend::Backend;
 
-/// A device by a runtime's own number: `hip:1`, `level-zero:0.1`.
+/// The index of a device in one runtime, displayed as `hip:1` or `level-zero:0.1`.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[non_exhaustive]
 pub struct RuntimeIndex {
-    /// The backend's name. It is text, since a later gpuq may have backends that this one lacks.
+    /// The backend's name. This is a string because a snapshot from a newer gpuq may contain other backends.
     pub backend: String,
-    /// The number that the runtime's programs see.
+    /// The device index that programs using this runtime see.
     pub index: u32,
-    /// Its place under that device, where the runtime has subdevices.
+    /// The index of the subdevice within the device, if the runtime lists it as a subdevice.
     pub subindex: Option<u32>,
 }
 
@@ -28,7 +28,7 @@ impl RuntimeIndex {
     }
 }
 
-/// Reads `1` or `1.0`.
+/// Parses an index with an optional subindex, such as `1` or `1.0`.
 pub fn parse_index(text: &str) -> Option<(u32, Option<u32>)> {
     match text.split_once('.') {
         Some((index, subindex)) => Some((index.parse().ok()?, Some(subindex.parse().ok()?))),

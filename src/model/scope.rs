@@ -1,19 +1,20 @@
-//! What a snapshot was asked for.
+//! [`Scope`], which records what was requested when a snapshot was taken.
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value as Json};
 
-/// The question behind a snapshot. A command that needs more than this cannot be answered from the snapshot.
+/// The keys, backends and options that were requested when a snapshot was taken. A command that needs more than these
+/// cannot be answered from the snapshot.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Scope {
-    /// The keys that were asked for. `None` is every key.
+    /// The keys that were requested, or `None` if all keys were.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub keys: Option<Vec<String>>,
-    /// The backends that `--backend` named.
+    /// The backends that were selected with `--backend`.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub backends: Vec<String>,
-    /// The vendors whose GPUs those backends omitted.
+    /// The vendors whose GPUs were omitted because the selected backends do not list them.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub omitted_vendors: Vec<String>,
     /// Whether `--active` was given.

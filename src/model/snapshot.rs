@@ -1,4 +1,4 @@
-//! All that one run learnt about one machine.
+//! [`Snapshot`], the result of examining one machine.
 
 use serde_json::{Map, Value as Json};
 
@@ -10,44 +10,49 @@ use super::outcome::{BackendReport, Status};
 use super::scope::Scope;
 use super::vendor::Vendor;
 
-/// This is raised only when an older gpuq would misread the format. New keys, fields and words do not raise it.
+/// The version of the snapshot format. It is incremented only when an older gpuq would misread the format, and not for
+/// new keys, fields or enum values.
 pub const SCHEMA: u64 = 1;
 
-/// All that one survey learnt about one machine. Everything else that gpuq does is a function of this.
+/// The data that one [`Survey`](crate::Survey) collected about one machine.
+///
+/// Analyses such as [`diagnose`](crate::diagnose) use only the snapshot, so they also work on a snapshot that was saved
+/// on another machine.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Snapshot {
-    /// The machine, and the process that asked.
+    /// The machine, and the process that took the snapshot.
     pub host: Host,
-    /// How asking each backend went.
+    /// The result of querying each backend.
     pub backends: Vec<BackendReport>,
-    /// The cards within reach, in PCI order.
+    /// The GPUs that were accessible to the process, in PCI order.
     pub gpus: Vec<DeviceReport>,
-    /// The cards that are on the bus but out of the process's reach.
+    /// The GPUs that are on the bus but were inaccessible to the process.
     pub unreachable: Vec<DeviceReport>,
-    /// What to call this snapshot among others. It is not saved, and is empty unless the input had a label for it.
+    /// A name that distinguishes this snapshot from others. It is not saved, and is empty unless the input had a label
+    /// for the snapshot.
     pub title: String,
-    /// When the survey began, in RFC 3339 and UTC. A snapshot from 0.2.0 or earlier has no time.
+    /// The time when the survey began, in RFC 3339 format and UTC. This is `None` in snapshots from 0.2.0 or earlier.
     pub time: Option<String>,
     pub(crate) scope: Option<Scope>,
     pub(crate) unrecognized: Map<String, Json>,
 }
 
 impl Snapshot {
-    /// The cards within reach, then those out of reach.
+    /// Returns an iterator over all GPUs: first the accessible ones, then the inaccessible ones.
     pub fn cards(&self) -> impl Iterator<Item = &DeviceReport> + Clone {
         self.gpus.iter().chain(&self.unreachable)
     }
 
-    /// The backends that failed, crashed or timed out. With any, the snapshot may lack something that the machine has.
+    /// Returns the reports of the backends that failed, crashed or timed out. If there are any, the snapshot may be
+    /// incomplete.
     pub fn failures(&self) -> impl Iterator<Item = &BackendReport> {
         self.backends.iter().filter(|report| report.status.is_partial())
     }
 
     /// Returns the whole GPU that a subdevice belongs to, or else the device itself.
     pub(crate) fn parent_gpu<'a>(&'a self, device: &'a DeviceReport) -> &'a DeviceReport {
-        let card = || self.cards().find(|card| card.index() == device.index());
-        device.subindex().and_then(|_| card()).unwrap_or(device)
+        device.subindex().and_then(|_| self.cards().find(|gpu| gpu.index() == device.index())).unwrap_or(device)
     }
 
     pub(crate) fn cards_mut(&mut self) -> impl Iterator<Item = &mut DeviceReport> {
@@ -55,7 +60,7 @@ impl Snapshot {
     }
 
     pub(crate) fn gpus_of(&self, vendor: Vendor) -> impl Iterator<Item = &DeviceReport> + Clone {
-        self.gpus.iter().filter(move |card| card.vendor() == vendor)
+        self.gpus.iter().filter(move |gpu| gpu.vendor() == vendor)
     }
 
     pub(crate) fn reports(&self, backend: Backend) -> impl Iterator<Item = &BackendReport> {
@@ -74,9 +79,10 @@ impl Snapshot {
         *self.status(backend) != Status::Skipped
     }
 
-    /// Such a GPU could be any of the kernel's cards, unless the kernel itself has it on no bus.
+    /// Returns `true` if the backend lists a GPU that has no PCI address and was not matched to a kernel device. Such a
+    /// GPU could be any of the GPUs in the kernel's device list.
     pub(crate) fn lists_gpu_without_address(&self, backend: Backend) -> bool {
-        let is_unplaced = |gpu: &&DeviceReport| gpu.address().is_none() && !gpu.facts.has(&keys::DRIVER_NAME);
-        self.gpus.iter().filter(is_unplaced).any(|gpu| gpu.is_gpu() && gpu.is_seen_by(backend))
+        let is_unmatched = |gpu: &&DeviceReport| gpu.address().is_none() && !gpu.facts.has(&keys::DRIVER_NAME);
+        self.gpus.iter().filter(is_unmatched).any(|gpu| gpu.is_gpu() && gpu.is_seen_by(backend))
     }
 }

@@ -1,24 +1,24 @@
-//! What a key's value measures, which decides how it is shown, compared and converted.
+//! [`Unit`], which determines how a key's value is displayed, compared and converted.
 
 use super::value::Value;
 
-/// What a key's value measures.
+/// The unit or format of a key's value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Unit {
-    /// Text with no order.
+    /// Text that has no ordering.
     Text,
-    /// Dotted numbers, compared part by part.
+    /// A version made of numbers separated by dots, which are compared one by one.
     Version,
-    /// A compiler target. Only NVIDIA's have an order.
+    /// A compiler target, such as `sm_90`. Only NVIDIA targets have an ordering.
     Arch,
     /// True or false.
     Bool,
-    /// A vendor's 0 or 1.
+    /// A boolean that the vendor's API reports as the integer 0 or 1.
     Flag,
     /// A plain number.
     Count,
-    /// A number that people know in hex.
+    /// An identifier that is conventionally written in hexadecimal.
     Id,
     /// One count for each dimension.
     Dims,
@@ -26,7 +26,7 @@ pub enum Unit {
     FpFlags,
     /// Bytes.
     Bytes,
-    /// Units of 1024 bytes.
+    /// Kibibytes (1024 bytes).
     KiB,
     /// Bits.
     Bits,
@@ -46,17 +46,18 @@ pub enum Unit {
     Millicelsius,
     /// Hertz.
     Hz,
-    /// Hundredths of the whole.
+    /// A percentage.
     Percent,
-    /// Bytes in a second.
+    /// Bytes per second.
     BytesPerSecond,
-    /// Floating-point operations in a second.
+    /// Floating-point operations per second.
     Flops,
-    /// The unit of a key from a later gpuq.
+    /// The unit of a key that only a newer gpuq recognizes.
     Unknown,
 }
 
-/// A bare `G` is left out: it is 10^9 to some tools and 2^30 to others.
+/// The suffixes for sizes, with their values in bytes. A plain `G` is not accepted, because it means 10^9 in some tools
+/// and 2^30 in others.
 const SIZE_SUFFIXES: [(&str, f64); 9] = [
     ("B", 1.0),
     ("kB", 1e3),
@@ -74,7 +75,7 @@ const BANDWIDTH_SUFFIXES: [(&str, f64); 4] = [("B/s", 1.0), ("MB/s", 1e6), ("GB/
 const FLOPS_SUFFIXES: [(&str, f64); 3] = [("FLOPS", 1.0), ("GFLOPS", 1e9), ("TFLOPS", 1e12)];
 
 impl Unit {
-    /// As `gpuq keys` has it.
+    /// Returns the name that `gpuq keys` prints, such as `bytes` or `MHz`.
     pub fn name(self) -> &'static str {
         match self {
             Unit::Text | Unit::Arch | Unit::FpFlags => "text",
@@ -105,7 +106,7 @@ impl Unit {
         matches!(self, Unit::Text | Unit::Version | Unit::Arch | Unit::FpFlags)
     }
 
-    /// The units that a value can be given or asked in, each with its size.
+    /// Returns the unit suffixes that a user can write for a value of this unit, each with its scale factor.
     pub(crate) fn suffixes(self) -> &'static [(&'static str, f64)] {
         match self {
             Unit::Bytes | Unit::KiB => &SIZE_SUFFIXES,
@@ -121,19 +122,20 @@ impl Unit {
         }
     }
 
-    /// The sizes of `suffix` and of this unit, on one scale. Both are whole numbers.
+    /// Returns the scale factors of `suffix` and of this unit, or `None` if the suffix does not apply to this unit.
+    /// Both factors are whole numbers.
     pub(crate) fn sizes(self, suffix: &str) -> Option<(f64, f64)> {
         let size = |name: &str| self.suffixes().iter().find(|(known, _)| known.eq_ignore_ascii_case(name)).map(|s| s.1);
         let own = if self == Unit::Bytes { "B" } else { self.name() };
         Some((size(suffix)?, size(own)?))
     }
 
-    /// The names that a list of this unit can hold, where they are a fixed set.
+    /// Returns the names that a list of this unit can contain, or an empty slice if they are not a fixed set.
     pub(crate) fn flag_names(self) -> &'static [&'static str] {
         if self == Unit::FpFlags { &FP_CAPABILITIES } else { &[] }
     }
 
-    /// The value as a script gets it: no unit, and IDs in hex.
+    /// Formats a value for scripts: without a unit suffix, and with IDs in hexadecimal.
     pub(crate) fn bare(self, value: &Value) -> String {
         match (self, value) {
             (Unit::Id, Value::Int(id)) => format!("{id:#06x}"),
@@ -142,7 +144,8 @@ impl Unit {
     }
 }
 
-/// The items of a [`Unit::FpFlags`] list, from bit 0, as Level Zero's header names them.
+/// The names of Level Zero's floating-point capability flags, in order from bit 0. A [`Unit::FpFlags`] list contains
+/// these names.
 pub const FP_CAPABILITIES: [&str; 8] = [
     "denorm",
     "inf_nan",

@@ -1,4 +1,4 @@
-//! One value, whatever its key's type.
+//! [`Value`] and [`Record`], which hold the value of a key of any type.
 
 use std::fmt;
 use std::hash::{Hash, Hasher};
@@ -6,51 +6,51 @@ use std::hash::{Hash, Hasher};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::Value as Json;
 
-/// A value as a snapshot holds it, for a key that is not known until the program runs.
+/// An untyped value, as stored in a snapshot. This is used for keys that are chosen at run time.
 ///
-/// It is shown as `gpuq -q` shows it: a list between commas, and a record as JSON.
+/// A value is displayed as `gpuq -q` prints it: a list is separated by commas, and a record is written as JSON.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub enum Value {
-    /// True or false.
+    /// A boolean.
     Bool(bool),
-    /// A whole number. It is wide enough for both `i64` and `u64`.
+    /// An integer. The type is wide enough for both `i64` and `u64`.
     Int(i128),
-    /// Any other number.
+    /// A floating-point number.
     Fraction(f64),
-    /// Text, as the driver or the file gave it.
+    /// Text, as reported by the driver or read from a file.
     Text(String),
-    /// Several values.
+    /// A list of values.
     List(Vec<Value>),
-    /// Named values that belong together, as one item of a list.
+    /// A set of named fields, used as an item of a list.
     Record(Record),
-    /// A gap in a list or a record.
+    /// A missing item in a list, or a missing field in a record.
     Null,
 }
 
-/// Named values that belong together, in their order.
+/// An ordered set of named fields, such as the PID, user, name and memory of a process.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Record(pub(crate) Vec<(String, Value)>);
 
 impl Record {
-    /// The value of one field.
+    /// Returns the value of the field with the given name, if there is one.
     pub fn get(&self, name: &str) -> Option<&Value> {
         self.fields().find(|(own, _)| *own == name).map(|(_, value)| value)
     }
 
-    /// Each field's name and value.
+    /// Returns an iterator over the names and values of the fields.
     pub fn fields(&self) -> impl Iterator<Item = (&str, &Value)> {
         self.0.iter().map(|(name, value)| (name.as_str(), value))
     }
 }
 
 impl Value {
-    /// The number, if it is a whole one.
+    /// Returns the value if it is an integer.
     pub fn as_int(&self) -> Option<i128> {
         if let Value::Int(number) = self { Some(*number) } else { None }
     }
 
-    /// The number, whole or not.
+    /// Returns the value as an `f64` if it is an integer or a floating-point number.
     pub fn as_f64(&self) -> Option<f64> {
         match self {
             Value::Int(number) => Some(*number as f64),
@@ -59,26 +59,27 @@ impl Value {
         }
     }
 
-    /// The text, if it is text.
+    /// Returns the value if it is text.
     pub fn as_str(&self) -> Option<&str> {
         if let Value::Text(text) = self { Some(text) } else { None }
     }
 
-    /// The truth of a boolean, or of a vendor's integer flag.
+    /// Returns the value if it is a boolean. An integer is treated as a flag, which is `true` unless it is 0.
     pub fn as_bool(&self) -> Option<bool> {
         match self {
-            Value::Bool(truth) => Some(*truth),
+            Value::Bool(flag) => Some(*flag),
             Value::Int(number) => Some(*number != 0),
             _ => None,
         }
     }
 
-    /// A list's items. Anything else has none.
+    /// Returns the items if the value is a list, or an empty slice otherwise.
     pub fn items(&self) -> &[Value] {
         if let Value::List(items) = self { items } else { &[] }
     }
 
-    /// 700.0 is 700, so that equal numbers are equal values. Past 2^53 a fraction is no exact whole number.
+    /// Converts a float to a value. A whole number such as 700.0 becomes an `Int`, so that equal numbers compare equal.
+    /// A float above 2^53 stays a `Fraction`, because it may not be exact.
     pub(crate) fn number(number: f64) -> Value {
         let is_whole = number.fract() == 0.0 && number.abs() <= (1u64 << 53) as f64;
         if is_whole { Value::Int(number as i128) } else { Value::Fraction(number) }
@@ -87,9 +88,9 @@ impl Value {
     pub(crate) fn from_json(json: Json) -> Value {
         match json {
             Json::Null => Value::Null,
-            Json::Bool(truth) => Value::Bool(truth),
+            Json::Bool(flag) => Value::Bool(flag),
             Json::Number(number) => match number.as_i128() {
-                Some(whole) => Value::Int(whole),
+                Some(integer) => Value::Int(integer),
                 None => number.as_f64().map_or(Value::Null, Value::number),
             },
             Json::String(text) => Value::Text(text),
@@ -102,7 +103,7 @@ impl Value {
 
     pub(crate) fn to_json(&self) -> Json {
         match self {
-            Value::Bool(truth) => (*truth).into(),
+            Value::Bool(flag) => (*flag).into(),
             Value::Int(number) => serde_json::Number::from_i128(*number).map_or((*number as f64).into(), Json::Number),
             Value::Fraction(number) => (*number).into(),
             Value::Text(text) => text.as_str().into(),
@@ -116,7 +117,7 @@ impl Value {
 impl fmt::Display for Value {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self {
-            Value::Bool(truth) => truth.fmt(f),
+            Value::Bool(flag) => flag.fmt(f),
             Value::Int(number) => number.fmt(f),
             Value::Text(text) => text.fmt(f),
             Value::List(items) => items.iter().map(Value::to_string).collect::<Vec<_>>().join(",").fmt(f),
@@ -125,7 +126,7 @@ impl fmt::Display for Value {
     }
 }
 
-/// Fractions are compared by their bits, so that values can be counted and grouped.
+/// Floating-point numbers are compared by their bits, so that values can implement `Eq` and `Hash`.
 impl PartialEq for Value {
     fn eq(&self, other: &Value) -> bool {
         match (self, other) {
@@ -146,7 +147,7 @@ impl Eq for Value {}
 impl Hash for Value {
     fn hash<H: Hasher>(&self, state: &mut H) {
         match self {
-            Value::Bool(truth) => truth.hash(state),
+            Value::Bool(flag) => flag.hash(state),
             Value::Int(number) => number.hash(state),
             Value::Fraction(number) => number.to_bits().hash(state),
             Value::Text(text) => text.hash(state),

@@ -1,20 +1,20 @@
-//! Who made a device.
+//! [`Vendor`], and the numeric IDs that identify each vendor.
 
 use std::fmt;
 
-// The PCI IDs of the vendors that have a runtime of their own.
+// The PCI vendor IDs of the vendors that have their own compute runtime.
 pub const AMD: u32 = 0x1002;
 pub const INTEL: u32 = 0x8086;
 pub const NVIDIA: u32 = 0x10de;
 
-// The IDs that OpenCL has for the makers of GPUs that are on no bus.
+// The vendor IDs that OpenCL reports for GPUs that are not on a PCI bus.
 pub const APPLE: u32 = 0x106b;
 pub const ARM: u32 = 0x13b5;
 pub const BROADCOM: u32 = 0x14e4;
 pub const IMAGINATION: u32 = 0x1010;
 pub const QUALCOMM: u32 = 0x5143;
 
-/// Who made a device.
+/// The vendor of a device.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[non_exhaustive]
 pub enum Vendor {
@@ -36,7 +36,7 @@ pub enum Vendor {
     MooreThreads,
     /// Qualcomm.
     Qualcomm,
-    /// Any other, or one that only a later gpuq knows.
+    /// Any other vendor, including one that only a newer gpuq recognizes.
     Other,
 }
 
@@ -54,12 +54,13 @@ const VENDORS: [(Vendor, &str, &[u32]); 9] = [
 ];
 
 impl Vendor {
-    /// As it spells itself, for those that have a runtime and for Arm.
+    /// Returns the name for use in messages, such as `NVIDIA` or `Intel`. The capitalization is intended only for
+    /// NVIDIA, AMD, Intel and Arm.
     pub(crate) fn title(self) -> String {
         if self == Vendor::Intel { "Intel".into() } else { self.name().to_uppercase() }
     }
 
-    /// The value of the key `vendor`, as in `nvidia`.
+    /// Returns the value of the `vendor` key for this vendor, such as `nvidia`.
     pub fn name(self) -> &'static str {
         VENDORS.iter().find(|(vendor, ..)| *vendor == self).map_or("other", |(_, name, _)| name)
     }
@@ -68,7 +69,7 @@ impl Vendor {
         VENDORS.iter().map(|(vendor, ..)| *vendor).chain([Vendor::Other])
     }
 
-    /// Every value of the key `vendor`.
+    /// Returns all possible values of the `vendor` key.
     pub(crate) fn names() -> impl Iterator<Item = &'static str> {
         Vendor::all().map(Vendor::name)
     }

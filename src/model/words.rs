@@ -1,26 +1,27 @@
-//! Enums that a snapshot saves as one word each.
+//! The macro that declares enums whose variants are saved in a snapshot as strings.
 
-/// Declares such an enum. A word that only a later gpuq knows is kept in `Other`, and is written back as it came.
+/// Declares an enum whose variants are serialized as strings. A string that only a newer gpuq recognizes is kept in the
+/// `Other` variant, and is written back unchanged.
 macro_rules! words {
-    ($(#[$attribute:meta])* pub enum $name:ident { $($(#[$about:meta])* $variant:ident = $word:literal,)* }) => {
+    ($(#[$attribute:meta])* pub enum $name:ident { $($(#[$doc:meta])* $variant:ident = $text:literal,)* }) => {
         $(#[$attribute])*
         #[derive(Clone, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
         #[non_exhaustive]
         pub enum $name {
-            $($(#[$about])* #[serde(rename = $word)] $variant,)*
-            /// A word from a later gpuq.
+            $($(#[$doc])* #[serde(rename = $text)] $variant,)*
+            /// A value that only a newer gpuq recognizes.
             #[serde(untagged)]
             Other(String),
         }
 
         impl $name {
-            pub(crate) const WORDS: &[&str] = &[$($word),*];
+            pub(crate) const WORDS: &[&str] = &[$($text),*];
 
-            /// The word, as JSON has it.
+            /// Returns the string that represents this value in JSON.
             pub fn name(&self) -> &str {
                 match self {
-                    $($name::$variant => $word,)*
-                    $name::Other(word) => word,
+                    $($name::$variant => $text,)*
+                    $name::Other(text) => text,
                 }
             }
         }

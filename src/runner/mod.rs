@@ -1,7 +1,7 @@
-//! Runs worker processes side by side, each with its own deadline.
+//! Runs worker processes concurrently, each with its own deadline.
 //!
-//! A [`Runner`] starts workers and passes what each one reports to its [`Listener`]. It does not know what the workers
-//! do, so any command can use it to call a library that may crash or hang.
+//! A [`Runner`] starts workers and passes what each one reports to its [`Listener`]. The runner is independent of what
+//! the workers do, so any command can use it to call a library that may crash or hang.
 
 mod stopwatch;
 
@@ -12,16 +12,17 @@ use stopwatch::{Stopwatch, TICK};
 
 use crate::os::{self, Launch, Worker};
 
-/// The number of bytes that are kept of what a worker prints.
+/// The maximum number of bytes of a worker's printed output that are kept.
 const MAX_OUTPUT: usize = 16 << 10;
-/// A driver can take a second to release many GPUs. A worker that takes longer to exit is stuck, and is abandoned.
+/// The time to wait for a killed worker to exit. A driver can take a second to release many GPUs. A worker that exceeds
+/// this time is considered stuck, and is abandoned.
 const MAX_EXIT_TIME: Duration = Duration::from_secs(2);
 
 /// Receives the stream of bytes that one worker reports.
 pub trait Listener {
     fn feed(&mut self, bytes: &[u8]);
 
-    /// Whether the report is complete. The runner then kills the worker.
+    /// Returns `true` once the worker's report is complete. The runner then kills the worker.
     fn has_ended(&self) -> bool;
 }
 
@@ -85,17 +86,17 @@ impl<T: Copy, L: Listener> Runner<T, L> {
     pub fn poll(&mut self) -> Vec<Ended<T, L>> {
         self.clock.tick();
         let mut ended = Vec::new();
-        for mut one in std::mem::take(&mut self.running) {
-            let Some(ending) = one.advance(self.clock.elapsed()) else {
-                self.running.push(one);
+        for mut current in std::mem::take(&mut self.running) {
+            let Some(ending) = current.advance(self.clock.elapsed()) else {
+                self.running.push(current);
                 continue;
             };
-            let Running { tag, listener, worker, output, started, .. } = one;
+            let Running { tag, listener, worker, output, started, .. } = current;
             ended.push(Ended { tag, listener, ending, output, took: started.elapsed() });
             self.exiting.push((tag, worker, Instant::now()));
         }
         self.exiting.retain_mut(|(_, worker, killed)| {
-            // Unread data would make `wait` return at once.
+            // Discard pending data, which would otherwise make `wait` return immediately.
             worker.read_events(|_| {});
             worker.read_output(|_| {});
             !worker.has_exited() && killed.elapsed() < MAX_EXIT_TIME
@@ -103,11 +104,11 @@ impl<T: Copy, L: Listener> Runner<T, L> {
         ended
     }
 
-    /// Blocks until a worker writes or exits, for at most `longest`. It may return earlier.
-    pub fn wait(&self, longest: Duration) {
+    /// Blocks until a worker writes or exits, or until `timeout` has passed. This may also return earlier.
+    pub fn wait(&self, timeout: Duration) {
         let workers =
-            self.running.iter().map(|one| &one.worker).chain(self.exiting.iter().map(|(_, worker, _)| worker));
-        os::wait_for_activity(&workers.collect::<Vec<_>>(), longest.min(TICK));
+            self.running.iter().map(|running| &running.worker).chain(self.exiting.iter().map(|(_, worker, _)| worker));
+        os::wait_for_activity(&workers.collect::<Vec<_>>(), timeout.min(TICK));
     }
 }
 

@@ -1,11 +1,11 @@
-//! The time that counts against a survey's timeout.
+//! The clock that measures time against the workers' deadlines.
 
 use std::time::{Duration, Instant};
 
-/// The longest time between two readings while the program is running.
+/// The longest expected interval between two calls to [`Stopwatch::tick`] while the program is running.
 pub const TICK: Duration = Duration::from_millis(50);
 
-/// Measures time, but not the time for which the program was suspended, as by Ctrl-Z.
+/// Measures elapsed time, excluding any time during which the program was suspended, for example by Ctrl-Z.
 pub struct Stopwatch {
     counted: Duration,
     last_tick: Instant,
@@ -16,7 +16,8 @@ impl Stopwatch {
         Stopwatch { counted: Duration::ZERO, last_tick: Instant::now() }
     }
 
-    /// Counts the time since the last call. A gap of many ticks means that the program was not running.
+    /// Adds the time since the previous call. A gap of more than four ticks means that the program was suspended, and
+    /// counts as one tick.
     pub fn tick(&mut self) {
         let now = Instant::now();
         let gap = now - std::mem::replace(&mut self.last_tick, now);
