@@ -1,4 +1,4 @@
-//! Whether a machine is as it should be.
+//! Tests a machine against expected values, for `gpuq check`.
 
 use crate::diagnosis::{self, Standing};
 use crate::model::{DeviceReport, Error, Missing, Snapshot, Value, keys};
@@ -6,73 +6,70 @@ use crate::query::{Condition, Field, Selection};
 
 const COUNT: &str = "count";
 
-/// A condition that every GPU must meet, or one on `count`, the number of GPUs.
+/// A condition that every GPU must meet, or a condition on `count`, the number of GPUs.
 ///
-/// Nothing passes by accident: it fails on an unknown value, on a broken GPU, and where there is no GPU.
+/// A condition on the GPUs also fails if a value is unknown, if a GPU is broken, or if there is no GPU.
 #[derive(Clone, Debug)]
 pub struct Check(Condition);
 
-/// One way in which a [`Check`] fails.
+/// One failure of a [`Check`].
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct CheckFailure<'a> {
-    /// The row that fails. There is none where the count is wrong, or where there is no GPU.
+    /// The device that failed the check. This is `None` if the count is wrong or if there is no GPU.
     pub gpu: Option<&'a DeviceReport>,
-    /// The value that was found, or the reason for its absence.
+    /// The actual value, or the reason why it is missing.
     pub found: Result<Value, Missing>,
 }
 
 impl Check {
-    /// Reads one, as [`Condition::parse`] does.
+    /// Parses a check. The syntax is that of [`Condition::parse`], with the additional name `count`.
     pub fn parse(text: &str, snapshots: &[Snapshot]) -> Result<Check, Error> {
         let field = |name: &str| match name.eq_ignore_ascii_case(COUNT) {
-            // The count is read as an index is: a plain number, which no probe is needed for.
+            // `count` borrows the key `index`, which is also a plain integer and needs no probe.
             true => Ok(Field::from(keys::INDEX.info()).renamed(COUNT)),
             false => Field::parse(name, snapshots),
         };
         let condition = Condition::parse_with(text, snapshots, field)?;
         if condition.other_field().is_some() && condition.fields().any(|field| field.name() == COUNT) {
-            return Err(Error::bad_query(format!(
-                "in '{text}': count is the host's, and is compared only with a number"
-            )));
+            return Err(Error::bad_query(format!("in '{text}': count can be compared only with a number")));
         }
         Ok(Check(condition))
     }
 
-    /// The condition, which says which keys a survey must ask for.
+    /// Returns the check's condition, which determines the keys that a survey must request.
     pub fn condition(&self) -> &Condition {
         &self.0
     }
 
-    /// Whether it is about the number of GPUs, and not about each of them.
+    /// Returns whether the check tests the number of GPUs, as opposed to a key of each GPU.
     pub(crate) fn is_on_count(&self) -> bool {
         self.0.field().name() == COUNT
     }
 
-    /// Each way in which the snapshot fails it. With none, it passes.
+    /// Runs the check on a snapshot and returns the failures. An empty list means that the check passed.
     pub fn failures<'a>(&self, snapshot: &'a Snapshot) -> Vec<CheckFailure<'a>> {
         self.failures_among(snapshot, &Selection::default())
     }
 
-    /// As [`failures`](Self::failures), for the devices that `selection` chooses from a whole snapshot.
+    /// Runs the check on only the selected devices, and returns the failures. The snapshot must be complete.
     pub(crate) fn failures_among<'a>(&self, snapshot: &'a Snapshot, selection: &Selection) -> Vec<CheckFailure<'a>> {
         let Check(condition) = self;
         if self.is_on_count() {
             let count = Value::Int(selection.count(snapshot) as i128);
-            return Vec::from_iter(
-                (!condition.holds_for(&count)).then_some(CheckFailure { gpu: None, found: Ok(count) }),
-            );
+            let fails = !condition.holds_for(&count);
+            return Vec::from_iter(fails.then_some(CheckFailure { gpu: None, found: Ok(count) }));
         }
         let judged = selection.judged(snapshot);
-        // Where a filter's value is unknown, there may well be a GPU to check.
+        // "There is no GPU" would be wrong if a GPU was omitted only because a `--where` value is unknown.
         if judged.is_empty() && selection.left_out(snapshot).is_empty() {
             return vec![CheckFailure { gpu: None, found: Err(Missing::other("there is no GPU")) }];
         }
-        let is_excused = |row| selection.all && diagnosis::is_withheld_on_purpose(snapshot, row);
-        let is_unavailable = |row| Standing::why_unavailable(snapshot, row).is_some() && !is_excused(row);
-        let fails = |row: &&'a DeviceReport| is_unavailable(*row) || !condition.holds(snapshot, row);
+        let is_excused = |device| selection.all && diagnosis::is_withheld_on_purpose(snapshot, device);
+        let is_unavailable = |device| Standing::why_unavailable(snapshot, device).is_some() && !is_excused(device);
+        let fails = |device: &&'a DeviceReport| is_unavailable(*device) || !condition.holds(snapshot, device);
         let failing = judged.into_iter().filter(fails);
-        failing.map(|row| CheckFailure { gpu: Some(row), found: condition.field().get(snapshot, row) }).collect()
+        failing.map(|gpu| CheckFailure { gpu: Some(gpu), found: condition.field().get(snapshot, gpu) }).collect()
     }
 }
 

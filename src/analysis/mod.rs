@@ -1,4 +1,5 @@
-//! Questions about snapshots, with typed answers.
+//! The analyses behind `can-run`, `check`, `diff`, `doctor`, `pick`, `topo` and `--redact`. Each one takes snapshots
+//! and returns a typed result, without accessing the machine.
 
 mod can_run;
 mod check;

@@ -1,4 +1,4 @@
-//! Which GPU can access which, and over what.
+//! GPU topology: the links between GPUs and to network adapters, and which GPUs have peer access to each other.
 
 use std::cmp::Reverse;
 
@@ -6,15 +6,16 @@ use crate::backend::{self, kernel};
 use crate::model::{DeviceReport, Host, KeyInfo, Missing, Nic, Reading, Role, keys};
 use crate::vendor_spec::{self, Fabric};
 
-/// What connects two GPUs, from near to far. The PCIe distances are nvidia-smi's.
+/// The type of connection between two GPUs, ordered from nearest to farthest. The PCIe levels are those of
+/// `nvidia-smi topo`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 #[non_exhaustive]
 pub enum Link {
-    /// They are one and the same.
+    /// Both ends are the same device.
     Itself,
-    /// They are parts of one card.
+    /// Both devices belong to the same card, such as two of its subdevices.
     SameCard,
-    /// This many NVLinks.
+    /// NVLink, with the number of links.
     NvLink(usize),
     /// AMD's xGMI.
     Xgmi,
@@ -32,19 +33,19 @@ pub enum Link {
     AcrossNodes,
     /// PCIe, at an unknown distance.
     Pcie,
-    /// One of them has no PCI address.
+    /// The link is unknown, because one of the devices has no PCI address.
     Unknown,
 }
 
 impl Link {
-    /// The keys that a survey must ask for, for [`Link::between`] and [`DeviceReport::can_access`].
+    /// Returns the keys that a survey must request for [`Link::between`] and [`DeviceReport::can_access`].
     pub fn keys() -> Vec<&'static KeyInfo> {
-        let of_vendors =
+        let vendor_keys =
             vendor_spec::all().flat_map(|vendor| &vendor.interconnect).flat_map(|links| links.keys).copied();
-        [keys::PEERS.info(), keys::NUMA_NODE.info(), kernel::BRIDGES.info()].into_iter().chain(of_vendors).collect()
+        [keys::PEERS.info(), keys::NUMA_NODE.info(), kernel::BRIDGES.info()].into_iter().chain(vendor_keys).collect()
     }
 
-    /// The nearest link between two rows of one snapshot.
+    /// Returns the most direct link between two devices of the same snapshot.
     pub fn between(from: &DeviceReport, to: &DeviceReport) -> Link {
         if from.index() == to.index() {
             return if from.subindex() == to.subindex() { Link::Itself } else { Link::SameCard };
@@ -53,20 +54,23 @@ impl Link {
             Some(Fabric::NvLinks(links)) => Link::NvLink(links),
             Some(Fabric::Xgmi) => Link::Xgmi,
             Some(Fabric::XeLink) => Link::XeLink,
-            None => Slot::of(from).zip(Slot::of(to)).map_or(Link::Unknown, |(from, to)| from.link_to(&to)),
+            None => {
+                BusPosition::of(from).zip(BusPosition::of(to)).map_or(Link::Unknown, |(from, to)| from.link_to(&to))
+            }
         }
     }
 
-    /// The link between a row and one of its host's adapters.
+    /// Returns the link between a device and a network adapter of the same host.
     pub fn to_nic(from: &DeviceReport, nic: &Nic) -> Link {
-        Slot::of(from).map_or(Link::Unknown, |from| from.link_to(&Slot::of_nic(nic)))
+        BusPosition::of(from).map_or(Link::Unknown, |from| from.link_to(&BusPosition::of_nic(nic)))
     }
 
-    /// As `gpuq topo` has it, with `#` for the number of NVLinks, and what that means.
+    /// Returns the link's abbreviation and description for the legend of `gpuq topo`. `#` stands for the number of
+    /// NVLinks.
     pub(crate) fn legend(self) -> (&'static str, &'static str) {
         match self {
             Link::Itself => ("X", "itself"),
-            Link::SameCard => ("CARD", "parts of one card"),
+            Link::SameCard => ("CARD", "subdevices of one card"),
             Link::NvLink(_) => ("NV#", "NVLink, # links"),
             Link::Xgmi => ("XGMI", "xGMI (Infinity Fabric)"),
             Link::XeLink => ("XELINK", "Xe Link"),
@@ -81,28 +85,31 @@ impl Link {
     }
 }
 
-/// Where a device hangs on the bus.
-struct Slot {
-    /// A root complex, a root port, and an upper and a lower port for each switch.
+/// The position of a device in the PCIe tree.
+struct BusPosition {
+    /// The path to the device: the root complex, the root port, and then the upstream and downstream port of each
+    /// switch.
     bridges: Vec<String>,
     numa_node: Option<u32>,
 }
 
-impl Slot {
-    fn of(gpu: &DeviceReport) -> Option<Slot> {
-        gpu.address()
-            .map(|_| Slot { bridges: gpu.facts.items(kernel::BRIDGES), numa_node: gpu.facts.get(keys::NUMA_NODE) })
+impl BusPosition {
+    fn of(gpu: &DeviceReport) -> Option<BusPosition> {
+        gpu.address().map(|_| BusPosition {
+            bridges: gpu.facts.items(kernel::BRIDGES),
+            numa_node: gpu.facts.get(keys::NUMA_NODE),
+        })
     }
 
-    fn of_nic(nic: &Nic) -> Slot {
-        Slot { bridges: nic.bridges.clone(), numa_node: nic.numa_node }
+    fn of_nic(nic: &Nic) -> BusPosition {
+        BusPosition { bridges: nic.bridges.clone(), numa_node: nic.numa_node }
     }
 
-    fn shared_bridges(&self, other: &Slot) -> usize {
+    fn shared_bridges(&self, other: &BusPosition) -> usize {
         self.bridges.iter().zip(&other.bridges).take_while(|(a, b)| a == b).count()
     }
 
-    fn link_to(&self, other: &Slot) -> Link {
+    fn link_to(&self, other: &BusPosition) -> Link {
         let shared = self.shared_bridges(other);
         match (shared, self.numa_node.zip(other.numa_node)) {
             (0, Some((a, b))) if a != b => Link::AcrossNodes,
@@ -116,23 +123,25 @@ impl Slot {
     }
 }
 
-/// The names of the adapters that are equally the nearest.
+/// Returns the name of the network adapter that is nearest to the GPU. The names of equally near adapters are joined
+/// with commas.
 pub fn nearest_nic(host: &Host, gpu: &DeviceReport) -> Reading<String> {
-    let ours = Slot::of(gpu).filter(|_| !host.nics.is_empty()).ok_or_else(Missing::not_reported)?;
-    // Of two adapters that are both several switches away, the one with more of the path in common is nearer.
-    let distance = |nic: &Nic| (ours.link_to(&Slot::of_nic(nic)), Reverse(ours.shared_bridges(&Slot::of_nic(nic))));
+    let ours = BusPosition::of(gpu).filter(|_| !host.nics.is_empty()).ok_or_else(Missing::not_reported)?;
+    // Among adapters with the same link type, the one that shares more bridges with the GPU is nearer.
+    let distance =
+        |nic: &Nic| (ours.link_to(&BusPosition::of_nic(nic)), Reverse(ours.shared_bridges(&BusPosition::of_nic(nic))));
     let distances: Vec<_> = host.nics.iter().map(distance).collect();
     let least = distances.iter().min().ok_or_else(Missing::not_reported)?;
     if least.0 >= Link::AcrossNodes && distances.len() > 1 && distances.iter().any(|(link, _)| *link == Link::Pcie) {
-        return Err(Missing::other("the kernel does not say how far away the adapters are"));
+        return Err(Missing::other("the kernel does not report the distance to the adapters"));
     }
     let nearest = host.nics.iter().zip(&distances).filter(|(_, distance)| *distance == least);
     Ok(nearest.map(|(nic, _)| nic.name.as_str()).collect::<Vec<_>>().join(","))
 }
 
 impl DeviceReport {
-    /// Whether this row can access the memory of another of its snapshot. `None` where no runtime was asked about the
-    /// pair.
+    /// Returns whether this device has peer access to the memory of another device of the same snapshot. Returns `None`
+    /// if no runtime was queried about the pair.
     pub fn can_access(&self, other: &DeviceReport) -> Option<bool> {
         let runtime = backend::of_vendor(self.vendor(), Role::Native)?;
         if other.vendor() != self.vendor() {
@@ -142,7 +151,8 @@ impl DeviceReport {
         if self.index() != other.index() {
             return Some(self.facts.get(keys::PEERS)?.contains(&other.index()));
         }
-        // Between the parts of one card, only the runtime's own list can tell, and only if it lists them as devices.
+        // For subdevices of one GPU, only the runtime's own peer list has the answer, and only if the runtime lists
+        // them as separate devices.
         let peers = self.facts.get(runtime.peers?).filter(|_| listed.subindex.is_none())?;
         Some(peers.contains(&listed.index))
     }

@@ -9,7 +9,7 @@ use crate::model::{Error, Snapshot};
 /// After this many consecutive broken documents, the rest of the text is assumed not to contain snapshots.
 const MAX_BROKEN_IN_A_ROW: usize = 100;
 
-/// Returns one result for each document. A text that contains only a banner has no result.
+/// Returns one result for each JSON document in `text`. The list is empty if the text is only a login banner.
 pub fn read(mut text: &[u8]) -> Vec<Result<Snapshot, Error>> {
     let mut outcomes: Vec<Result<Snapshot, Error>> = Vec::new();
     while !text.is_empty() && outcomes.len() <= MAX_HOSTS {
@@ -18,7 +18,7 @@ pub fn read(mut text: &[u8]) -> Vec<Result<Snapshot, Error>> {
         if document.is_empty() {
             break;
         } else if outcomes.iter().rev().take_while(|outcome| outcome.is_err()).count() >= MAX_BROKEN_IN_A_ROW {
-            let cause = format!("the rest is not read, after {MAX_BROKEN_IN_A_ROW} broken documents in a row");
+            let cause = format!("reading stopped after {MAX_BROKEN_IN_A_ROW} broken documents in a row");
             outcomes.push(Err(Error::bad_snapshot(cause)));
             break;
         }
@@ -34,12 +34,13 @@ pub fn read(mut text: &[u8]) -> Vec<Result<Snapshot, Error>> {
     outcomes
 }
 
-/// Where an object starts. A banner's brace is not followed by a quote.
+/// Returns the offset of the first JSON object. A `{` in a banner is skipped, because no quote follows it.
 fn find_start(text: &[u8]) -> Option<usize> {
     memchr_iter(b'{', text).find(|&at| matches!(text[at + 1..].trim_ascii_start().first(), Some(b'"') | None))
 }
 
-/// Where the document after a broken one starts: at the left margin, or at the key that gpuq writes first.
+/// Returns the offset at which to resume after a broken document: a `{` that starts a line, or a `{` followed by
+/// `"schema"`, which is the first key that gpuq writes.
 fn find_restart(text: &[u8]) -> Option<usize> {
     memchr2_iter(b'\n', b'{', text).find(|&at| match &text[at..] {
         [b'{', rest @ ..] => rest.trim_ascii_start().starts_with(b"\"schema\""),

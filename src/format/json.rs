@@ -1,4 +1,6 @@
-//! One snapshot's JSON, in which a key is a path. What this gpuq does not know is kept, and is written back.
+//! Converts one snapshot to and from JSON. A dotted key name, such as `memory.total`, becomes nested objects.
+//!
+//! Keys and fields that this version of gpuq does not recognize are preserved and written back.
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
@@ -14,11 +16,13 @@ use crate::model::{
     keys,
 };
 
-/// Only a later gpuq's key can be deeper than this, and it must not nest past what a reader accepts.
+/// The maximum nesting depth of a key in the JSON. Only an unrecognized key can have more components, and the limit
+/// keeps the output within the depth that a JSON parser accepts.
 const MAX_KEY_DEPTH: usize = 16;
 
 thread_local! {
-    /// The facts of the last few kinds of card that were read, in any file. They live only as long as such a card does.
+    /// The facts of the last few GPU models that were read from any file. Devices of the same model share these facts
+    /// to save memory. The references are weak, so the facts are freed with the last such device.
     static MODELS: RefCell<Vec<Weak<[Entry]>>> = RefCell::default();
 }
 
@@ -39,8 +43,6 @@ struct Written<'a> {
 
 #[derive(Deserialize)]
 struct Saved {
-    #[serde(rename = "schema")]
-    _schema: u64,
     time: Option<String>,
     scope: Option<Scope>,
     #[serde(default)]
@@ -61,7 +63,7 @@ impl Serialize for Snapshot {
 impl Serialize for DeviceReport {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         #[derive(Serialize)]
-        struct Row<'a> {
+        struct WrittenDevice<'a> {
             #[serde(flatten)]
             facts: Map<String, Json>,
             #[serde(skip_serializing_if = "BTreeMap::is_empty")]
@@ -74,7 +76,7 @@ impl Serialize for DeviceReport {
         let reasons = saved().filter_map(|(key, fact)| Some((key.name(), fact.as_ref().err()?)));
         let missing_kinds =
             reasons.filter(|(_, reason)| !reason.is_inferred()).map(|(name, reason)| (name, reason.cause())).collect();
-        Row { facts, missing_kinds, subdevices: &self.subdevices }.serialize(serializer)
+        WrittenDevice { facts, missing_kinds, subdevices: &self.subdevices }.serialize(serializer)
     }
 }
 
@@ -84,7 +86,7 @@ impl<'de> Deserialize<'de> for Snapshot {
     }
 }
 
-/// The values as nested objects, and the reasons for the unknown ones by their keys.
+/// Returns two JSON objects: the known values, nested by key name, and a flat map from each missing key to its reason.
 pub fn nest<'a>(facts: impl IntoIterator<Item = (&'a str, &'a Fact)>) -> (Map<String, Json>, Map<String, Json>) {
     let (mut values, mut missing) = (Map::new(), Map::new());
     for (name, fact) in facts {
@@ -113,11 +115,11 @@ pub fn snapshot(json: Json) -> Result<Snapshot, Error> {
             Err(cause) => format!("a malformed snapshot: {cause}"),
         },
         (Some(Some(newer @ 1..)), _) => {
-            format!("its schema is {newer}, and this gpuq reads up to {SCHEMA}: upgrade gpuq")
+            format!("the snapshot's schema is {newer}, and this gpuq reads up to {SCHEMA}: upgrade gpuq")
         }
-        (Some(_), _) => "its schema is not a version number".into(),
+        (Some(_), _) => "the snapshot's schema is not a version number".into(),
         (None, _) => {
-            "it is JSON but no snapshot, since it has no \"schema\" (save one with gpuq --json, without -q)".into()
+            "the JSON has no \"schema\", so it is not a snapshot (save one with gpuq --json, without -q)".into()
         }
     };
     Err(Error::bad_snapshot(problem))
@@ -126,7 +128,8 @@ pub fn snapshot(json: Json) -> Result<Snapshot, Error> {
 fn read_snapshot(mut object: Map<String, Json>) -> Result<Snapshot, String> {
     let gpus = object.shift_remove("gpus").ok_or("missing field `gpus`")?;
     let unreachable = object.shift_remove("unreachable");
-    let Saved { time, scope, host, backends, unrecognized, .. } =
+    object.shift_remove("schema");
+    let Saved { time, scope, host, backends, unrecognized } =
         serde_json::from_value(object.into()).map_err(|error| error.to_string())?;
     let names = scope.as_ref().and_then(|scope| scope.keys.as_ref());
     let asked = names.map(|names| names.iter().filter_map(|name| catalogue::find(name)).collect());
@@ -137,11 +140,11 @@ fn read_snapshot(mut object: Map<String, Json>) -> Result<Snapshot, String> {
     let share = |device: &mut DeviceReport| {
         device.facts = MODELS.with_borrow_mut(|models| std::mem::take(&mut device.facts).shared_with(models));
     };
-    snapshot.cards_mut().for_each(|card| card.update_all(share));
+    snapshot.cards_mut().for_each(|gpu| gpu.update_all(share));
     Ok(snapshot)
 }
 
-/// What the devices of one snapshot share.
+/// Parses the devices of one snapshot, which all have the same host and the same requested keys.
 struct DeviceReader<'a> {
     host: &'a Host,
     asked: Option<Arc<[&'static KeyInfo]>>,
@@ -152,7 +155,7 @@ impl DeviceReader<'_> {
         match list {
             None => Ok(Vec::new()),
             Some(Json::Array(devices)) => devices.into_iter().map(|device| self.device(device)).collect(),
-            Some(_) => Err("its GPUs are not a list".into()),
+            Some(_) => Err("the GPUs are not a list".into()),
         }
     }
 
@@ -164,10 +167,8 @@ impl DeviceReader<'_> {
         if let Some(Json::Object(missing)) = object.shift_remove("missing") {
             for (name, message) in missing.iter().filter_map(|(name, message)| Some((name, message.as_str()?))) {
                 let cause = kinds.get(name).and_then(|cause| Cause::deserialize(cause).ok());
-                facts.push(
-                    name,
-                    Err(cause.map_or_else(|| older::reason(message), |cause| Missing::with_cause(cause, message))),
-                );
+                let reason = cause.map_or_else(|| older::reason(message), |cause| Missing::with_cause(cause, message));
+                facts.push(name, Err(reason));
             }
         }
         flatten(object, &mut String::new(), &mut facts);

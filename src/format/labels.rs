@@ -9,17 +9,20 @@ use super::limits::{self, MAX_BYTES_BEFORE_JSON, MAX_HOSTS, MAX_INPUT_BYTES};
 
 /// A longer line is read in several pieces, so that the limits also apply to an input without line breaks.
 const MAX_PIECE_LENGTH: u64 = 64 << 10;
-/// This is the maximum length of a host name.
+/// The maximum length of a label, which is that of a host name.
 const MAX_LABEL_LENGTH: usize = 255;
 
 /// Returns each label with its text, sorted by label. The lines that have no label are under the empty label.
 ///
-/// `see` is called with each line's label, the whole line, and the number of snapshots before it. At the end of the
-/// input it is called with an empty line.
-pub fn split(mut input: impl BufRead, mut see: impl FnMut(&str, &[u8], usize)) -> io::Result<Vec<(String, Vec<u8>)>> {
+/// `on_line` is called with each line's label, the whole line, and the number of snapshots before that line. At the end
+/// of the input it is called once more, with an empty line.
+pub fn split(
+    mut input: impl BufRead,
+    mut on_line: impl FnMut(&str, &[u8], usize),
+) -> io::Result<Vec<(String, Vec<u8>)>> {
     let mut texts: HashMap<String, Vec<u8>> = HashMap::new();
     let (mut piece, mut label, mut starts_line) = (Vec::new(), String::new(), true);
-    // The snapshots are counted before any is parsed, so that too many of them are refused quickly.
+    // The snapshots are counted before any is parsed, so that an input with too many is rejected quickly.
     let (first_key, mut snapshots, mut size, mut has_json) = (memmem::Finder::new("\"schema\""), 0, 0, false);
     while input.by_ref().take(MAX_PIECE_LENGTH).read_until(b'\n', &mut piece)? > 0 {
         let mut text = &piece[..];
@@ -27,9 +30,9 @@ pub fn split(mut input: impl BufRead, mut see: impl FnMut(&str, &[u8], usize)) -
             let own;
             (own, text) = split_label(text).unwrap_or(("", text));
             own.clone_into(&mut label);
-            see(&label, &piece, snapshots);
+            on_line(&label, &piece, snapshots);
         }
-        // A label's lines are joined, because srun splits long lines and does not mark where.
+        // The line breaks in a label's text are removed, because srun splits long lines without marking the split.
         if !label.is_empty() {
             text = text.strip_suffix(b"\n").unwrap_or(text);
             text = text.strip_suffix(b"\r").unwrap_or(text);
@@ -39,17 +42,17 @@ pub fn split(mut input: impl BufRead, mut see: impl FnMut(&str, &[u8], usize)) -
         if size > MAX_INPUT_BYTES {
             return Err(limits::too_large());
         } else if size > MAX_BYTES_BEFORE_JSON && !has_json {
-            return Err(io::Error::other(format!("its first {} MiB hold no JSON", MAX_BYTES_BEFORE_JSON >> 20)));
+            return Err(io::Error::other(format!("the first {} MiB contain no JSON", MAX_BYTES_BEFORE_JSON >> 20)));
         } else if snapshots > MAX_HOSTS || (texts.len() >= MAX_HOSTS && !texts.contains_key(&label)) {
             return Err(limits::too_many(if snapshots > MAX_HOSTS { "documents" } else { "labels" }));
         }
         let kept = texts.entry(label.clone()).or_default();
-        kept.try_reserve(text.len()).map_err(|_| io::Error::other("there is not enough memory to read it"))?;
+        kept.try_reserve(text.len()).map_err(|_| io::Error::other("not enough memory to read the input"))?;
         kept.extend_from_slice(text);
         starts_line = piece.ends_with(b"\n");
         piece.clear();
     }
-    see("", b"", snapshots);
+    on_line("", b"", snapshots);
     let mut texts = Vec::from_iter(texts);
     // Sorting by length first puts node9 before node10.
     texts.sort_by(|(a, _), (b, _)| (a.len(), a).cmp(&(b.len(), b)));

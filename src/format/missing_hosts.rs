@@ -1,4 +1,6 @@
-//! Which hosts an input tells of that gave no snapshot. Their lines look much like a banner's `Notice: …`.
+//! Detects the hosts that returned no snapshot in the output of `ssh`, `clush`, `pdsh` or `srun`.
+//!
+//! The difficulty is that a failed host's line, `node7: …`, looks much like a login banner's `Notice: …`.
 
 use std::collections::HashSet;
 
@@ -8,18 +10,19 @@ use super::stray_lines::StrayLines;
 use crate::backend;
 use crate::model::{Error, Snapshot};
 
-/// The programs that label the hosts' lines, and add lines of their own.
+/// The parallel launchers, which prefix each host's lines with a label and also print lines of their own.
 const LAUNCHERS: [&str; 4] = ["clush", "srun", "salloc", "pdsh"];
-/// `clush -b` prints the hosts' names between two of these lines.
-const CLUSH_RULE: &[u8] = b"---------------";
-/// A launcher's line with none of these only tells of its progress.
+/// The separator line that `clush -b` prints above and below each list of host names.
+const CLUSH_SEPARATOR: &[u8] = b"---------------";
+/// The words that mark a launcher's own line as a failure. Its other lines are progress messages.
 const LAUNCHER_FAILURES: [&str; 9] =
     ["error", "fatal", "fail", "exited", "timeout", "abort", "terminated", "cancelled", "killed"];
-/// Labels that are no host's: the programs that a login runs, and the words of a banner.
-const NO_HOSTS: &str = "bash sh zsh perl stty mesg tput slurmstepd sbatch gpuq \
+/// Labels that are not host names: programs that run during a login, and words that start a line of a login banner.
+const NON_HOST_LABELS: &str = "bash sh zsh perl stty mesg tput slurmstepd sbatch gpuq \
     note notice warning info tip hint load usage users cpu docs memory ipv4 ipv6";
-/// What a shell, the linker or ssh says when gpuq could not be run. They are narrow, since a banner has "denied" too.
-const NEVER_RAN: &[&str] = &[
+/// Fragments of the errors that a shell, the dynamic linker or ssh prints when gpuq could not run. They are specific
+/// because a login banner can also contain a word such as "denied".
+const LAUNCH_ERRORS: &[&str] = &[
     ": gpuq: ",
     "gpuq: command not found",
     "gpuq: Command not found",
@@ -58,63 +61,65 @@ const NEVER_RAN: &[&str] = &[
 #[derive(Default)]
 pub struct MissingHosts {
     first_line: String,
-    /// The lines that say that some host failed, each with its label.
-    complaints: Vec<(String, String)>,
-    /// The labels that gave a document, good or broken.
+    /// The lines that report a host's failure, as `(label, line)`.
+    failure_lines: Vec<(String, String)>,
+    /// The labels whose text contained a JSON document, whether valid or broken.
     answered: HashSet<String>,
     /// The host names in the snapshots.
     hosts: HashSet<String>,
-    /// The labels that gave none, each with the start of its text.
+    /// The labels whose text contained no JSON document, each with the start of that text.
     silent: Vec<(String, String)>,
     other_lines: StrayLines,
     snapshots: usize,
-    /// Whether the last line was a note that gpuq prints beside a snapshot.
+    /// Whether the previous line was part of a note that gpuq prints on stderr along with a snapshot.
     is_in_note: bool,
-    /// Whether the last line was the rule above a heading of `clush -b`.
+    /// Whether the current line is between the two separator lines of a `clush -b` heading.
     is_in_heading: bool,
 }
 
 impl MissingHosts {
-    /// Looks at one line of the input, which follows this many snapshots.
-    pub fn see(&mut self, label: &str, line: &[u8], snapshots: usize) {
+    /// Classifies one line of the input. `snapshots` is the number of snapshots before this line.
+    pub fn add_line(&mut self, label: &str, line: &[u8], snapshots: usize) {
         self.snapshots = snapshots;
         if self.first_line.is_empty() {
             self.first_line = quote(line);
         }
         let is_detail = std::mem::take(&mut self.is_in_note) && line.starts_with(b"  ");
-        self.is_in_heading ^= line.trim_ascii() == CLUSH_RULE;
-        if is_json_or_a_rule(line.trim_ascii()) || self.complaints.len() >= MAX_HOSTS {
+        self.is_in_heading ^= line.trim_ascii() == CLUSH_SEPARATOR;
+        if is_json_or_separator(line.trim_ascii()) || self.failure_lines.len() >= MAX_HOSTS {
             return;
         }
         let (has_snapshot, line) = (memchr::memmem::find(line, b"\"schema\"").is_some(), quote(line));
         self.is_in_note = is_detail || is_own_note(&line);
-        let is_complaint = match is_launcher(label) {
-            // gpuq's own code for a partial answer comes with a snapshot.
+        let is_failure = match is_launcher(label) {
+            // gpuq exits with 3 when its result is partial, but it still prints a snapshot.
             true if line.ends_with("exit code 3") => false,
-            // srun has errors of its own too, which lose no host.
+            // An srun error that does not mention a task does not mean that a host failed.
             true if label == "srun" && !line.contains("task") => false,
             true => LAUNCHER_FAILURES.iter().any(|word| line.to_lowercase().contains(word)),
             false if self.is_in_note => false,
-            false => NEVER_RAN.iter().any(|words| line.contains(words)),
+            false => LAUNCH_ERRORS.iter().any(|words| line.contains(words)),
         };
-        if is_complaint {
-            self.complaints.push((label.into(), line));
+        if is_failure {
+            self.failure_lines.push((label.into(), line));
         } else if self.is_in_heading {
-            // Each heading names other hosts, so only their number can be compared with that of the snapshots.
-            self.other_lines.see("a heading from clush -b".into(), snapshots);
+            // Every heading names different hosts, so a fixed text replaces it and only the number of headings is
+            // compared with the number of snapshots.
+            self.other_lines.add_line("a heading from clush -b".into(), snapshots);
         } else if !(is_launcher(label) || self.is_in_note || has_snapshot) {
-            self.other_lines.see(line, snapshots);
+            self.other_lines.add_line(line, snapshots);
         }
     }
 
-    /// Records what one label's text contained, and returns those outcomes with the label added.
+    /// Records whether a label's text contained any document. Returns `outcomes` with the label set as each snapshot's
+    /// title and prefixed to each error.
     pub fn record(
         &mut self,
         label: String,
         text: &[u8],
         mut outcomes: Vec<Result<Snapshot, Error>>,
     ) -> Vec<Result<Snapshot, Error>> {
-        // A launcher may know a host by its name without the domain.
+        // A launcher may refer to a host by its short name, without the domain.
         let names = outcomes.iter().flatten().filter_map(|snapshot| snapshot.host.name.as_deref());
         self.hosts.extend(names.flat_map(|name| [name, name.split('.').next().unwrap_or(name)]).map(String::from));
 
@@ -135,37 +140,43 @@ impl MissingHosts {
         outcomes
     }
 
-    /// An error for each host that gave no snapshot, or one for an input that has no document at all.
-    pub fn absences(mut self, has_no_document: bool) -> Vec<Error> {
+    /// Returns an error for each host that returned no snapshot, or a single error if the input has no JSON document.
+    pub fn into_errors(mut self, has_no_document: bool) -> Vec<Error> {
         if has_no_document {
             return vec![Error::bad_snapshot(no_snapshot(&self.first_line))];
         }
-        // Labels show which hosts answered. Without them, only a banner is known to be harmless.
+        // If the input has labels, they show which hosts answered. Without labels, any text other than a login banner
+        // may come from a failed host.
         let mut strays = std::mem::take(&mut self.other_lines).finish(self.snapshots);
         strays.retain(|_| self.answered.is_empty() && self.snapshots > 1);
-        let of_strays = strays.iter().map(|line| {
-format!("a host may have given no snapshot, because this text is not before every snapshot, as a banner is: {line}")
-});
-        let is_a_host = self.host_test();
-        let is_a_word =
-            |label: &str| is_launcher(label) || NO_HOSTS.split(' ').any(|word| word.eq_ignore_ascii_case(label));
-        let absent: Vec<_> = self.silent.iter().filter(|(label, _)| !is_a_word(label) && is_a_host(label)).collect();
-        let told: HashSet<&str> =
+        let stray_errors = strays
+            .iter()
+            .map(|line| format!("a host may have returned no snapshot; this is not a login banner: {line}"));
+        let is_host = self.host_test();
+        let is_reserved =
+            |label: &str| is_launcher(label) || NON_HOST_LABELS.split(' ').any(|word| word.eq_ignore_ascii_case(label));
+        let absent: Vec<_> = self.silent.iter().filter(|(label, _)| !is_reserved(label) && is_host(label)).collect();
+        let known: HashSet<&str> =
             absent.iter().map(|(label, _)| label).chain(&self.answered).map(String::as_str).collect();
-        // clush and srun also complain of a host whose gpuq gave its snapshot and exited with 1 or 3.
-        let is_told = |name: &str| told.contains(name) || self.hosts.contains(name);
-        let is_news = |(label, line): &&(String, String)| match is_launcher(label) {
-            true => !line.split(": ").any(is_told),
-            false => !is_told(label),
+        // clush and srun also report a failure for a host whose gpuq printed its snapshot and then exited with 1 or 3.
+        let is_known = |name: &str| known.contains(name) || self.hosts.contains(name);
+        let is_unreported = |(label, line): &&(String, String)| match is_launcher(label) {
+            true => !line.split(": ").any(is_known),
+            false => !is_known(label),
         };
-        let of_labels = absent.iter().map(|(label, start)| format!("{label}: {}", no_snapshot(start)));
-        let of_lines =
-            self.complaints.iter().filter(is_news).map(|(_, line)| format!("a host gave no snapshot: {line}"));
-        of_labels.chain(of_lines).chain(of_strays).map(Error::bad_snapshot).collect()
+        let label_errors = absent.iter().map(|(label, start)| format!("{label}: {}", no_snapshot(start)));
+        let line_errors = self
+            .failure_lines
+            .iter()
+            .filter(is_unreported)
+            .map(|(_, line)| format!("a host returned no snapshot: {line}"));
+        label_errors.chain(line_errors).chain(stray_errors).map(Error::bad_snapshot).collect()
     }
 
-    /// A label is a host's if it is of a kind with those that answered: task numbers, or names that are no
-    /// capitalised word, or any.
+    /// Returns a test for whether a label is a host name, based on the labels that returned a document.
+    ///
+    /// If those are all task numbers, only a number passes. If they are all lowercase, a capitalized word such as
+    /// `Notice` fails. Otherwise every label passes.
     fn host_test(&self) -> fn(&str) -> bool {
         fn is_number(label: &str) -> bool {
             label.bytes().all(|byte| byte.is_ascii_digit())
@@ -185,28 +196,29 @@ format!("a host may have given no snapshot, because this text is not before ever
     }
 }
 
-/// Whether the line is a piece of a JSON document, or has no word, as a separator has none.
-fn is_json_or_a_rule(line: &[u8]) -> bool {
+/// Returns whether the line is part of a JSON document, or is a separator line without any words.
+fn is_json_or_separator(line: &[u8]) -> bool {
     let is_scalar = |word: &[u8]| matches!(word, b"" | b"e" | b"true" | b"false" | b"null");
     let start = line.iter().position(|byte| !b"{}[],: ".contains(byte)).unwrap_or_default();
     line.get(start) == Some(&b'"') || line.split(|byte| !byte.is_ascii_alphabetic()).all(is_scalar)
 }
 
-/// Whether gpuq prints this line on stderr when it also prints a snapshot.
+/// Returns whether the line is one of the notes that gpuq prints on stderr along with a snapshot.
 fn is_own_note(line: &str) -> bool {
-    let is_of_a_backend = |note: &str| note.split([':', ' ']).next().and_then(backend::named).is_some();
-    line.strip_prefix("gpuq: ")
-        .is_some_and(|note| is_of_a_backend(note) || note.starts_with("no GPU") || note.starts_with("other programs"))
+    let starts_with_backend = |note: &str| note.split([':', ' ']).next().and_then(backend::named).is_some();
+    line.strip_prefix("gpuq: ").is_some_and(|note| {
+        starts_with_backend(note) || note.starts_with("no GPU") || note.starts_with("other programs")
+    })
 }
 
-/// pdsh signs as `pdsh@HOST`.
+/// Returns whether the label is a launcher's own name. pdsh labels its own lines `pdsh@HOST`.
 fn is_launcher(label: &str) -> bool {
     LAUNCHERS.contains(&label.split('@').next().unwrap_or(label))
 }
 
 fn no_snapshot(start: &str) -> String {
     match start {
-        "" => "it is empty".into(),
-        _ => format!("it holds no snapshot (save one with gpuq --json); it starts: {start}"),
+        "" => "the input is empty".into(),
+        _ => format!("no snapshot was found (save one with gpuq --json); the text starts with: {start}"),
     }
 }

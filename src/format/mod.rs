@@ -1,4 +1,4 @@
-//! Snapshots as JSON: writing one, and reading them as people save them.
+//! Writes snapshots as JSON, and reads them back from files that may also contain host labels and login banners.
 
 mod documents;
 mod json;

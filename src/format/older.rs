@@ -1,13 +1,14 @@
-//! Reading the snapshots of 0.2.0 and earlier, which record neither the kind of a reason nor what was asked.
+//! Supports snapshots from gpuq 0.2.0 and earlier, which record neither the kind of a missing value's reason nor which
+//! keys were requested.
 //!
-//! The texts here are what those releases wrote. They stay as they are when gpuq's own messages change.
+//! The strings in this file match what those releases wrote. Do not change them when gpuq's current messages change.
 
 use std::sync::Arc;
 
 use crate::diagnosis::Assessment;
 use crate::model::{Cause, Convert, DeviceReport, Facts, Health, KeyInfo, Missing, MissingKind, Snapshot, keys};
 
-/// Returns the reason, with the kind and the error code that its message implies.
+/// Converts a saved message to a [`Missing`], inferring its kind and error code from the wording.
 pub fn reason(message: &str) -> Missing {
     let is_backend_name = |word: &str| word.chars().all(|c| c.is_ascii_lowercase() || c == '-');
     let (call, code) = failed_call(message).unzip();
@@ -27,14 +28,15 @@ pub fn reason(message: &str) -> Missing {
     Missing::inferred(Cause { kind, call, code }, message)
 }
 
-/// Reads `cuInit returned 100 (no device)`, which a backend's name may precede.
+/// Extracts the function name and error code from a message such as `cuInit returned 100 (no device)`. The message may
+/// start with a backend's name.
 fn failed_call(message: &str) -> Option<(String, i64)> {
     let (start, rest) = message.split_once(" returned ")?;
     let (call, code) = (start.rsplit(": ").next().filter(|call| !call.contains(' '))?, rest.split(' ').next()?);
     Some((call.into(), code.strip_prefix("0x").map_or(code.parse(), |hex| i64::from_str_radix(hex, 16)).ok()?))
 }
 
-/// Returns the keys that were asked of a device, unless all were.
+/// Returns the keys that the survey requested for a device, or `None` if it requested all keys.
 pub fn asked_keys(facts: &Facts) -> Option<Arc<[&'static KeyInfo]>> {
     let is_unasked = |reason: &Missing| {
         reason.is_inferred() && reason.kind() == MissingKind::NotAsked && reason.to_string() == "it was not asked"
@@ -43,8 +45,10 @@ pub fn asked_keys(facts: &Facts) -> Option<Arc<[&'static KeyInfo]>> {
     facts.known().any(|(_, fact)| fact.as_ref().is_err_and(is_unasked)).then(|| asked.collect())
 }
 
-/// Derives `health_checked` for each GPU that has a `health` and was saved without it. An older gpuq also said `ok`
-/// without evidence, so an `ok` that the saved readings do not support is replaced by their verdict.
+/// Derives `health_checked` for each GPU that was saved with `health` but without `health_checked`.
+///
+/// Older releases also reported `ok` without evidence. If the saved readings do not support a saved `ok`, it is
+/// replaced by the verdict of the current health checks.
 pub fn add_health_checks(snapshot: &mut Snapshot) {
     let assess = |gpu: &DeviceReport| {
         let saved = gpu.facts.get(keys::HEALTH).filter(|_| gpu.facts.fact(&keys::HEALTH_CHECKED).is_none())?;
@@ -55,9 +59,8 @@ pub fn add_health_checks(snapshot: &mut Snapshot) {
         Some((checked.into_value(), (saved == Health::Ok && is_unsupported).then(|| (verdict, assessment.summary()))))
     };
     let assessed: Vec<_> = snapshot.cards().map(assess).collect();
-    for (gpu, (checked, correction)) in
-        snapshot.cards_mut().zip(assessed).filter_map(|(gpu, found)| Some((gpu, found?)))
-    {
+    for (gpu, assessed) in snapshot.cards_mut().zip(assessed) {
+        let Some((checked, correction)) = assessed else { continue };
         gpu.update_all(|device| {
             device.facts.insert_derived(keys::HEALTH_CHECKED.info(), checked.clone());
             if let Some((verdict, summary)) = correction.clone() {

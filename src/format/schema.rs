@@ -1,4 +1,5 @@
-//! The snapshot's JSON Schema. It allows keys and words that it does not list, as gpuq's own reader does.
+//! The JSON Schema of a snapshot. Like gpuq's own reader, the schema allows keys and enumeration values that it does
+//! not list.
 
 use serde_json::{Value as Json, json};
 
@@ -6,18 +7,18 @@ use crate::catalogue;
 use crate::model::{Access, KeyInfo, Os, SCHEMA, Shape, Snapshot, Status};
 
 impl Snapshot {
-    /// The JSON Schema of what [`to_json`](Self::to_json) writes, as indented JSON.
+    /// Returns the JSON Schema for the output of [`to_json`](Self::to_json), as indented JSON.
     pub(crate) fn json_schema() -> String {
         format!("{:#}", schema())
     }
 }
 
 fn schema() -> Json {
-    let [text, integer, truth] = ["string", "integer", "boolean"].map(|kind| json!({"type": kind}));
+    let [text, integer, boolean] = ["string", "integer", "boolean"].map(|kind| json!({"type": kind}));
     let list = |items: &Json| json!({"type": "array", "items": items});
     let object =
         |required: &[&str], properties: Json| json!({"type": "object", "required": required, "properties": properties});
-    let word = |known: &[&str]| json!({"type": "string", "examples": known});
+    let enumeration = |known: &[&str]| json!({"type": "string", "examples": known});
     let devices = list(&json!({"$ref": "#/$defs/device"}));
 
     let mut device = object(&["index", "missing", "subdevices"], json!({}));
@@ -27,16 +28,16 @@ fn schema() -> Json {
     device["properties"]["missing"] =
         json!({"type": "object", "additionalProperties": text, "description": "Why each unknown key is unknown"});
     let kinds = ["not-reported", "not-asked", "asleep", "unsupported", "call-failed", "interrupted", "denied", "other"];
-    let cause = object(&["kind"], json!({"kind": word(&kinds), "call": text, "code": integer}));
+    let cause = object(&["kind"], json!({"kind": enumeration(&kinds), "call": text, "code": integer}));
     device["properties"]["missing_kinds"] =
         json!({"type": "object", "additionalProperties": cause, "description": "The kind of each reason in missing"});
     device["properties"]["subdevices"] = devices.clone();
     let scope = object(
         &[],
-        json!({"keys": list(&text), "backends": list(&text), "omitted_vendors": list(&text), "active": truth}),
+        json!({"keys": list(&text), "backends": list(&text), "omitted_vendors": list(&text), "active": boolean}),
     );
 
-    let access = word(Access::WORDS);
+    let access = enumeration(Access::WORDS);
     let node = object(
         &["path", "access"],
         json!({"path": text, "access": access, "mode": text, "uid": integer, "gid": integer, "group": text}),
@@ -45,21 +46,22 @@ fn schema() -> Json {
     let host = object(
         &[],
         json!({
-            "name": text, "kernel": text, "os": word(Os::WORDS), "cpu": text, "distribution": text, "gpuq_version": text,
-            "container": truth, "wsl": truth, "tegra": truth, "bus_error": text, "uid": integer,
-            "groups": list(&integer), "variables": {"type": "object", "additionalProperties": text}, "nodes": list(&node),
-            "nics": list(&nic), "address_space_limit": integer,
+            "name": text, "kernel": text, "os": enumeration(Os::WORDS), "cpu": text, "distribution": text,
+            "gpuq_version": text, "container": boolean, "wsl": boolean, "tegra": boolean, "bus_error": text,
+            "uid": integer, "groups": list(&integer), "variables": {"type": "object", "additionalProperties": text},
+            "nodes": list(&node), "nics": list(&nic), "address_space_limit": integer,
         }),
     );
     let rejected =
-        object(&["library", "error"], json!({"library": text, "error": text, "stub": truth, "variable": text}));
+        object(&["library", "error"], json!({"library": text, "error": text, "stub": boolean, "variable": text}));
     let driver =
         object(&["devices"], json!({"name": text, "version": text, "api_version": text, "devices": list(&integer)}));
     let backend = object(
         &["name", "status", "drivers"],
         json!({
-            "name": text, "status": word(Status::WORDS), "message": text, "call": text, "code": integer, "library": text,
-            "outside_library_path": truth, "library_version": text, "icd_file": text, "rejected": list(&rejected), "drivers": list(&driver),
+            "name": text, "status": enumeration(Status::WORDS), "message": text, "call": text, "code": integer,
+            "library": text, "outside_library_path": boolean, "library_version": text, "icd_file": text,
+            "rejected": list(&rejected), "drivers": list(&driver),
         }),
     );
     json!({
@@ -68,8 +70,8 @@ fn schema() -> Json {
         "type": "object",
         "required": ["schema", "host", "backends", "gpus", "unreachable"],
         "properties": {
-            "schema": {"const": SCHEMA}, "time": {"type": "string", "format": "date-time"}, "scope": scope, "host": host,
-            "backends": list(&backend), "gpus": devices, "unreachable": devices,
+            "schema": {"const": SCHEMA}, "time": {"type": "string", "format": "date-time"}, "scope": scope,
+            "host": host, "backends": list(&backend), "gpus": devices, "unreachable": devices,
         },
         "$defs": {"device": device},
     })

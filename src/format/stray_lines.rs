@@ -1,34 +1,37 @@
-//! Finding the lines between unlabelled snapshots that are not a banner. Each may be all that a failed host printed.
+//! Finds the lines between unlabeled snapshots that are not part of a login banner. Such a stray line may be the only
+//! output of a failed host.
 
 use std::collections::BTreeMap;
 
 use super::limits::MAX_HOSTS;
 
-/// Lines without their digits, each with its count and its first full text.
+/// Maps a line, with its digits and spaces removed, to its number of occurrences and the full text of the first one.
 type Lines = BTreeMap<String, (usize, String)>;
 
-/// A banner is text that comes before every snapshot, and varies only in its digits.
+/// Separates stray lines from the login banner, which is the text that precedes every snapshot and varies only in its
+/// digits.
 #[derive(Default)]
 pub struct StrayLines {
-    /// How many snapshots come before the `current` lines.
+    /// The number of snapshots before the `current` lines.
     position: usize,
     current: Lines,
     /// The lines that came before every snapshot so far.
     banner: Lines,
-    /// The first stray line between each two snapshots.
+    /// One stray line from each gap between snapshots that has any.
     strays: Vec<String>,
 }
 
 impl StrayLines {
-    /// Takes a line that is not JSON, and that follows this many snapshots.
-    pub fn see(&mut self, line: String, snapshots_before: usize) {
+    /// Records a line that is not JSON. `snapshots_before` is the number of snapshots that precede the line.
+    pub fn add_line(&mut self, line: String, snapshots_before: usize) {
         self.advance_to(snapshots_before);
         if self.current.len() < MAX_HOSTS {
             self.current.entry(line.replace(|c: char| c.is_ascii_digit() || c == ' ', "")).or_insert((0, line)).0 += 1;
         }
     }
 
-    /// Returns the stray lines of an input that has this many snapshots. No banner follows the last one.
+    /// Returns the stray lines, given the total number of snapshots. Any text after the last snapshot is stray, because
+    /// a banner only precedes a snapshot.
     pub fn finish(mut self, snapshots: usize) -> Vec<String> {
         self.advance_to(snapshots);
         self.strays.extend(self.current.into_values().next().map(|(_, line)| line));
@@ -46,9 +49,9 @@ impl StrayLines {
                 let mut all = current.iter().chain(&self.banner);
                 let stray = all.find(|(key, _)| count(&current, key) != count(&self.banner, key));
                 self.strays.extend(stray.map(|(_, (_, line))| line.clone()));
-                self.banner.retain(|key, (usual, _)| {
-                    *usual = count(&current, key).min(*usual);
-                    *usual > 0
+                self.banner.retain(|key, (min_count, _)| {
+                    *min_count = count(&current, key).min(*min_count);
+                    *min_count > 0
                 });
             }
             self.position += 1;

@@ -1,4 +1,4 @@
-//! `KEY OP VALUE`, as `--where` and `check` take it.
+//! Parses and evaluates the `KEY OP VALUE` conditions of `--where` and `gpuq check`.
 
 use std::cmp::Ordering;
 
@@ -9,22 +9,22 @@ use crate::model::{
     Arch, Convert, DeviceReport, Error, KeyInfo, MissingKind, Nature, PciAddress, Snapshot, Unit, Value, keys,
 };
 
-/// What an operator starts with.
-const SIGNS: [char; 5] = ['=', '!', '<', '>', '~'];
-/// The longer spellings first, since each starts with a shorter one.
+/// The characters that can start an operator.
+const OPERATOR_CHARS: [char; 5] = ['=', '!', '<', '>', '~'];
+/// The operators. Those of two characters come first, so that `<=` is not parsed as `<`.
 const OPERATORS: [(&str, Operator); 9] = [
-    ("!~", Operator::Lacks),
+    ("!~", Operator::NotContains),
     ("!=", Operator::NotEqual),
     ("<=", Operator::AtMost),
     (">=", Operator::AtLeast),
     ("==", Operator::Equal),
     ("=", Operator::Equal),
     ("<", Operator::Less),
-    (">", Operator::More),
+    (">", Operator::Greater),
     ("~", Operator::Contains),
 ];
 
-/// The common keys that say which GPU a device is, as opposed to what it can do or what state it is in.
+/// The common keys that identify a GPU, as opposed to describing its capabilities or state.
 const IDENTITY: [&KeyInfo; 11] = [
     keys::INDEX.info(),
     keys::NAME.info(),
@@ -39,80 +39,84 @@ const IDENTITY: [&KeyInfo; 11] = [
     keys::PCI_ADDRESS.info(),
 ];
 
-/// `KEY OP VALUE`, as in `memory.free>=40GiB`.
+/// A test of one key, written as `KEY OP VALUE`, such as `memory.free>=40GiB`.
 #[derive(Clone, Debug)]
 pub struct Condition {
     text: String,
     field: Field,
     operator: Operator,
     operand: Operand,
-    /// The value as it was typed.
+    /// The right-hand side, as the user typed it.
     value: String,
 }
 
 impl Condition {
-    /// Reads one. A key that only a later gpuq knows is found if one of `snapshots` has it.
+    /// Parses a condition. A key that this version of gpuq does not define is accepted if one of `snapshots` has it.
     pub fn parse(text: &str, snapshots: &[Snapshot]) -> Result<Condition, Error> {
         Condition::parse_with(text, snapshots, |name| Field::parse(name, snapshots))
     }
 
-    /// For a caller that has names of its own, beside the keys.
+    /// Parses a condition, resolving names with `field`. This lets `check` accept `count`, which is not a key.
     pub(crate) fn parse_with(
         text: &str,
         snapshots: &[Snapshot],
         field: impl Fn(&str) -> Result<Field, Error>,
     ) -> Result<Condition, Error> {
         let malformed = || {
-            let operators = "= != < <= > >= ~ !~ (quote it, or the shell takes < and >)";
+            let operators = "= != < <= > >= ~ !~ (quote the condition, or the shell treats < and > as redirections)";
             Error::bad_query(format!("'{text}' is not KEY OP VALUE, with one of {operators}"))
         };
-        let (name, rest) = text.split_at(text.find(SIGNS).ok_or_else(malformed)?);
+        let (name, rest) = text.split_at(text.find(OPERATOR_CHARS).ok_or_else(malformed)?);
         let found = OPERATORS.iter().find_map(|&(sign, operator)| Some((operator, rest.strip_prefix(sign)?.trim())));
         let (operator, value) = found.ok_or_else(malformed)?;
         if value.is_empty() || value.starts_with(['=', '<', '>']) && !operator.is_search() {
             return Err(malformed());
         }
-        let explain = |cause: String| format!("in '{text}': {cause}");
-        // `!=` would hold with any typo in its value, so there even a misspelt key counts.
+        let explain = |cause: String| Error::bad_query(format!("in '{text}': {cause}"));
+        // `!=` and `!~` would pass whatever their value contains, so after them even a misspelled key is treated as the
+        // start of a second condition.
         let is_key = |word: &str| operator.is_negative() || word == "count" || field(word).is_ok();
-        if holds_another(value, is_key) {
-            return Err(Error::bad_query(explain("there is more than one condition; give each by itself".into())));
+        if contains_second_condition(value, is_key) {
+            return Err(explain("there is more than one condition; give each as a separate argument".into()));
         }
         let (parse_field, field) = (&field, field(name.trim())?);
-        let operand = match operand::other_field(&field, value, parse_field) {
-            Ok(Some(_)) if operator.is_search() => Err("~ takes a value, and not a key".into()),
-            Ok(Some(other)) => Ok(Operand::Field(other)),
-            Ok(None) => operand::parse(&field, operator, value)
-                .and_then(|operand| plausibility::check(&field, operator, value, snapshots).map(|()| operand)),
-            Err(cause) => Err(cause),
+        let operand = match operand::other_field(&field, value, parse_field).map_err(explain)? {
+            Some(_) if operator.is_search() => return Err(explain("~ takes a value, not a key".into())),
+            Some(other) => Operand::Field(other),
+            None => operand::parse(&field, operator, value)
+                .and_then(|operand| plausibility::check(&field, operator, value, snapshots).map(|()| operand))
+                .map_err(explain)?,
         };
-        let operand = operand.map_err(explain).map_err(Error::bad_query)?;
         Ok(Condition { text: text.trim().into(), field, operator, operand, value: value.into() })
     }
 
-    /// The condition as it was typed.
+    /// Returns the condition as the user typed it.
     pub fn text(&self) -> &str {
         &self.text
     }
 
-    /// Refuses the condition if the devices' own values show that it cannot mean what was intended, as `name!=H100`
-    /// cannot where a GPU is called "NVIDIA H100". Call it with all the snapshots, before relying on the condition.
+    /// Checks the condition against the values in `snapshots`. Call this with all snapshots before using the condition.
+    ///
+    /// # Errors
+    ///
+    /// Fails if those values show that the condition is probably a mistake. For example, `name!=H100` would not exclude
+    /// a GPU named "NVIDIA H100".
     pub fn validate(&self, snapshots: &[Snapshot]) -> Result<(), Error> {
-        let verdict = plausibility::check_against(&self.field, self.operator, &self.value, snapshots);
+        let verdict = plausibility::check_against_values(&self.field, self.operator, &self.value, snapshots);
         verdict.map_err(|cause| Error::bad_query(format!("in '{}': {cause}", self.text)))
     }
 
-    /// What it is about.
+    /// Returns the field on the left-hand side.
     pub fn field(&self) -> &Field {
         &self.field
     }
 
-    /// The key that it is compared with, as in `pci.width=pci.max_width`.
+    /// Returns the field on the right-hand side, if there is one, as in `pci.width=pci.max_width`.
     pub(crate) fn other_field(&self) -> Option<&Field> {
         if let Operand::Field(other) = &self.operand { Some(other) } else { None }
     }
 
-    /// The keys that a survey must ask for.
+    /// Returns the keys that a survey must request to evaluate the condition.
     pub(crate) fn keys(&self) -> Vec<&KeyInfo> {
         self.fields().flat_map(Field::keys).collect()
     }
@@ -121,34 +125,19 @@ impl Condition {
         [&self.field].into_iter().chain(self.other_field())
     }
 
-    /// Whether it holds for one of the snapshot's rows. One on an unknown value does not.
-    pub(crate) fn holds(&self, snapshot: &Snapshot, row: &DeviceReport) -> bool {
-        let Ok(value) = self.field.get(snapshot, row) else { return false };
+    /// Returns whether the condition is true for the device. A condition on an unknown value is false.
+    pub(crate) fn holds(&self, snapshot: &Snapshot, device: &DeviceReport) -> bool {
+        let Ok(value) = self.field.get(snapshot, device) else { return false };
         let Some(other) = self.other_field() else { return self.holds_for(&value) };
-        let ordering =
-            other.get(snapshot, row).ok().and_then(|theirs| match (self.field.unit_size(), other.unit_size()) {
-                (Some(own_size), Some(other_size)) if own_size != other_size => {
-                    let difference = value.as_f64()? * own_size - theirs.as_f64()? * other_size;
-                    // The value in the larger unit has been rounded.
-                    if difference.abs() < own_size.max(other_size) {
-                        Some(Ordering::Equal)
-                    } else {
-                        difference.partial_cmp(&0.0)
-                    }
-                }
-                _ => match (value.as_int(), theirs.as_int()) {
-                    (Some(ours), Some(theirs)) => Some(ours.cmp(&theirs)),
-                    _ => value.as_f64()?.partial_cmp(&theirs.as_f64()?),
-                },
-            });
-        self.accepts(ordering)
+        let Ok(other_value) = other.get(snapshot, device) else { return false };
+        self.accepts(compare_fields(&self.field, &value, other, &other_value))
     }
 
     pub(crate) fn holds_for(&self, value: &Value) -> bool {
         match (self.operator, value) {
             (Operator::Contains, _) => self.is_contained_in(value),
-            (Operator::Lacks, _) => !self.is_contained_in(value),
-            // Dimensions are one value. Any other list is a set, from which every given item must be absent.
+            (Operator::NotContains, _) => !self.is_contained_in(value),
+            // For a list, `!=` means that none of the given items is present. Dimensions are compared as one value.
             (Operator::NotEqual, Value::List(items)) if self.field.unit() != Unit::Dims => {
                 let unwanted = match &self.operand {
                     Operand::Numbers(numbers) => numbers.clone(),
@@ -161,25 +150,28 @@ impl Condition {
         }
     }
 
-    /// Returns why one of its keys could not be read on the row. A key that does not apply to the row is not unknown.
-    pub(crate) fn why_unknown(&self, snapshot: &Snapshot, row: &DeviceReport) -> Option<String> {
-        let (field, reason) = self.fields().find_map(|field| Some((field, field.get(snapshot, row).err()?)))?;
+    /// Returns why a key of the condition could not be read on the device, unless the key does not apply to it.
+    pub(crate) fn why_unknown(&self, snapshot: &Snapshot, device: &DeviceReport) -> Option<String> {
+        let (field, reason) = self.fields().find_map(|field| Some((field, field.get(snapshot, device).err()?)))?;
         (reason.kind() != MissingKind::NotApplicable).then(|| format!("{} is unknown ({reason})", field.name()))
     }
 
-    /// Whether it is sure to exclude the row. `name~H100` also excludes a GPU whose name is unknown.
-    pub(crate) fn rules_out(&self, snapshot: &Snapshot, row: &DeviceReport) -> bool {
-        let names_another = self.is_on_identity() && !self.operator.is_negative() && self.field.keys()[0].is_common();
-        !self.holds(snapshot, row) && (names_another || self.why_unknown(snapshot, row).is_none())
+    /// Returns whether the condition definitely excludes the device. An unknown value is not definite, except in a
+    /// positive test of identity: `name~H100` also excludes a GPU whose name is unknown.
+    pub(crate) fn rules_out(&self, snapshot: &Snapshot, device: &DeviceReport) -> bool {
+        let is_positive_identity_test =
+            self.is_on_identity() && !self.operator.is_negative() && self.field.keys()[0].is_common();
+        !self.holds(snapshot, device) && (is_positive_identity_test || self.why_unknown(snapshot, device).is_none())
     }
 
-    /// Whether it selects by which GPU a device is. A vendor's own key selects that vendor.
+    /// Returns whether the condition tests a GPU's identity. Any key of a vendor's backend counts, because only that
+    /// vendor's GPUs have it.
     pub(crate) fn is_on_identity(&self) -> bool {
-        let is_a_vendors = |key: &KeyInfo| key.backend().is_some_and(|backend| backend.vendor().is_some());
-        self.field.keys().iter().any(|key| IDENTITY.contains(key) || is_a_vendors(key))
+        let is_vendor_key = |key: &KeyInfo| key.backend().is_some_and(|backend| backend.vendor().is_some());
+        self.field.keys().iter().any(|key| IDENTITY.contains(key) || is_vendor_key(key))
     }
 
-    /// Whether it selects by the hardware, and not by its load or health, so that it chooses the same GPUs every time.
+    /// Returns whether the condition always selects the same GPUs, because it does not test their load or health.
     pub(crate) fn is_stable(&self) -> bool {
         let is_state = |key: &&KeyInfo| {
             key.nature() == Nature::Volatile || [&*keys::HEALTH, &keys::USABLE, &keys::REASON].contains(key)
@@ -187,7 +179,7 @@ impl Condition {
         self.is_on_identity() || !self.keys().iter().any(is_state)
     }
 
-    /// Whether it is about memory or compute units, of which a subdevice has only its share.
+    /// Returns whether the condition tests memory or compute units, which a GPU divides among its subdevices.
     pub(crate) fn is_on_capacity(&self) -> bool {
         self.keys().iter().any(|key| key.is_capacity())
     }
@@ -196,10 +188,10 @@ impl Condition {
         let Some(ordering) = ordering else { return false };
         match self.operator {
             Operator::Equal | Operator::Contains => ordering.is_eq(),
-            Operator::NotEqual | Operator::Lacks => ordering.is_ne(),
+            Operator::NotEqual | Operator::NotContains => ordering.is_ne(),
             Operator::Less => ordering.is_lt(),
             Operator::AtMost => ordering.is_le(),
-            Operator::More => ordering.is_gt(),
+            Operator::Greater => ordering.is_gt(),
             Operator::AtLeast => ordering.is_ge(),
         }
     }
@@ -207,7 +199,7 @@ impl Condition {
     fn is_contained_in(&self, value: &Value) -> bool {
         match (value, &self.operand) {
             (Value::List(items), _) => items.iter().any(|item| self.is_contained_in(item)),
-            // A number in a record must match whole: `processes~42` is not about process 4202.
+            // A number in a record must match exactly: `processes~42` must not match process 4202.
             (Value::Record(record), Operand::Text(part)) => record.fields().any(|(_, field)| match field {
                 Value::Int(number) => number.to_string() == *part,
                 Value::Null => false,
@@ -219,13 +211,24 @@ impl Condition {
     }
 }
 
+fn compare_fields(left: &Field, left_value: &Value, right: &Field, right_value: &Value) -> Option<Ordering> {
+    if let Some((left_size, right_size)) = left.unit_size().zip(right.unit_size()).filter(|(a, b)| a != b) {
+        let difference = left_value.as_f64()? * left_size - right_value.as_f64()? * right_size;
+        // The value in the larger unit was rounded, so a difference of less than that unit counts as equal.
+        let is_equal = difference.abs() < left_size.max(right_size);
+        return if is_equal { Some(Ordering::Equal) } else { difference.partial_cmp(&0.0) };
+    }
+    let exact = left_value.as_int().zip(right_value.as_int()).map(|(a, b)| a.cmp(&b));
+    exact.or_else(|| left_value.as_f64()?.partial_cmp(&right_value.as_f64()?))
+}
+
 fn compare(value: &Value, operand: &Operand) -> Option<Ordering> {
     match operand {
-        Operand::Truth(truth) => Some(value.as_bool()?.cmp(truth)),
+        Operand::Bool(expected) => Some(value.as_bool()?.cmp(expected)),
         Operand::Integer(number) if value.as_int().is_some() => Some(value.as_int()?.cmp(number)),
         Operand::Integer(number) => value.to_string().parse::<f64>().ok()?.partial_cmp(&(*number as f64)),
         Operand::Fraction(number) => value.to_string().parse::<f64>().ok()?.partial_cmp(number),
-        // A list has no order, so any answer but equal will do.
+        // Lists are only tested for equality, so `Less` stands for "not equal".
         Operand::Numbers(numbers) => {
             let mut pairs = value.items().iter().zip(numbers);
             let is_alike = pairs.all(|(item, number)| compare(item, number) == Some(Ordering::Equal));
@@ -235,7 +238,7 @@ fn compare(value: &Value, operand: &Operand) -> Option<Ordering> {
         Operand::Field(_) => None,
         Operand::Sm(number) => Some(Arch::from_value(value)?.sm_number()?.cmp(number)),
         Operand::Address(address) => Some(PciAddress::parse(value.as_str()?)?.cmp(address)),
-        // The type of a later gpuq's key is not known until it has a value.
+        // An unrecognized key has no declared type, so it is compared as a number if both sides are numbers.
         Operand::Text(text) if value.as_f64().is_some() && text.parse::<f64>().is_ok() => {
             value.as_f64()?.partial_cmp(&text.parse().ok()?)
         }
@@ -243,9 +246,9 @@ fn compare(value: &Value, operand: &Operand) -> Option<Ordering> {
     }
 }
 
-/// Whether a word of the value starts another condition, as in `count=8` or `<560`.
-fn holds_another(value: &str, is_key: impl Fn(&str) -> bool) -> bool {
-    value.match_indices(SIGNS).any(|(at, sign)| {
+/// Returns whether a condition's value contains a second condition, such as `count=8` or `<560`.
+fn contains_second_condition(value: &str, is_key: impl Fn(&str) -> bool) -> bool {
+    value.match_indices(OPERATOR_CHARS).any(|(at, sign)| {
         let before = value[..at].trim_end();
         let Some((_, word)) = before.rsplit_once([' ', '\t', '\n', ',', ';', '&', '|']) else { return false };
         is_key(&word.to_lowercase()) || word.is_empty() && sign != "="
@@ -295,14 +298,14 @@ mod tests {
     }
 
     #[test]
-    fn mistakes_name_their_cause() {
+    fn errors_name_their_cause() {
         for (condition, cause) in [
             ("name>a", "no order"),
             ("arch>gfx90a", "NVIDIA's"),
             ("usable", "KEY OP VALUE"),
             ("pci.width=>16", "KEY OP VALUE"),
             ("usable=maybe", "true or false"),
-            ("memory.total>80MHz", "no unit of memory.total"),
+            ("memory.total>80MHz", "not a unit of memory.total"),
             ("pci.width>wide", "not a number"),
             ("memory.totl>1", "memory.total"),
         ] {
@@ -311,7 +314,7 @@ mod tests {
     }
 
     #[test]
-    fn a_value_is_read_whole_or_refused() {
+    fn a_partly_valid_value_is_rejected() {
         let versions =
             ["550,<560", "550 count=8", "580.*", "580.x", "v580", "570,580", "550-580", "550.1-580.2", "580."];
         let of_versions = [">=", "!=", "="].map(|sign| versions.map(|value| format!("driver.version{sign}{value}")));
@@ -336,7 +339,7 @@ mod tests {
     }
 
     #[test]
-    fn values_may_have_signs_of_their_own() {
+    fn values_may_contain_operator_characters() {
         assert!(holds("reason~by HIP_VISIBLE_DEVICES=0", "hidden by HIP_VISIBLE_DEVICES=0"));
         assert!(holds("numa.cpus!=0-3,8-11", "0-3") && holds("name=A (b, c)", "A (b, c)"));
         assert!(holds("opencl.CL_DRIVER_VERSION=3602.0 (HSA1.1,LC)", "3602.0 (HSA1.1,LC)"));
@@ -345,7 +348,7 @@ mod tests {
     }
 
     #[test]
-    fn a_value_that_cannot_have_been_meant_is_refused() {
+    fn an_implausible_value_is_rejected() {
         for (condition, words) in [
             ("memory.total>=192", "as in 192GiB"),
             ("memory.total>=81559", "as in 81559MiB"),
@@ -375,7 +378,7 @@ mod tests {
             let error = Condition::parse(condition, &[]).unwrap_err().to_string();
             assert!(error.contains(words), "{error}");
         }
-        for sound in [
+        for valid in [
             "memory.used=0",
             "memory.used<5000000",
             "memory.total>=192B",
@@ -388,15 +391,14 @@ mod tests {
             "arch_name~cdna",
             "throttled_by~therm",
         ] {
-            assert!(Condition::parse(sound, &[]).is_ok(), "{sound}");
+            assert!(Condition::parse(valid, &[]).is_ok(), "{valid}");
         }
     }
 
     #[test]
     fn not_equal_on_a_list_needs_the_item_to_be_absent() {
-        assert!(
-            !holds("throttled_by!=thermal", ["power_cap", "thermal"]) && holds("throttled_by!=thermal", ["power_cap"])
-        );
+        assert!(!holds("throttled_by!=thermal", ["power_cap", "thermal"]));
+        assert!(holds("throttled_by!=thermal", ["power_cap"]));
         assert!(holds("throttled_by!=thermal", [""; 0]) && !holds("throttled_by!=thermal,power_brake", ["thermal"]));
         assert!(!holds("peers!=1", [1, 2]) && holds("peers!=3", [1, 2]) && holds("peers!~1", [10]));
     }

@@ -1,4 +1,4 @@
-//! The ways in which `--device` names a device.
+//! Parses the arguments of `--device` and matches them against devices.
 
 use std::fmt;
 use std::ops::RangeInclusive;
@@ -6,11 +6,11 @@ use std::ops::RangeInclusive;
 use crate::model::{Backend, DeviceReport, Error, KeyInfo, PciAddress, RuntimeIndex, Snapshot, keys, parse_index};
 use crate::vendor_spec;
 
-/// A longer number beside a dash is the start of a UUID.
+/// The maximum number of digits at each end of a range such as `2-5`. With longer numbers, the text is a UUID prefix.
 const MAX_RANGE_DIGITS: usize = 3;
 
-/// One way to name devices: an index (`1`, `1.0`), a range of indices (`2-5`), a runtime's index (`hip:1`), a PCI
-/// address or the start of a UUID.
+/// An argument of `--device`: an index (`1`, `1.0`), a range of indices (`2-5`), a runtime's index (`hip:1`), a PCI
+/// address or a UUID prefix.
 #[derive(Clone, Debug)]
 pub struct DeviceSelector {
     selector: Selector,
@@ -23,20 +23,20 @@ enum Selector {
     Range(RangeInclusive<u32>),
     Runtime(RuntimeIndex),
     Address(PciAddress),
-    /// In lower case, without dashes.
+    /// A UUID prefix, in lowercase and without dashes.
     UuidPrefix(String),
 }
 
 impl DeviceSelector {
-    /// Reads a selector. A backend that only a newer gpuq knows is found if one of `snapshots` has it.
+    /// Parses a selector. A backend that this version of gpuq does not define is accepted if one of `snapshots` has it.
     pub fn parse(text: &str, snapshots: &[Snapshot]) -> Result<DeviceSelector, Error> {
-        let (text, prefix) = (text.trim(), squeezed(text.trim()));
+        let (text, prefix) = (text.trim(), normalized(text.trim()));
         let range = range(text);
         if let Some((first, last)) = range.clone().filter(RangeInclusive::is_empty).map(RangeInclusive::into_inner) {
-            return Err(Error::bad_query(format!("the range '{text}' runs backwards; write {last}-{first}")));
+            return Err(Error::bad_query(format!("the range '{text}' is reversed; write {last}-{first}")));
         }
         let is_hex = !digits(&prefix).is_empty() && digits(&prefix).chars().all(|c| c.is_ascii_hexdigit());
-        // Digits alone are an index, however many there are.
+        // Text that has only decimal digits is never a UUID prefix, even if it is too long to be an index.
         let is_uuid = is_hex && !text.starts_with('-') && !text.chars().all(|c| c.is_ascii_digit());
         let selector = parse_index(text)
             .map(|(index, subindex)| Selector::Index(index, subindex))
@@ -45,18 +45,17 @@ impl DeviceSelector {
             .or_else(|| PciAddress::parse(text).map(Selector::Address))
             .or_else(|| is_uuid.then_some(Selector::UuidPrefix(prefix)));
         selector.map(|selector| DeviceSelector { selector, text: text.into() }).ok_or_else(|| {
-            let ways =
-                "an index (1, 1.0), a range (2-5), a runtime's index (hip:1), a PCI address or the start of a UUID";
-            Error::bad_query(format!("'{text}' names no device; give {ways}"))
+            let forms = "an index (1, 1.0), a range (2-5), a runtime's index (hip:1), a PCI address or a UUID prefix";
+            Error::bad_query(format!("'{text}' is not a valid device; give {forms}"))
         })
     }
 
-    /// Whether it names its device by the start of a UUID.
+    /// Returns whether the selector is a UUID prefix.
     pub(crate) fn is_by_uuid(&self) -> bool {
         matches!(self.selector, Selector::UuidPrefix(_))
     }
 
-    /// The key that a survey must ask for, if the selector needs one.
+    /// Returns the key that a survey must request for this selector to be matched, if any.
     pub(super) fn key(&self) -> Option<&'static KeyInfo> {
         match self.selector {
             Selector::Runtime(_) => Some(keys::SEEN_BY.info()),
@@ -73,31 +72,32 @@ impl DeviceSelector {
         }
     }
 
-    /// Whether `devices` has all that the selector names: every index of a range, or else one device.
-    pub(super) fn is_met_by(&self, devices: &[&DeviceReport]) -> bool {
+    /// Returns whether `devices` contains every index of a range, or at least one match for any other kind of selector.
+    pub(super) fn is_satisfied_by(&self, devices: &[&DeviceReport]) -> bool {
         match &self.selector {
             Selector::Range(range) => range.clone().all(|index| devices.iter().any(|device| device.index() == index)),
-            _ => devices.iter().any(|device| self.names(device)),
+            _ => devices.iter().any(|device| self.matches(device)),
         }
     }
 
-    pub(super) fn names(&self, device: &DeviceReport) -> bool {
+    pub(super) fn matches(&self, device: &DeviceReport) -> bool {
         match &self.selector {
             Selector::Range(range) => range.contains(&device.index()),
             Selector::Index(index, subindex) => {
                 device.index() == *index && (subindex.is_none() || device.subindex() == *subindex)
             }
-            // A split card is also seen by its subdevices' indices, and those name the subdevice.
+            // A partitioned GPU also lists the runtime indices of its subdevices. Such an index selects the subdevice
+            // and not the whole GPU.
             Selector::Runtime(index) => {
-                let has_it = |device: &DeviceReport| device.seen_by().contains(index);
-                has_it(device) && !device.subdevices.iter().any(has_it)
+                let has_index = |device: &DeviceReport| device.seen_by().contains(index);
+                has_index(device) && !device.subdevices.iter().any(has_index)
             }
             Selector::Address(address) => {
-                let as_a_part = vendor_spec::subdevices(device.vendor()).and_then(|spec| (spec.own_address)(device));
-                device.address() == Some(*address) || as_a_part == Some(*address)
+                let as_subdevice = vendor_spec::subdevices(device.vendor()).and_then(|spec| (spec.own_address)(device));
+                device.address() == Some(*address) || as_subdevice == Some(*address)
             }
             Selector::UuidPrefix(prefix) => {
-                let uuid = device.facts.text(keys::UUID).map(squeezed);
+                let uuid = device.facts.text(keys::UUID).map(normalized);
                 uuid.is_some_and(|uuid| uuid.starts_with(prefix) || digits(&uuid).starts_with(prefix))
             }
         }
@@ -113,27 +113,25 @@ fn range(text: &str) -> Option<RangeInclusive<u32>> {
     Some(end(first)?..=end(last)?)
 }
 
-fn squeezed(uuid: &str) -> String {
+fn normalized(uuid: &str) -> String {
     uuid.to_lowercase().replace('-', "")
 }
 
-fn digits(squeezed: &str) -> &str {
-    squeezed.trim_start_matches("gpu").trim_start_matches("mig")
+fn digits(normalized: &str) -> &str {
+    normalized.trim_start_matches("gpu").trim_start_matches("mig")
 }
 
-/// A backend of a newer gpuq can be named too, if one of the snapshots has it.
+/// Parses a runtime's index such as `hip:1`. An unrecognized backend is accepted if one of the snapshots has it.
 fn runtime_index(text: &str, snapshots: &[Snapshot]) -> Option<RuntimeIndex> {
     let index = RuntimeIndex::parse(text)?;
-    match Backend::named(&index.backend) {
-        Some(backend) => Some(RuntimeIndex { backend: backend.name().into(), ..index }),
-        None => {
-            let mut reports = snapshots.iter().flat_map(|snapshot| &snapshot.backends);
-            reports.any(|report| report.name == index.backend).then_some(index)
-        }
+    if let Some(backend) = Backend::named(&index.backend) {
+        return Some(RuntimeIndex { backend: backend.name().into(), ..index });
     }
+    let mut reports = snapshots.iter().flat_map(|snapshot| &snapshot.backends);
+    reports.any(|report| report.name == index.backend).then_some(index)
 }
 
-/// As it was typed.
+/// Formats the selector as the user typed it.
 impl fmt::Display for DeviceSelector {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         self.text.fmt(f)

@@ -1,4 +1,4 @@
-//! A key as a user names it.
+//! Resolves the key names that users type, and reads their values from a device.
 
 use std::collections::BTreeSet;
 
@@ -15,7 +15,7 @@ const HOST_NAME: &str = "host.name";
 
 type HostReader = fn(&Host) -> Option<&str>;
 
-/// What the host has to offer on every row.
+/// The properties of the host that can be queried like a key of any device.
 const HOST_FIELDS: [(&str, HostReader); 5] = [
     (HOST_NAME, |host| host.name.as_deref()),
     ("host.os", |host| Some(host.os().name())),
@@ -24,7 +24,7 @@ const HOST_FIELDS: [(&str, HostReader); 5] = [
     ("host.gpuq_version", |host| host.gpuq_version.as_deref()),
 ];
 
-/// nvidia-smi's names, and the keys behind them.
+/// The `nvidia-smi --query-gpu` names that gpuq accepts, each with its key and output format.
 const ALIASES: [(&str, &KeyInfo, View); 18] = [
     ("compute_cap", keys::ARCH.info(), View::ComputeCapability),
     ("pci.bus_id", keys::PCI_ADDRESS.info(), View::BusId),
@@ -46,8 +46,10 @@ const ALIASES: [(&str, &KeyInfo, View); 18] = [
     ("ecc.errors.uncorrected.volatile.total", keys::ECC_UNCORRECTED.info(), View::Plain),
 ];
 
-/// A key as `gpuq -q` takes it: in any letter case, by the vendor's field name alone, by nvidia-smi's name,
-/// or with a unit, as in `memory.free:MiB`.
+/// A key, named in any of the forms that `gpuq -q` accepts.
+///
+/// Names are case-insensitive. A name can be a full key name, a vendor's field name alone (`warpSize`) or an nvidia-smi
+/// name (`compute_cap`), and it can end with a unit, as in `memory.free:MiB`.
 #[derive(Clone, Debug)]
 pub struct Field {
     name: String,
@@ -61,7 +63,7 @@ enum View {
     Host(HostReader),
     ComputeCapability,
     BusId,
-    /// In another unit, rounded down.
+    /// The value converted to another unit and rounded down.
     Scaled {
         multiplier: i128,
         divisor: i128,
@@ -75,7 +77,7 @@ impl From<&KeyInfo> for Field {
 }
 
 impl Field {
-    /// Reads a field. A key that only a later gpuq knows is found if one of `snapshots` has it.
+    /// Parses a field. A key that this version of gpuq does not define is accepted if one of `snapshots` has it.
     pub fn parse(text: &str, snapshots: &[Snapshot]) -> Result<Field, Error> {
         let Some((name, suffix)) = text.split_once(':') else { return Field::named(text.trim(), snapshots) };
         let (field, suffix) = (Field::named(name.trim(), snapshots)?, suffix.trim());
@@ -84,61 +86,59 @@ impl Field {
         Ok(Field { name: format!("{}:{suffix}", field.name), view, ..field })
     }
 
-    /// As [`parse`](Self::parse), but a name with `*` or `?` gives every key that it matches, as in `compute.*`.
+    /// Returns a field for every key that matches a pattern with `*` or `?`, such as `compute.*`. Text without a
+    /// wildcard is parsed by [`parse`](Self::parse).
     pub fn matching(text: &str, snapshots: &[Snapshot]) -> Result<Vec<Field>, Error> {
         if !text.contains(['*', '?']) {
             return Ok(vec![Field::parse(text, snapshots)?]);
         }
         let (pattern, unit) = text.split_at(text.find(':').unwrap_or(text.len()));
-        let devices = snapshots.iter().flat_map(Snapshot::cards).flat_map(DeviceReport::with_subdevices);
-        let unrecognized: BTreeSet<&KeyInfo> = devices.flat_map(|device| device.facts.unrecognized_keys()).collect();
-        let of_host = HOST_FIELDS.map(Field::of_host);
-        let all = catalogue::all().map(Field::from).chain(unrecognized.into_iter().map(Field::from)).chain(of_host);
+        let unrecognized: BTreeSet<&KeyInfo> = unrecognized_keys(snapshots).collect();
+        let host_fields = HOST_FIELDS.map(Field::of_host);
+        let all = catalogue::all().map(Field::from).chain(unrecognized.into_iter().map(Field::from)).chain(host_fields);
         let matcher = WildMatch::new_case_insensitive(pattern.trim());
         let mut fields: Vec<Field> = all.filter(|field| matcher.matches(field.name())).collect();
         if fields.is_empty() {
             return Err(Error::bad_query(format!("no key matches '{}'; `gpuq keys` lists them", pattern.trim())));
         }
         if !unit.is_empty() {
-            fields = fields
-                .iter()
-                .filter_map(|field| Field::parse(&format!("{}{unit}", field.name), snapshots).ok())
-                .collect();
+            let with_unit = |field: &Field| Field::parse(&format!("{}{unit}", field.name), snapshots).ok();
+            fields = fields.iter().filter_map(with_unit).collect();
         }
         if fields.is_empty() {
-            Err(Error::bad_query(format!("no key that matches '{text}' takes that unit")))
-        } else {
-            Ok(fields)
+            return Err(Error::bad_query(format!("no key that matches '{text}' takes that unit")));
         }
+        Ok(fields)
     }
 
-    /// `host.name`, which every row offers.
+    /// Returns the field `host.name`, which can be read on any device.
     pub(crate) fn host_name() -> Field {
         Field::of_host(HOST_FIELDS[0])
     }
 
-    /// Every name that is worth offering to someone who is typing one.
+    /// Returns the names to offer in shell completions and in suggestions for a misspelled key.
     pub(crate) fn names() -> impl Iterator<Item = &'static str> {
         catalogue::all().map(KeyInfo::name).chain([HOST_NAME]).chain(ALIASES.map(|(alias, ..)| alias))
     }
 
-    /// Returns the vendor's own name for the key if that selects the key, and otherwise the key's full name.
+    /// Returns the vendor's field name, such as `warpSize`, if that name alone selects the key. Otherwise returns the
+    /// key's full name.
     pub(crate) fn short_name(key: &KeyInfo) -> &str {
         let is_an_alias = ALIASES.iter().any(|(alias, ..)| *alias == key.field());
         if !is_an_alias && field_names::is_selected_by_field(key) { key.field() } else { key.name() }
     }
 
-    /// The heading of its column.
+    /// Returns the field's name, which is used as its column heading.
     pub fn name(&self) -> &str {
         &self.name
     }
 
-    /// The keys behind it. The first that a row has gives its value.
+    /// Returns the keys that the field reads. On each device, the first of them that is present supplies the value.
     pub fn keys(&self) -> Vec<&KeyInfo> {
         self.keys.iter().collect()
     }
 
-    /// What its value measures.
+    /// Returns the unit of the field's value. A field that has a unit suffix is a plain [`Unit::Count`].
     pub fn unit(&self) -> Unit {
         match self.view {
             View::Plain => self.keys[0].unit(),
@@ -148,22 +148,23 @@ impl Field {
         }
     }
 
-    /// Its value on one of the snapshot's rows, or the reason for its absence.
-    pub fn get(&self, snapshot: &Snapshot, row: &DeviceReport) -> Result<Value, Missing> {
-        self.at_path(snapshot, row).1
+    /// Returns the field's value on a device of the snapshot, or the reason why the value is missing.
+    pub fn get(&self, snapshot: &Snapshot, device: &DeviceReport) -> Result<Value, Missing> {
+        self.at_path(snapshot, device).1
     }
 
-    /// Returns its JSON path, and its value or the reason for its absence.
-    fn at_path(&self, snapshot: &Snapshot, row: &DeviceReport) -> (&str, Result<Value, Missing>) {
-        self.read(snapshot, row).unwrap_or_else(|| match &self.keys[..] {
-            [key] if row.facts.fact(key).is_none() => (&self.name, Err(row.why_absent(key))),
+    /// Returns the field's JSON path, together with its value or the reason why the value is missing.
+    fn at_path(&self, snapshot: &Snapshot, device: &DeviceReport) -> (&str, Result<Value, Missing>) {
+        self.read(snapshot, device).unwrap_or_else(|| match &self.keys[..] {
+            [key] if device.facts.fact(key).is_none() => (&self.name, Err(device.why_absent(key))),
             _ => (&self.name, Err(Missing::not_applicable())),
         })
     }
 
-    /// These fields of one row, nested as in a snapshot. `missing` has the reasons, if there are any.
-    pub(crate) fn nested(fields: &[Field], snapshot: &Snapshot, row: &DeviceReport) -> impl Serialize + use<> {
-        let facts: Vec<_> = fields.iter().map(|field| field.at_path(snapshot, row)).collect();
+    /// Returns the fields of one device as a JSON object, nested as in a snapshot. If any value is missing, the member
+    /// `missing` holds the reasons.
+    pub(crate) fn nested(fields: &[Field], snapshot: &Snapshot, device: &DeviceReport) -> impl Serialize + use<> {
+        let facts: Vec<_> = fields.iter().map(|field| field.at_path(snapshot, device)).collect();
         let (mut object, missing) = format::nest(facts.iter().map(|(path, fact)| (*path, fact)));
         if !missing.is_empty() {
             object.insert("missing".into(), missing.into());
@@ -180,7 +181,7 @@ impl Field {
         !unit.is_text() && !matches!(unit, Unit::Bool | Unit::Flag) && self.keys.iter().all(|key| !key.is_list())
     }
 
-    /// The unit that was asked for, or else the key's own.
+    /// Returns the name of the unit that the user requested, or else the name of the key's own unit.
     pub(crate) fn unit_name(&self) -> String {
         match (self.name.split_once(':'), self.unit()) {
             (Some((_, "B")), _) => Unit::Bytes.name().into(),
@@ -190,7 +191,7 @@ impl Field {
         }
     }
 
-    /// The size of this field's unit, on the scale that all units of its kind share.
+    /// Returns the scale factor of the field's unit, which makes values in different units of one quantity comparable.
     pub(crate) fn unit_size(&self) -> Option<f64> {
         let (key_unit, suffix) = (self.keys.first()?.unit(), self.name.split_once(':').map(|(_, suffix)| suffix));
         let (asked, own) = key_unit.sizes(suffix.or(key_unit.suffixes().first().map(|(name, _)| *name))?)?;
@@ -206,7 +207,7 @@ impl Field {
         if known.is_empty() {
             format!("{} takes no unit, but was given '{suffix}'", self.name)
         } else {
-            format!("'{suffix}' is no unit of {}; use one of {}", self.name, known.join(", "))
+            format!("'{suffix}' is not a unit of {}; use one of {}", self.name, known.join(", "))
         }
     }
 
@@ -216,8 +217,8 @@ impl Field {
 
     fn named(name: &str, snapshots: &[Snapshot]) -> Result<Field, Error> {
         let is_named = |known: &str| known.eq_ignore_ascii_case(name);
-        if let Some(of_host) = HOST_FIELDS.into_iter().find(|(known, _)| is_named(known)) {
-            return Ok(Field::of_host(of_host));
+        if let Some(entry) = HOST_FIELDS.into_iter().find(|(known, _)| is_named(known)) {
+            return Ok(Field::of_host(entry));
         }
         if let Some((alias, key, view)) = ALIASES.into_iter().find(|(alias, ..)| is_named(alias)) {
             return Ok(Field { name: alias.into(), keys: vec![key.clone()], view });
@@ -225,51 +226,39 @@ impl Field {
         if let Some(key) = catalogue::all().find(|key| is_named(key.name())) {
             return Ok(key.into());
         }
-        let devices = snapshots.iter().flat_map(Snapshot::cards).flat_map(DeviceReport::with_subdevices);
-        if let Some(key) = devices.flat_map(|device| device.facts.unrecognized_keys()).find(|key| is_named(key.name()))
-        {
+        if let Some(key) = unrecognized_keys(snapshots).find(|key| is_named(key.name())) {
             return Ok(key.into());
         }
         if name.is_empty() {
-            return Err(Error::bad_query("a key is empty; `gpuq keys` lists them"));
+            return Err(Error::bad_query("a key name is empty; `gpuq keys` lists the keys"));
         }
-        let keys = field_names::keys_with(name);
-        let Some((_, spelling)) = keys.first() else {
-            let offers: Vec<_> =
-                guess::meant(name, &Field::names().collect::<Vec<_>>()).iter().map(|key| format!("'{key}'")).collect();
-            let offer =
-                if offers.is_empty() { String::new() } else { format!(" did you mean {}?", offers.join(" or ")) };
-            return Err(Error::bad_query(format!("unknown key '{name}';{offer} `gpuq keys` lists the keys")));
+        let matches = field_names::keys_with(name);
+        let Some((_, spelling)) = matches.first() else {
+            let names = guess::suggestions(name, &Field::names().collect::<Vec<_>>()).join("' or '");
+            let hint = if names.is_empty() { String::new() } else { format!(" did you mean '{names}'?") };
+            return Err(Error::bad_query(format!("unknown key '{name}';{hint} `gpuq keys` lists the keys")));
         };
-        Ok(Field {
-            name: (*spelling).into(),
-            keys: keys.iter().map(|&(key, _)| key.clone()).collect(),
-            view: View::Plain,
-        })
+        let keys = matches.iter().map(|&(key, _)| key.clone()).collect();
+        Ok(Field { name: (*spelling).into(), keys, view: View::Plain })
     }
 
-    /// The JSON path and the fact, or `None` where the field does not apply.
-    fn read(&self, snapshot: &Snapshot, row: &DeviceReport) -> Option<(&str, Result<Value, Missing>)> {
+    /// Returns the JSON path and the fact, or `None` if the device has no fact for the field and no backend explains
+    /// why.
+    fn read<'a>(&'a self, snapshot: &Snapshot, device: &DeviceReport) -> Option<(&'a str, Result<Value, Missing>)> {
         if let View::Host(reader) = self.view {
             let absent = || match self.name.as_str() {
-                HOST_NAME => Missing::other("the snapshot names no host"),
-                _ => Missing::other("the snapshot does not say"),
+                HOST_NAME => Missing::other("the snapshot has no host name"),
+                _ => Missing::other("the snapshot does not record it"),
             };
             return Some((&self.name, reader(&snapshot.host).map(|text| Value::Text(text.into())).ok_or_else(absent)));
         }
-        let path = |key: &'_ KeyInfo| {
-            self.keys
-                .iter()
-                .find(|own| *own == key && matches!(self.view, View::Plain))
-                .map_or(&*self.name, KeyInfo::name)
+        let path = |key: &'a KeyInfo| if matches!(self.view, View::Plain) { key.name() } else { self.name.as_str() };
+        let Some((key, fact)) = self.keys.iter().find_map(|key| Some((key, device.facts.fact(key)?))) else {
+            return self.keys.iter().find_map(|key| Some((path(key), Err(why_unreported(snapshot, device, key)?))));
         };
-        let Some((key, fact)) = self.keys.iter().find_map(|key| Some((key, row.facts.fact(key)?))) else {
-            return self.keys.iter().find_map(|key| Some((path(key), Err(why_unreported(snapshot, row, key)?))));
-        };
-        let path = path(key);
         match fact {
-            Ok(value) => Some((path, Ok(self.convert(value)?))),
-            Err(reason) => Some((path, Err(reason.clone()))),
+            Ok(value) => Some((path(key), Ok(self.convert(value)?))),
+            Err(reason) => Some((path(key), Err(reason.clone()))),
         }
     }
 
@@ -291,16 +280,22 @@ impl Field {
     }
 }
 
-/// Returns why a vendor's library has reported nothing about one of that vendor's GPUs. With `None`, the key does not
-/// apply to the device.
-fn why_unreported(snapshot: &Snapshot, row: &DeviceReport, key: &KeyInfo) -> Option<Missing> {
-    let backend = key.backend().filter(|backend| backend.vendor() == Some(row.vendor()))?;
-    if snapshot.parent_gpu(row).with_subdevices().any(|device| device.facts.has_any_from(backend)) {
+/// Returns the keys in the snapshots that this version of gpuq does not define.
+fn unrecognized_keys(snapshots: &[Snapshot]) -> impl Iterator<Item = &KeyInfo> {
+    let devices = snapshots.iter().flat_map(Snapshot::cards).flat_map(DeviceReport::with_subdevices);
+    devices.flat_map(|device| device.facts.unrecognized_keys())
+}
+
+/// Returns why the key's backend reported nothing at all about a GPU of its own vendor. Returns `None` if the backend
+/// is not specific to that vendor, or if it did report on the GPU.
+fn why_unreported(snapshot: &Snapshot, device: &DeviceReport, key: &KeyInfo) -> Option<Missing> {
+    let backend = key.backend().filter(|backend| backend.vendor() == Some(device.vendor()))?;
+    if snapshot.parent_gpu(device).with_subdevices().any(|member| member.facts.has_any_from(backend)) {
         return None;
     }
     let title = backend.title();
     Some(match snapshot.report(backend).filter(|report| report.status != Status::Skipped) {
-        _ if !row.is_reachable() => Missing::other("the GPU is inaccessible"),
+        _ if !device.is_reachable() => Missing::other("the GPU is inaccessible"),
         None => Missing::not_asked(title),
         Some(report) if report.status.is_partial() => report.as_reason(),
         Some(report) if report.status == Status::NotInstalled => Missing::other(format!("{title} is not installed")),

@@ -7,11 +7,13 @@ use foldhash::HashMap;
 use crate::catalogue;
 use crate::model::{KeyInfo, Role};
 
-/// Decides between keys that have the same field name. Only the keys of the first rank that has any are selected.
+/// The priority of a key among those that have the same field name. A name selects only the keys of the highest
+/// priority, which is the first variant.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Rank {
     Common,
-    /// A GPU has at most one of CUDA, HIP and Level Zero, so a name that they share gives each GPU its own value.
+    /// A key of CUDA, HIP or Level Zero. A GPU has at most one of these runtimes, so a name that they share is not
+    /// ambiguous on any GPU.
     NativeRuntime,
     Other,
 }
@@ -24,30 +26,31 @@ fn rank(key: &KeyInfo) -> Rank {
     }
 }
 
-/// Returns the keys that the name selects, in any letter case, each with its own spelling of the name.
+/// Returns the keys that a field name selects, ignoring case. Each key comes with its own spelling of the name.
 pub fn keys_with(name: &str) -> Vec<(&'static KeyInfo, &'static str)> {
-    let spelt = |spelling: fn(&KeyInfo) -> Option<&str>| -> Vec<_> {
+    let with_spelling = |spelling: fn(&KeyInfo) -> Option<&str>| -> Vec<_> {
         let named = catalogue::all().filter_map(|key| Some((key, spelling(key)?)));
         named.filter(|(_, own)| own.eq_ignore_ascii_case(name)).collect()
     };
-    let mut keys = spelt(|key| Some(key.field()));
+    let mut keys = with_spelling(|key| Some(key.field()));
     if keys.is_empty() {
-        keys = spelt(struct_member);
+        keys = with_spelling(struct_member);
     }
     let first_rank = keys.iter().map(|(key, _)| rank(key)).min();
     keys.retain(|(key, _)| Some(rank(key)) == first_rank);
     keys
 }
 
-/// Returns `hasDoubles` for `hip.arch.hasDoubles`. A plain word, such as `free`, is too ambiguous to be a name.
+/// Returns the last component of a backend key's nested field name, such as `hasDoubles` for `hip.arch.hasDoubles`.
+/// Returns `None` for a plain lowercase word such as `free`, which is too ambiguous.
 fn struct_member(key: &KeyInfo) -> Option<&str> {
     let (_, member) = key.field().rsplit_once('.').filter(|_| !key.is_common())?;
     member.contains(|c: char| c.is_ascii_uppercase() || c == '_').then_some(member)
 }
 
-/// Whether the key's field name gives this key's value on any GPU that has the key.
+/// Returns whether the key's field name alone selects this key on every GPU that has the key.
 pub fn is_selected_by_field(key: &KeyInfo) -> bool {
-    /// The first rank among the keys with each field name, and how many keys have that name.
+    /// Maps each lowercase field name to the best rank among the keys with that name, and to the number of those keys.
     static NAMES: LazyLock<HashMap<String, (Rank, usize)>> = LazyLock::new(|| {
         let mut names = HashMap::<String, (Rank, usize)>::default();
         for key in catalogue::all() {

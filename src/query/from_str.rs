@@ -1,11 +1,12 @@
-//! `FromStr` for the types that users type. Unlike `parse`, these accept only the keys of this version of gpuq.
+//! `FromStr` implementations for the query types. Unlike the `parse` functions, they take no snapshots, so they accept
+//! only the keys that this version of gpuq defines.
 
 use std::str::FromStr;
 
 use super::{Condition, DeviceSelector, Field};
-use crate::model::{Backend, Error, ErrorKind, PciAddress, Vendor};
+use crate::model::{Backend, Error, PciAddress, Vendor};
 
-/// Implements `FromStr` with a function that takes the text.
+/// Implements `FromStr` for each type by calling the given parsing function.
 macro_rules! from_str {
     ($($type:ty => $parse:expr;)*) => {$(
         impl FromStr for $type {
@@ -28,5 +29,5 @@ from_str! {
 }
 
 fn found<T>(value: Option<T>, text: &str, kind: &str) -> Result<T, Error> {
-    value.ok_or_else(|| Error::new(ErrorKind::BadQuery, format!("'{text}' is not {kind}")))
+    value.ok_or_else(|| Error::bad_query(format!("'{text}' is not {kind}")))
 }

@@ -1,4 +1,5 @@
-//! The key that was meant by a name that is none. A far guess is worse than none, since it may be taken.
+//! Suggests keys for an unknown key name. Only close matches are suggested, because a user may accept a wrong
+//! suggestion without noticing.
 
 use std::collections::HashSet;
 
@@ -6,7 +7,8 @@ use super::Field;
 use crate::catalogue;
 use crate::model::KeyInfo;
 
-/// Synonyms that are suggested but not accepted. The first three are nvidia-smi's, whose values can differ.
+/// Synonyms that are suggested but not accepted. The first three are nvidia-smi names whose values can differ from
+/// gpuq's.
 const SYNONYMS: [(&str, &str); 7] = [
     ("pcie.link.gen.max", "pci.max_gen"),
     ("pci.device_id", "device_id"),
@@ -19,31 +21,31 @@ const SYNONYMS: [(&str, &str); 7] = [
 
 const MAX_SUGGESTIONS: usize = 3;
 
-/// Returns the names to suggest. `names` are in the order of preference.
-pub fn meant(typed: &str, names: &[&'static str]) -> Vec<&'static str> {
+/// Returns the names to suggest for the unknown name `typed`. `names` lists the candidates in order of preference.
+pub fn suggestions(typed: &str, names: &[&'static str]) -> Vec<&'static str> {
     let lowercase = typed.to_lowercase();
     if let Some((_, name)) = SYNONYMS.iter().find(|(other, _)| *other == lowercase) {
         return vec![name];
     }
     let distance = |name: &str| {
         let name = name.to_lowercase();
-        let without_prefix = name.split_once('.').and_then(|(_, field)| slips(&lowercase, field));
-        slips(&lowercase, &name).into_iter().chain(without_prefix).min()
+        let without_prefix = name.split_once('.').and_then(|(_, field)| typo_distance(&lowercase, field));
+        typo_distance(&lowercase, &name).into_iter().chain(without_prefix).min()
     };
-    let nearest = names.iter().filter_map(|&name| Some((name, distance(name)?))).min_by_key(|&(_, slips)| slips);
+    let nearest = names.iter().filter_map(|&name| Some((name, distance(name)?))).min_by_key(|&(_, edits)| edits);
     let first_of_group = || {
         let mut common = catalogue::all().filter(|key| key.is_common()).map(KeyInfo::name);
         common.find(|name| name.split('.').next() == Some(&lowercase))
     };
     match nearest.map(|(name, _)| name).or_else(first_of_group) {
-        // `warp_size` is as near to CUDA's field as to HIP's, and the short name covers both.
+        // `warp_size` is equally close to CUDA's key and to HIP's, and the short name `warpSize` selects both.
         Some(name) if !lowercase.contains('.') => vec![catalogue::find(name).map_or(name, Field::short_name)],
         Some(name) => vec![name],
         None => with_label(&words(typed)),
     }
 }
 
-/// Returns the keys whose label has these words, in any vendor's terms. Common keys are preferred.
+/// Returns the keys that have the phrase in their label, or in a vendor's variant of it. Common keys are preferred.
 fn with_label(phrase: &[String]) -> Vec<&'static str> {
     let has_phrase = |label: &str| !phrase.is_empty() && words(label).windows(phrase.len()).any(|own| own == phrase);
     let (common, others): (Vec<_>, Vec<_>) =
@@ -52,40 +54,41 @@ fn with_label(phrase: &[String]) -> Vec<&'static str> {
         if common.is_empty() { &others } else { &common }.iter().map(|key| Field::short_name(key)).collect();
     let mut seen = HashSet::new();
     names.retain(|name| seen.insert(*name));
-    // One word that many backends' keys have, such as `mode`, says too little.
+    // A single word is too vague if it is very short or occurs in many backend keys, such as `mode`.
     let is_vague = common.is_empty() && phrase.len() == 1 && (names.len() > MAX_SUGGESTIONS || phrase[0].len() < 3);
     names.truncate(if is_vague { 0 } else { MAX_SUGGESTIONS });
     names
 }
 
-/// A dot stays inside a word, because nvidia-smi's `power.state` is not the kernel's "Power state".
+/// Splits text into lowercase words. A dot does not end a word, because nvidia-smi's `power.state` must not match the
+/// kernel's unrelated "Power state".
 fn words(text: &str) -> Vec<String> {
     text.split([' ', '_', '-', '(', ')', ',']).filter(|word| !word.is_empty()).map(str::to_lowercase).collect()
 }
 
-/// How many slips of the hand turn the name into what was typed, if they are few enough to be that.
-fn slips(typed: &str, name: &str) -> Option<usize> {
-    let most = if name.len() < 10 { 1 } else { 2 };
-    // Another digit makes another key, as in fp32 and fp16. So do min and max.
+/// Returns the edit distance between `typed` and `name`, if it is small enough to be a typo.
+fn typo_distance(typed: &str, name: &str) -> Option<usize> {
+    let max_edits = if name.len() < 10 { 1 } else { 2 };
+    // A different digit (fp32 and fp16), or "min" instead of "max", means a different key and not a typo.
     let digits = |text: &str| text.chars().filter(char::is_ascii_digit).collect::<String>();
-    let is_alike = typed.len().abs_diff(name.len()) <= most
+    let is_alike = typed.len().abs_diff(name.len()) <= max_edits
         && typed.chars().next() == name.chars().next()
         && digits(typed) == digits(name)
         && !(typed.contains("min") && name.contains("max"));
-    is_alike.then(|| strsim::damerau_levenshtein(typed, name)).filter(|&slips| slips <= most)
+    is_alike.then(|| strsim::damerau_levenshtein(typed, name)).filter(|&edits| edits <= max_edits)
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
     #[test]
-    fn every_other_name_stands_for_a_field() {
+    fn every_synonym_names_a_field() {
         SYNONYMS.iter().for_each(|(_, name)| assert_eq!(Field::parse(name, &[]).unwrap().name(), *name));
     }
 
     #[test]
-    fn only_a_near_key_is_offered() {
-        let guess = |typed| meant(typed, &Field::names().collect::<Vec<_>>()).first().copied();
+    fn only_a_close_key_is_suggested() {
+        let guess = |typed| suggestions(typed, &Field::names().collect::<Vec<_>>()).first().copied();
         for (typed, key) in [
             ("nmae", "name"),
             ("Memory_Free", "memory.free"),

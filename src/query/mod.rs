@@ -1,4 +1,7 @@
-//! What users type to name a key, a condition or a device.
+//! Parses and evaluates the queries that users type.
+//!
+//! A [`Field`] names a key, a [`Condition`] compares a field with a value, and a [`DeviceSelector`] names devices. A
+//! [`Selection`] combines them to choose devices from a snapshot.
 
 mod condition;
 mod device_selector;

@@ -1,4 +1,7 @@
-//! The value in a condition. It is read whole or refused, since half of one can pass where the whole would fail.
+//! Parses the right-hand side of a condition.
+//!
+//! A value that cannot be parsed completely is rejected, because using only a part of it could pass a condition that
+//! should fail.
 
 use super::field::Field;
 use crate::model::{Arch, Error, PciAddress, Shape, Unit, keys};
@@ -9,42 +12,42 @@ pub enum Operator {
     NotEqual,
     Less,
     AtMost,
-    More,
+    Greater,
     AtLeast,
     Contains,
-    Lacks,
+    NotContains,
 }
 
 impl Operator {
     fn is_ordered(self) -> bool {
-        matches!(self, Operator::Less | Operator::AtMost | Operator::More | Operator::AtLeast)
+        matches!(self, Operator::Less | Operator::AtMost | Operator::Greater | Operator::AtLeast)
     }
 
-    /// Whether it is `~` or `!~`.
+    /// Returns whether the operator is `~` or `!~`.
     pub fn is_search(self) -> bool {
-        matches!(self, Operator::Contains | Operator::Lacks)
+        matches!(self, Operator::Contains | Operator::NotContains)
     }
 
-    /// Whether it is `!=` or `!~`, which hold whatever typo the value has.
+    /// Returns whether the operator is `!=` or `!~`. With these, a typo in the value makes the condition true.
     pub fn is_negative(self) -> bool {
-        matches!(self, Operator::NotEqual | Operator::Lacks)
+        matches!(self, Operator::NotEqual | Operator::NotContains)
     }
 }
 
 #[derive(Clone, Debug)]
 pub enum Operand {
-    Truth(bool),
-    /// Whole numbers stay exact, even past 2^53.
+    Bool(bool),
+    /// An integer. It is not stored as `f64`, so that it stays exact above 2^53.
     Integer(i128),
     Fraction(f64),
-    /// A whole list of numbers.
+    /// A comma-separated list of numbers.
     Numbers(Vec<Operand>),
     Version(Vec<u64>),
     Sm(u32),
     Address(PciAddress),
-    /// In lower case.
+    /// Text, converted to lowercase.
     Text(String),
-    /// Another key of the same row.
+    /// Another field of the same device.
     Field(Field),
 }
 
@@ -54,9 +57,9 @@ pub fn parse(field: &Field, operator: Operator, value: &str) -> Result<Operand, 
     let unordered = || Err(format!("{name} has no order; use =, !=, ~ or !~"));
     if operator.is_search() {
         return match operator {
-            // A list of numbers contains whole items: `peers~1` must not match 10.
+            // In a list of numbers, `~` matches a whole item: `peers~1` must not match 10.
             _ if is_list && !unit.is_text() && !has_records => number(field, value),
-            Operator::Lacks => one_text(operator, &lower),
+            Operator::NotContains => one_text(operator, &lower),
             _ => Ok(Operand::Text(lower)),
         };
     }
@@ -75,8 +78,8 @@ pub fn parse(field: &Field, operator: Operator, value: &str) -> Result<Operand, 
         }
         Unit::Text | Unit::FpFlags => one_text(operator, &lower),
         Unit::Bool | Unit::Flag => match lower.as_str() {
-            "true" | "yes" | "on" | "1" => Ok(Operand::Truth(true)),
-            "false" | "no" | "off" | "0" => Ok(Operand::Truth(false)),
+            "true" | "yes" | "on" | "1" => Ok(Operand::Bool(true)),
+            "false" | "no" | "off" | "0" => Ok(Operand::Bool(false)),
             _ => Err(format!("{name} is true or false, not '{value}'")),
         },
         Unit::Unknown if !operator.is_ordered() => plain_text(&lower),
@@ -84,7 +87,8 @@ pub fn parse(field: &Field, operator: Operator, value: &str) -> Result<Operand, 
     }
 }
 
-/// The key that a number is compared with, if the value names one.
+/// Returns the field that `value` names, if any, as in `pci.width=pci.max_width`. Fails unless both fields are numbers
+/// in compatible units.
 pub fn other_field(
     field: &Field,
     value: &str,
@@ -94,7 +98,7 @@ pub fn other_field(
         return Ok(None);
     }
     if !field.is_one_number() {
-        // Taken as text, a key's name would pass any test with `!=`.
+        // Comparing with the key's name as literal text would make `!=` always true.
         let is_a_key = value.contains('.') && parse(value).is_ok();
         return if is_a_key { Err("only numbers can be compared with another key".into()) } else { Ok(None) };
     }
@@ -104,35 +108,36 @@ pub fn other_field(
         Err(_) => return Ok(None),
     };
     let [ours, theirs] = [field, &other].map(Field::unit_name);
-    let suffixes = |field: &Field| field.keys().first().and_then(|key| key.unit().suffixes().last());
-    let is_convertible =
-        suffixes(field).is_some() && suffixes(field).map(|(name, _)| name) == suffixes(&other).map(|(name, _)| name);
+    let last_suffix = |field: &Field| Some(field.keys().first()?.unit().suffixes().last()?.0);
+    let is_convertible = last_suffix(field).is_some() && last_suffix(field) == last_suffix(&other);
     match other.is_one_number() {
         true if is_convertible || ours.eq_ignore_ascii_case(&theirs) => Ok(Some(other)),
-        true => Err(format!("their units differ: {} has {ours}, and {} has {theirs}", field.name(), other.name())),
+        true => Err(format!("the units differ: {} has {ours}, and {} has {theirs}", field.name(), other.name())),
         false if field.unit() == Unit::Unknown => Ok(None),
         false => Err(format!("{} is not a number", other.name())),
     }
 }
 
-/// A pattern would equal nothing, and so `!=` would always hold.
+/// Accepts literal text. Wildcards, regular expressions and quotes are rejected, because they would match nothing and
+/// make `!=` always true.
 fn plain_text(value: &str) -> Result<Operand, String> {
     if value.contains(['*', '?']) || value.starts_with(['~', '^']) || value.ends_with('$') {
-        Err("there are no patterns; ~ looks for a part of the text".into())
+        Err("patterns are not supported; use ~ to match a substring".into())
     } else if value.starts_with(['"', '\'']) {
-        Err("the quotes would be part of the value; leave them out".into())
+        Err("the quotes would be part of the value; remove them".into())
     } else {
         Ok(Operand::Text(value.into()))
     }
 }
 
 fn one_text(operator: Operator, value: &str) -> Result<Operand, String> {
-    // CPU lists have commas, and so do the brackets in some drivers' names.
+    // A comma does not separate values in a CPU list (`0-3,8-11`), or in text with parentheses, such as some driver
+    // names.
     let is_cpu_list = value.chars().all(|c| c.is_ascii_digit() || ",-".contains(c));
     let has_commas = value.contains(',') && !is_cpu_list && !value.contains('(');
     let has_several = has_commas || ["|", "&&", ";", " or ", " and "].iter().any(|sign| value.contains(sign));
     if operator.is_negative() && has_several {
-        return Err("it takes one value; give a condition for each".into());
+        return Err("!= and !~ take one value; give a separate condition for each value".into());
     }
     plain_text(value)
 }
@@ -151,16 +156,17 @@ fn version(field: &Field, operator: Operator, value: &str) -> Result<Operand, St
         return Ok(Operand::Version(parts));
     }
     if operator.is_ordered() {
-        return Err(format!("'{value}' is not a version that has an order; give numbers and dots alone"));
+        return Err(format!("'{value}' cannot be compared with < or >; give a version of only numbers and dots"));
     }
     // A version with a suffix is compared as text: `6.8.0-45-generic`, or OpenCL's `3602.0 (HSA1.1,LC)`.
     let (numbers, suffix) = split_number(value);
     let is_one_suffix = !suffix.contains([',', ' ', '|', ';', '/']) || suffix.contains('(');
     let is_a_range = suffix.strip_prefix('-').is_some_and(|end| end.contains('.') && is_dotted(end));
     let has_suffix = numbers.contains('.') && is_dotted(numbers) && is_one_suffix && !is_a_range;
-    // With `!=` any slip would pass, so there the suffix must be like a kernel's.
-    let is_opencls = field.keys().iter().any(|key| !key.is_common()) && suffix.starts_with(" (");
-    let has_suffix = has_suffix && (operator != Operator::NotEqual || is_opencls || is_like_a_kernels(numbers, suffix));
+    // A typo would make `!=` always true, so `!=` accepts only a suffix in the style of OpenCL or of a kernel release.
+    let is_opencl_suffix = field.keys().iter().any(|key| !key.is_common()) && suffix.starts_with(" (");
+    let has_suffix =
+        has_suffix && (operator != Operator::NotEqual || is_opencl_suffix || is_kernel_release(numbers, suffix));
     let is_in_words = operator == Operator::Equal && numbers.is_empty() && value.contains(' ');
     if has_suffix || is_in_words {
         plain_text(value)
@@ -169,14 +175,15 @@ fn version(field: &Field, operator: Operator, value: &str) -> Result<Operand, St
     }
 }
 
-/// As in `6.8.0-45-generic`. A number alone after two parts, as in `570.86-580`, ends a range.
-fn is_like_a_kernels(numbers: &str, suffix: &str) -> bool {
+/// Returns whether a version looks like a kernel release, such as `6.8.0-45-generic`. Two components followed by a
+/// plain number, as in `570.86-580`, are a range and do not qualify.
+fn is_kernel_release(numbers: &str, suffix: &str) -> bool {
     let Some(rest) = suffix.strip_prefix(['-', '+', '_']).filter(|rest| !rest.is_empty()) else { return false };
     let ends_a_range = rest.parse::<u64>().is_ok() && numbers.matches('.').count() < 2;
     !ends_a_range && rest.chars().all(|c| c.is_ascii_alphanumeric() || ".-_+~".contains(c))
 }
 
-/// The leading dotted numbers, without trailing zeros, so that 12.0 equals 12.
+/// Returns the leading numeric components of a version. Trailing zeros are removed, so that 12.0 equals 12.
 pub fn version_parts(text: &str) -> Option<Vec<u64>> {
     let dotted = split_number(text).0.trim_end_matches('.');
     let mut parts = dotted.split('.').map(|part| part.parse().ok()).collect::<Option<Vec<u64>>>()?;
@@ -201,11 +208,11 @@ fn number(field: &Field, value: &str) -> Result<Operand, String> {
         return Ok(Operand::Fraction(number));
     }
     let (given, own) = field.unit().sizes(suffix.trim()).ok_or_else(|| field.wrong_unit(suffix.trim()))?;
-    // Rounding first keeps 1.7 GHz at 1700 MHz exactly.
+    // Rounding before the division makes 1.7 GHz exactly 1700 MHz.
     Ok(Operand::Fraction((number * given).round() / own))
 }
 
-/// The leading digits and dots, and the rest.
-fn split_number(text: &str) -> (&str, &str) {
+/// Splits `text` after its leading digits and dots.
+pub fn split_number(text: &str) -> (&str, &str) {
     text.split_at(text.find(|c: char| !c.is_ascii_digit() && c != '.').unwrap_or(text.len()))
 }

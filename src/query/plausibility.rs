@@ -1,12 +1,15 @@
-//! Refusing a value that can be read but cannot have been meant. Such a condition would pass or fail on every GPU.
+//! Rejects conditions that are well formed but almost certainly mistakes, such as `memory.total>=80`, which means 80
+//! bytes. Such a condition would silently pass or fail on every GPU.
 
 use super::field::Field;
-use super::operand::Operator;
+use super::operand::{Operator, split_number};
 use crate::backend::nvml;
+use crate::catalogue::inputs_of;
 use crate::model::{DeviceType, Health, KeyInfo, RuntimeIndex, Snapshot, Unit, Value, Vendor, keys};
-use crate::{backend, catalogue, vendor_spec};
+use crate::{backend, vendor_spec};
 
-/// For each size, the least number of bytes that is plausible, and the unit to suggest. The keys that give these count too.
+/// For each memory size key, the smallest plausible number of bytes and the unit to suggest for a smaller number. The
+/// bounds also apply to the backend keys from which these keys are derived.
 const MIN_BYTES: [(&KeyInfo, f64, &str); 8] = [
     (keys::MEMORY_TOTAL.info(), 256e6, "MiB"),
     (keys::MEMORY_FREE.info(), 1e6, "MiB"),
@@ -20,8 +23,8 @@ const MIN_BYTES: [(&KeyInfo, f64, &str); 8] = [
 
 const PACKED_VERSIONS: [&KeyInfo; 2] = [backend::cuda::DRIVER_VERSION.info(), backend::hip::RUNTIME_VERSION.info()];
 
-/// Refuses a number with no unit that is implausible in the key's own unit, and a word that the key never has.
-/// A value that one of `snapshots` has is accepted, since a newer gpuq may know more words.
+/// Rejects a number without a unit that is implausible in the key's own unit, and a text value that the key can never
+/// have. Text that occurs in one of `snapshots` is accepted, because a newer gpuq may report more values.
 pub fn check(field: &Field, operator: Operator, value: &str, snapshots: &[Snapshot]) -> Result<(), String> {
     check_size(field, operator, value)?;
     let lower = value.to_lowercase();
@@ -35,37 +38,34 @@ fn matches(word: &str, item: &str, operator: Operator) -> bool {
     if operator.is_search() { word.to_lowercase().contains(item) } else { word.eq_ignore_ascii_case(item) }
 }
 
-/// Every value and list item that the field has on any device, as text.
+/// Returns every value of the field on every device, as text. A list contributes each of its items.
 fn values<'a>(field: &'a Field, snapshots: &'a [Snapshot]) -> impl Iterator<Item = String> + 'a {
-    let of_snapshot = move |snapshot: &'a Snapshot| {
-        snapshot
-            .cards()
-            .flat_map(|card| card.with_subdevices())
-            .filter_map(move |device| field.get(snapshot, device).ok())
+    let snapshot_values = move |snapshot: &'a Snapshot| {
+        let devices = snapshot.cards().flat_map(|gpu| gpu.with_subdevices());
+        devices.filter_map(move |device| field.get(snapshot, device).ok())
     };
-    snapshots.iter().flat_map(of_snapshot).flat_map(|value| match value {
+    snapshots.iter().flat_map(snapshot_values).flat_map(|value| match value {
         Value::List(items) => items.iter().map(Value::to_string).collect(),
         other => vec![other.to_string()],
     })
 }
 
 fn check_size(field: &Field, operator: Operator, value: &str) -> Result<(), String> {
-    let Some(number) =
-        value.parse::<f64>().ok().filter(|&number| number > 0.0 && (field.is_list() || !operator.is_search()))
-    else {
-        return Ok(());
-    };
+    let is_numeric = field.is_list() || !operator.is_search();
+    let Some(number) = value.parse::<f64>().ok().filter(|&number| number > 0.0 && is_numeric) else { return Ok(()) };
     let unit = field.unit();
     let is_common = field.keys().iter().all(|key| key.is_common());
     let example = match unit {
         Unit::Bytes | Unit::KiB => {
             let bytes = if unit == Unit::KiB { number * 1024.0 } else { number };
-            let gives = |size: &KeyInfo| {
-                field.keys().iter().any(|key| *key == size || catalogue::inputs_of(size).contains(key))
-            };
-            // A vendor's key can feed several sizes, and then the lowest bound applies.
+            let is_input_of =
+                |size: &KeyInfo| field.keys().iter().any(|key| *key == size || inputs_of(size).contains(key));
+            // Several size keys can be derived from one backend key. In that case the lowest bound applies.
             let own = MIN_BYTES.iter().find(|(size, ..)| field.keys() == [*size]);
-            match own.or_else(|| MIN_BYTES.iter().rfind(|(size, ..)| gives(size))).filter(|(_, min, _)| bytes < *min) {
+            match own
+                .or_else(|| MIN_BYTES.iter().rfind(|(size, ..)| is_input_of(size)))
+                .filter(|(_, min, _)| bytes < *min)
+            {
                 Some((_, _, "MiB")) if number < 1024.0 => "GiB",
                 Some((_, _, "MiB")) if number >= 1e6 => "KiB",
                 Some((.., example)) => example,
@@ -73,13 +73,8 @@ fn check_size(field: &Field, operator: Operator, value: &str) -> Result<(), Stri
             }
         }
         Unit::MHz if number < 10.0 => "GHz",
-        Unit::MHz if number > 1e5 && is_common => {
-            if number < 1e8 {
-                "kHz"
-            } else {
-                "Hz"
-            }
-        }
+        Unit::MHz if number >= 1e8 && is_common => "Hz",
+        Unit::MHz if number > 1e5 && is_common => "kHz",
         Unit::KHz if number < 1e4 => "MHz",
         Unit::Hz if number < 1e7 => "MHz",
         Unit::Watts if number > 1e4 => "mW",
@@ -104,7 +99,7 @@ fn check_size(field: &Field, operator: Operator, value: &str) -> Result<(), Stri
     Err(format!("{value} would be read as {}; give a unit, as in {value}{example}", unit.name()))
 }
 
-/// Returns every word that the key can have, if they are a fixed set.
+/// Returns all possible values of the field, if they are a fixed set.
 fn vocabulary(field: &Field) -> Option<Vec<&'static str>> {
     let is = |key: &KeyInfo| field.keys() == [key];
     if is(&keys::VENDOR) {
@@ -157,45 +152,50 @@ fn could_be_an_architecture(text: &str, operator: Operator) -> bool {
     }
 }
 
-/// Refuses what only the devices' own values show to be a mistake: an ID that may have been meant in hex, and `!=` with
-/// a part of a name or of a version.
-pub fn check_against(field: &Field, operator: Operator, value: &str, snapshots: &[Snapshot]) -> Result<(), String> {
+/// Rejects the mistakes that can be detected only with the devices' actual values: an ID without `0x` that may have
+/// been meant as hexadecimal, and `!=` with only a part of a name or a version.
+pub fn check_against_values(
+    field: &Field,
+    operator: Operator,
+    value: &str,
+    snapshots: &[Snapshot],
+) -> Result<(), String> {
     let (name, lower) = (field.name(), value.to_lowercase());
     let found = || values(field, snapshots).map(|text| text.to_lowercase());
     let refusal = match field.unit() {
         Unit::Id if value.len() > 1 && value.bytes().all(|byte| byte.is_ascii_digit()) => {
-            let is_a_vendors = name.contains("vendor") && value.parse().is_ok_and(|id| Vendor::with_id(id) != Vendor::Other);
-            // No ID has more than four hex digits, apart from a PCI class, which starts with a zero.
+            let is_known_vendor =
+                name.contains("vendor") && value.parse().is_ok_and(|id| Vendor::with_id(id) != Vendor::Other);
+            // A hexadecimal ID has at most four digits, except for a PCI class, which starts with a zero.
             let could_be_hex = value.len() <= 4 || value.starts_with('0');
-            (could_be_hex && !is_a_vendors).then(|| {
-                let as_hex = value.parse::<u64>().unwrap_or_default();
-                format!("{value} could be hex or decimal; write 0x{value} for hex, or {as_hex:#06x} for decimal")
+            (could_be_hex && !is_known_vendor).then(|| {
+                let decimal = value.parse::<u64>().unwrap_or_default();
+                format!("{value} could be hex or decimal; write 0x{value} for hex, or {decimal:#06x} for decimal")
             })
         }
         _ if operator != Operator::NotEqual || field.is_list() => None,
         Unit::Version => found().find(|version| has_leading_numbers(version, &lower)).map(|version| {
-            let (start, last) = lower.rsplit_once('.').map_or((String::new(), &*lower), |(start, last)| (format!("{start}."), last));
+            let (start, last) = lower.split_at(lower.rfind('.').map_or(0, |at| at + 1));
             let next = last.parse::<u64>().unwrap_or_default().saturating_add(1);
-            format!("{value} is only the start of {version}; give a range, such as '{name}<{value}' or '{name}>={start}{next}'")
+            let range = format!("'{name}<{value}' or '{name}>={start}{next}'");
+            format!("{value} is only the start of {version}; give a range, such as {range}")
         }),
-        // A PCI address is compared as an address, so a short form of it is the whole value.
-        Unit::Text if ![[keys::NUMA_CPUS.info()], [keys::PCI_ADDRESS.info()]].iter().any(|key| field.keys() == key) => values(field, snapshots)
-            .find(|text| has_words(&text.to_lowercase(), &lower))
-            .map(|text| format!("'{value}' is only a part of '{text}'; for \"does not contain\", write '{name}!~{value}'")),
+        // A PCI address is parsed before it is compared, so its short form is not a partial match.
+        Unit::Text if field.keys() == [keys::PCI_ADDRESS.info()] || field.keys() == [keys::NUMA_CPUS.info()] => None,
+        Unit::Text => values(field, snapshots).find(|text| has_words(&text.to_lowercase(), &lower)).map(|text| {
+            format!("'{value}' is only a part of '{text}'; for \"does not contain\", write '{name}!~{value}'")
+        }),
         _ => None,
     };
     refusal.filter(|_| !found().any(|text| text == lower)).map_or(Ok(()), Err)
 }
 
-/// Whether `version` starts with these numbers, and goes on with one that is not zero.
+/// Returns whether `start` is an incomplete form of `version`: the leading components are equal, and a remaining
+/// component of `version` is not zero.
 fn has_leading_numbers(version: &str, start: &str) -> bool {
-    let numbers = |text: &str| -> Vec<u64> {
-        let dotted = text.split(|c: char| !c.is_ascii_digit() && c != '.').next().unwrap_or_default();
-        dotted.split('.').map_while(|part| part.parse().ok()).collect()
-    };
-    let is_dotted = start.chars().all(|c| c.is_ascii_digit() || c == '.');
-    is_dotted
-        && numbers(version).strip_prefix(&numbers(start)[..]).is_some_and(|rest| rest.iter().any(|&number| number > 0))
+    let numbers = |text| Vec::<u64>::from_iter(split_number(text).0.split('.').map_while(|part| part.parse().ok()));
+    let has_nonzero = |rest: &[u64]| rest.iter().any(|&number| number > 0);
+    split_number(start).1.is_empty() && numbers(version).strip_prefix(&numbers(start)[..]).is_some_and(has_nonzero)
 }
 
 fn has_words(text: &str, words: &str) -> bool {

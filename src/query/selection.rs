@@ -1,4 +1,4 @@
-//! Which devices a command works on: the rows that it shows, and the GPUs that its verdict is about.
+//! Chooses the devices that a command displays, and the GPUs that count for its verdict.
 
 use super::condition::Condition;
 use super::device_selector::DeviceSelector;
@@ -6,54 +6,60 @@ use crate::diagnosis::Standing;
 use crate::model::{Backend, BackendReport, DeviceReport, DeviceType, KeyInfo, Role, Snapshot, keys};
 use crate::{backend, vendor_spec};
 
-/// Some of a snapshot's devices, as gpuq's options choose them. The default is every accessible GPU.
+/// A filter on a snapshot's devices, equivalent to gpuq's selection options. The default selects every accessible GPU.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Selection {
-    /// Only the devices that one of these lists, unless it is empty: `--backend`.
+    /// If not empty, selects only the devices that one of these backends lists, like `--backend`.
     pub backends: Vec<Backend>,
-    /// Only the devices that one of these names, unless it is empty: `--device`.
+    /// If not empty, selects only the devices that match one of these selectors, like `--device`.
     pub devices: Vec<DeviceSelector>,
-    /// Only the devices for which all of these hold: `--where`.
+    /// Selects only the devices that meet all of these conditions, like `--where`.
     pub conditions: Vec<Condition>,
-    /// Whether a split GPU's subdevices take its place as rows: `--subdevices`.
+    /// Whether a GPU that has subdevices is replaced by them, like `--subdevices`.
     pub subdevices: bool,
-    /// Whether to judge the devices that a program would see. A MIG GPU's slices take its place, and a condition on
+    /// Whether to select the devices that a program would see. A MIG GPU is replaced by its slices, and a condition on
     /// memory or compute units must hold for each partition or tile that a runtime lists as a device.
     pub(crate) slices: bool,
-    /// Whether inaccessible GPUs and NPUs are rows too: `--all`.
+    /// Whether to also select NPUs and inaccessible GPUs, like `--all`.
     pub all: bool,
-    /// Whether NPUs are rows without being asked for, as in `gpuq -l` and in a snapshot.
+    /// Whether to include NPUs even if no option requests them, as `gpuq -l` and a saved snapshot do.
     pub(crate) npus: bool,
 }
 
 impl Selection {
-    /// Leaves only the chosen rows, and the outcomes of the chosen backends.
+    /// Removes the devices that are not selected from the snapshot, and marks the backends that are not selected as
+    /// skipped.
+    ///
+    /// The other methods need a complete snapshot, so call them before this one.
     pub fn apply(&self, snapshot: &mut Snapshot) {
         self.record_backends(snapshot);
-        let mut rows = Vec::new();
-        for card in std::mem::take(&mut snapshot.gpus).into_iter().chain(std::mem::take(&mut snapshot.unreachable)) {
-            let mut chosen = self.named_rows(&card);
-            // An inaccessible GPU has few values, and a filter must not hide it for lack of one.
-            chosen.retain(|row| match self.is_row(row) {
-                true => self.matches(snapshot, row),
-                false => !row.is_reachable() && !self.conditions.iter().any(|one| self.is_false(one, snapshot, row)),
+        let mut devices = Vec::new();
+        for gpu in std::mem::take(&mut snapshot.gpus).into_iter().chain(std::mem::take(&mut snapshot.unreachable)) {
+            let mut chosen = self.named_devices(&gpu);
+            // Most values of an inaccessible GPU are unknown, and an unknown value must not cause a condition to hide
+            // it.
+            let is_excluded = |device| self.conditions.iter().any(|test| self.is_false(test, snapshot, device));
+            chosen.retain(|device| match self.is_shown(device) {
+                true => self.matches(snapshot, device),
+                false => !device.is_reachable() && !is_excluded(device),
             });
             match chosen[..] {
-                // Moving the device spares a large fleet a copy.
-                [row] if std::ptr::eq(row, &card) => rows.push(card),
-                _ => rows.extend(chosen.into_iter().cloned()),
+                // The device is moved instead of cloned, which matters for a large fleet.
+                [device] if std::ptr::eq(device, &gpu) => devices.push(gpu),
+                _ => devices.extend(chosen.into_iter().cloned()),
             }
         }
-        rows.sort_by_key(DeviceReport::index);
-        (snapshot.gpus, snapshot.unreachable) = rows.into_iter().partition(|row| self.is_row(row));
+        devices.sort_by_key(DeviceReport::index);
+        (snapshot.gpus, snapshot.unreachable) = devices.into_iter().partition(|device| self.is_shown(device));
 
         for report in snapshot.backends.iter_mut().filter(|report| !self.has_backend(&report.name)) {
             *report = BackendReport::skipped(&report.name);
         }
     }
 
-    /// A snapshot that is saved after this must not pass for one of the whole machine.
+    /// Records the selected backends and the omitted vendors in the snapshot's scope, so that a saved copy is not
+    /// mistaken for a snapshot of the whole machine.
     fn record_backends(&self, snapshot: &mut Snapshot) {
         if self.narrowing_backends().is_empty() {
             return;
@@ -68,69 +74,70 @@ impl Selection {
         scope.omitted_vendors.dedup();
     }
 
-    /// The rows that [`apply`](Self::apply) would leave. This and the methods below need the whole snapshot.
+    /// Returns the devices that [`apply`](Self::apply) would leave in `gpus`. The snapshot must be complete.
     pub(crate) fn rows<'a>(&self, snapshot: &'a Snapshot) -> Vec<&'a DeviceReport> {
-        self.named(snapshot).filter(|row| self.is_row(row) && self.matches(snapshot, row)).collect()
+        self.named(snapshot).filter(|device| self.is_shown(device) && self.matches(snapshot, device)).collect()
     }
 
-    /// The number of GPUs, as `gpuq -c` prints it. A broken GPU counts only under `all`, or where a condition looks for
-    /// trouble and finds it, as `health=fault` does.
+    /// Returns the number of selected GPUs, as `gpuq -c` prints it.
+    ///
+    /// A [broken](Standing::Broken) GPU is counted only if `all` is set, or if it matches a condition on its health or
+    /// usability, such as `health=fault`.
     pub fn count(&self, snapshot: &Snapshot) -> usize {
         let state = [&*keys::HEALTH, &keys::HEALTH_REASON, &keys::USABLE, &keys::REASON, &keys::REACHABLE];
         let asks_for_state = state.iter().any(|key| self.has_condition_on(key));
-        let counts = |row: &&DeviceReport| match Standing::of(snapshot, row) {
+        let counts = |device: &&DeviceReport| match Standing::of(snapshot, device) {
             Standing::Broken => self.all || asks_for_state,
-            Standing::NotAGpu => self.asks_for_other_types() && self.is_row(row),
-            _ => self.is_row(row),
+            Standing::NotAGpu => self.asks_for_other_types() && self.is_shown(device),
+            _ => self.is_shown(device),
         };
-        self.named(snapshot).filter(|row| self.matches(snapshot, row)).filter(counts).count()
+        self.named(snapshot).filter(|device| self.matches(snapshot, device)).filter(counts).count()
     }
 
-    /// The devices that a verdict is about: the chosen GPUs that are [primary or broken](Standing), and any others that
-    /// the selection asks for.
+    /// Returns the devices that count for a verdict, such as that of `gpuq check`. These are the selected GPUs that are
+    /// [primary or broken](Standing), and any other devices that the selection explicitly requests.
     pub fn judged<'a>(&self, snapshot: &'a Snapshot) -> Vec<&'a DeviceReport> {
-        let mut rows = self.eligible(snapshot);
-        rows.retain(|row| self.matches(snapshot, row));
-        rows
+        let mut devices = self.eligible(snapshot);
+        devices.retain(|device| self.matches(snapshot, device));
+        devices
     }
 
-    /// The selectors that name a device that is absent, or that cannot be a row.
+    /// Returns the selectors that name a device that does not exist or cannot be selected, such as an inaccessible GPU
+    /// when `all` is not set.
     pub fn absent(&self, snapshot: &Snapshot) -> Vec<&DeviceSelector> {
         let devices = snapshot.cards().flat_map(DeviceReport::with_subdevices);
-        let present: Vec<_> = devices.filter(|device| self.covers(device) && self.is_row(device)).collect();
-        self.devices.iter().filter(|selector| !selector.is_met_by(&present)).collect()
+        let present: Vec<_> = devices.filter(|device| self.covers(device) && self.is_shown(device)).collect();
+        self.devices.iter().filter(|selector| !selector.is_satisfied_by(&present)).collect()
     }
 
-    /// The GPUs that a verdict omits only because a condition's value is unknown, each with the reason.
+    /// Returns the GPUs that [`judged`](Self::judged) omits only because a value in a condition is unknown, each with
+    /// the reason.
     pub fn left_out<'a>(&self, snapshot: &'a Snapshot) -> Vec<(&'a DeviceReport, String)> {
-        let cause = |row: &'a DeviceReport| {
-            let failing = self.conditions.iter().filter(|condition| !self.holds(condition, snapshot, row));
-            let unknown: Option<Vec<_>> = failing.map(|condition| condition.why_unknown(snapshot, row)).collect();
-            Some((row, unknown?.into_iter().next()?))
+        let cause = |device: &'a DeviceReport| {
+            let failing = self.conditions.iter().filter(|condition| !self.holds(condition, snapshot, device));
+            let unknown: Option<Vec<_>> = failing.map(|condition| condition.why_unknown(snapshot, device)).collect();
+            Some((device, unknown?.into_iter().next()?))
         };
-        if self.conditions.is_empty() {
-            Vec::new()
-        } else {
-            self.eligible(snapshot).into_iter().filter_map(cause).collect()
-        }
+        let eligible = if self.conditions.is_empty() { Vec::new() } else { self.eligible(snapshot) };
+        eligible.into_iter().filter_map(cause).collect()
     }
 
-    /// The backends' failures that can affect a verdict. A runtime whose GPUs are all ignored is not among them.
+    /// Returns the backend failures that can affect a verdict. The failure of a runtime is ignored if none of its GPUs
+    /// counts for the verdict.
     pub(crate) fn failures<'a>(&self, snapshot: &'a Snapshot) -> Vec<&'a BackendReport> {
         if snapshot.failures().next().is_none() {
             return Vec::new();
         }
-        // A GPU that the failure keeps from being listed or filtered still counts.
-        let mut counted: Vec<_> = self.with_standing(snapshot).collect();
-        counted.retain(|row| !self.conditions.iter().any(|one| one.is_stable() && one.rules_out(snapshot, row)));
+        // A GPU still counts if the failure itself may be why it is not listed or does not meet a condition.
+        let counted: Vec<_> = self.with_standing(snapshot).filter(|gpu| !self.rules_out(snapshot, gpu)).collect();
         let matters = |report: &&BackendReport| match Backend::named(&report.name) {
             Some(backend) if backend.vendor().is_some() => {
-                let is_its_own = |row: &&DeviceReport| backend.covers(row.vendor());
-                counted.iter().any(is_its_own) || !snapshot.cards().any(|card| is_its_own(&card))
+                let is_covered = |device: &&DeviceReport| backend.covers(device.vendor());
+                counted.iter().any(is_covered) || !snapshot.cards().any(|gpu| is_covered(&gpu))
             }
             Some(backend) if backend.role() == Role::Fallback && self.backends.is_empty() => {
                 let is_open =
-                    |row: &&DeviceReport| backend::native_runtime(row.vendor()).is_some_and(|own| row.is_seen_by(own));
+                    |gpu: &&DeviceReport| backend::native_runtime(gpu.vendor()).is_some_and(|own| gpu.is_seen_by(own));
                 let is_needed =
                     self.conditions.iter().flat_map(Condition::keys).any(|key| key.backend() == Some(backend));
                 is_needed || counted.is_empty() || !counted.iter().all(is_open)
@@ -140,26 +147,30 @@ impl Selection {
         snapshot.failures().filter(|report| self.has_backend(&report.name)).filter(matters).collect()
     }
 
-    /// The devices that a verdict would be about, before the conditions are applied.
+    /// Returns the devices that would count for a verdict, before the conditions are applied.
     pub(crate) fn eligible<'a>(&self, snapshot: &'a Snapshot) -> Vec<&'a DeviceReport> {
-        self.with_standing(snapshot).filter(|row| self.is_listed(row) || !row.is_reachable()).collect()
+        self.with_standing(snapshot).filter(|device| self.is_listed(device) || !device.is_reachable()).collect()
     }
 
     fn with_standing<'a>(&self, snapshot: &'a Snapshot) -> impl Iterator<Item = &'a DeviceReport> {
-        let rows: Vec<_> = self.named(snapshot).map(|row| (row, Standing::of(snapshot, row))).collect();
-        // `-w vendor=intel` asks for the integrated GPU. `-w 'memory.free>8GiB'` does not, even if no other GPU passes.
-        let is_ruled_out = |row: &DeviceReport| {
-            // Little is known of a broken GPU, so `-w arch~gfx11` may have been meant for it.
-            let is_sure = |one: &Condition| {
-                row.is_reachable() || one.keys() == [keys::INTEGRATED.info()] || self.is_false(one, snapshot, row)
+        let devices: Vec<_> = self.named(snapshot).map(|device| (device, Standing::of(snapshot, device))).collect();
+        // A condition on identity, such as `-w vendor=intel`, can request a secondary (integrated) GPU. A condition
+        // such as `-w 'memory.free>8GiB'` does not, even if no other GPU meets it.
+        let is_ruled_out = |gpu: &DeviceReport| {
+            // Most values of an inaccessible GPU are unknown, so `-w arch~gfx11` may refer to it and must not rule it
+            // out.
+            let is_certain = |test: &Condition| {
+                gpu.is_reachable() || test.keys() == [keys::INTEGRATED.info()] || self.is_false(test, snapshot, gpu)
             };
-            self.conditions.iter().any(|one| one.is_on_identity() && one.rules_out(snapshot, row) && is_sure(one))
+            self.conditions
+                .iter()
+                .any(|test| test.is_on_identity() && test.rules_out(snapshot, gpu) && is_certain(test))
         };
         let is_primary = |standing: &Standing| matches!(standing, Standing::Primary | Standing::Broken);
         let is_narrowed = !self.backends.is_empty() || self.conditions.iter().any(Condition::is_on_identity);
         let is_named = !self.devices.is_empty();
-        let asks_for_secondary =
-            is_named || (is_narrowed && rows.iter().all(|(row, standing)| !is_primary(standing) || is_ruled_out(row)));
+        let asks_for_secondary = is_named
+            || (is_narrowed && devices.iter().all(|(device, standing)| !is_primary(standing) || is_ruled_out(device)));
         let (all, asks_for_other_types) = (self.all, self.asks_for_other_types());
         let counts = move |standing| match standing {
             Standing::Primary | Standing::Broken => true,
@@ -167,7 +178,7 @@ impl Selection {
             Standing::Withheld => all || is_named,
             Standing::NotAGpu => asks_for_other_types,
         };
-        rows.into_iter().filter(move |&(_, standing)| counts(standing)).map(|(row, _)| row)
+        devices.into_iter().filter(move |&(_, standing)| counts(standing)).map(|(device, _)| device)
     }
 
     pub(crate) fn has_condition_on(&self, key: &KeyInfo) -> bool {
@@ -178,24 +189,25 @@ impl Selection {
         self.all || !self.devices.is_empty() || self.has_condition_on(&keys::TYPE)
     }
 
-    fn is_row(&self, device: &DeviceReport) -> bool {
+    fn is_shown(&self, device: &DeviceReport) -> bool {
         let is_npu = device.facts.get(keys::TYPE) == Some(DeviceType::Npu);
-        let is_shown = if device.is_reachable() { self.is_listed(device) } else { self.all };
-        // `pick` needs the NPUs, to tell their Level Zero drivers from those of the GPUs.
-        is_shown && (!is_npu || self.npus || self.slices || self.asks_for_other_types())
+        let is_included = if device.is_reachable() { self.is_listed(device) } else { self.all };
+        // `pick` needs the NPUs, to distinguish their Level Zero drivers from those of the GPUs.
+        is_included && (!is_npu || self.npus || self.slices || self.asks_for_other_types())
     }
 
-    fn is_listed(&self, row: &DeviceReport) -> bool {
+    fn is_listed(&self, device: &DeviceReport) -> bool {
         let backends = self.narrowing_backends();
-        // For `pick`, a runtime stands for its vendor, because the program may bring its own copy of the runtime.
-        let own = backend::native_runtime(row.vendor()).filter(|_| self.slices);
-        backends.is_empty() || backends.iter().any(|&backend| row.is_seen_by(backend) || own == Some(backend))
+        // For `pick`, selecting a runtime selects all GPUs of its vendor, because the program may bundle its own copy
+        // of the runtime.
+        let own = backend::native_runtime(device.vendor()).filter(|_| self.slices);
+        backends.is_empty() || backends.iter().any(|&backend| device.is_seen_by(backend) || own == Some(backend))
     }
 
-    /// Whether a chosen backend is for this vendor.
-    fn covers(&self, row: &DeviceReport) -> bool {
+    /// Returns whether any selected backend supports the device's vendor.
+    fn covers(&self, device: &DeviceReport) -> bool {
         let backends = self.narrowing_backends();
-        backends.is_empty() || backends.iter().any(|backend| backend.covers(row.vendor()))
+        backends.is_empty() || backends.iter().any(|backend| backend.covers(device.vendor()))
     }
 
     fn has_backend(&self, name: &str) -> bool {
@@ -204,66 +216,71 @@ impl Selection {
         backends.is_empty() || backend::named(name).is_some_and(|spec| is_chosen(spec.backend))
     }
 
-    /// Returns the chosen backends, or none if all were chosen, because `-b all` must not omit any device.
+    /// Returns the selected backends, or an empty list if all are selected, because `-b all` must not omit any device.
     fn narrowing_backends(&self) -> &[Backend] {
         let is_all = backend::ALL.iter().all(|spec| self.backends.contains(&spec.backend));
         if is_all { &[] } else { &self.backends }
     }
 
-    /// The keys that choosing the rows needs.
+    /// Returns the keys that a survey must request to evaluate the selection.
     pub(crate) fn keys(&self) -> Vec<&KeyInfo> {
-        let of_conditions = self.conditions.iter().flat_map(Condition::keys);
-        of_conditions.chain(self.devices.iter().filter_map(|selector| -> Option<&KeyInfo> { selector.key() })).collect()
+        let selector_keys = self.devices.iter().filter_map(|selector| -> Option<&KeyInfo> { selector.key() });
+        self.conditions.iter().flat_map(Condition::keys).chain(selector_keys).collect()
     }
 
     pub(crate) fn needs_subdevices(&self) -> bool {
         self.subdevices || self.devices.iter().any(DeviceSelector::may_name_a_subdevice)
     }
 
-    /// Whether every condition holds for the device.
-    pub(crate) fn matches(&self, snapshot: &Snapshot, row: &DeviceReport) -> bool {
-        self.conditions.iter().all(|condition| self.holds(condition, snapshot, row))
+    /// Returns whether the device meets every condition.
+    pub(crate) fn matches(&self, snapshot: &Snapshot, device: &DeviceReport) -> bool {
+        self.conditions.iter().all(|condition| self.holds(condition, snapshot, device))
     }
 
-    fn holds(&self, condition: &Condition, snapshot: &Snapshot, row: &DeviceReport) -> bool {
-        let devices = if self.slices && condition.is_on_capacity() { devices_in_a_program(row) } else { Vec::new() };
-        match devices.is_empty() {
-            true => condition.holds(snapshot, row),
-            false => devices.iter().all(|device| condition.holds(snapshot, device)),
+    /// Returns whether a condition that does not depend on load or health definitely excludes the device.
+    pub(crate) fn rules_out(&self, snapshot: &Snapshot, device: &DeviceReport) -> bool {
+        self.conditions.iter().any(|condition| condition.is_stable() && condition.rules_out(snapshot, device))
+    }
+
+    fn holds(&self, condition: &Condition, snapshot: &Snapshot, device: &DeviceReport) -> bool {
+        let visible = if self.slices && condition.is_on_capacity() { devices_in_a_program(device) } else { Vec::new() };
+        match visible.is_empty() {
+            true => condition.holds(snapshot, device),
+            false => visible.iter().all(|subdevice| condition.holds(snapshot, subdevice)),
         }
     }
 
-    fn is_false(&self, condition: &Condition, snapshot: &Snapshot, row: &DeviceReport) -> bool {
-        !self.holds(condition, snapshot, row) && condition.why_unknown(snapshot, row).is_none()
+    fn is_false(&self, condition: &Condition, snapshot: &Snapshot, device: &DeviceReport) -> bool {
+        !self.holds(condition, snapshot, device) && condition.why_unknown(snapshot, device).is_none()
     }
 
-    /// The devices that `backends` and `devices` choose, whether or not they are accessible.
+    /// Returns the devices that `backends` and `devices` select, whether or not they are accessible.
     pub(crate) fn named<'a>(&self, snapshot: &'a Snapshot) -> impl Iterator<Item = &'a DeviceReport> {
-        snapshot.cards().flat_map(|card| self.named_rows(card))
+        snapshot.cards().flat_map(|gpu| self.named_devices(gpu))
     }
 
-    fn named_rows<'a>(&self, card: &'a DeviceReport) -> Vec<&'a DeviceReport> {
-        let is_named = |device: &&DeviceReport| self.devices.iter().any(|selector| selector.names(device));
-        let mut rows: Vec<&DeviceReport> = if !self.devices.is_empty() && !is_named(&card) {
-            card.subdevices.iter().filter(is_named).collect()
-        } else if self.subdevices || (self.slices && is_sliced(card)) {
-            card.leaves().iter().collect()
+    fn named_devices<'a>(&self, gpu: &'a DeviceReport) -> Vec<&'a DeviceReport> {
+        let is_named = |device: &&DeviceReport| self.devices.iter().any(|selector| selector.matches(device));
+        let mut devices: Vec<&DeviceReport> = if !self.devices.is_empty() && !is_named(&gpu) {
+            gpu.subdevices.iter().filter(is_named).collect()
+        } else if self.subdevices || (self.slices && is_sliced(gpu)) {
+            gpu.leaves().iter().collect()
         } else {
-            vec![card]
+            vec![gpu]
         };
-        rows.retain(|row| self.covers(row));
-        rows
+        devices.retain(|device| self.covers(device));
+        devices
     }
 }
 
-/// Whether the GPU's runtime opens its subdevices only one at a time.
-fn is_sliced(card: &DeviceReport) -> bool {
-    vendor_spec::subdevices(card.vendor()).is_some_and(|subdevices| subdevices.replace_gpu_in.is_some())
+/// Returns whether the vendor's runtime opens the GPU's subdevices only one at a time, as CUDA does with MIG slices.
+fn is_sliced(gpu: &DeviceReport) -> bool {
+    vendor_spec::subdevices(gpu.vendor()).is_some_and(|subdevices| subdevices.replace_gpu_in.is_some())
 }
 
-/// Returns the subdevices that a program sees in place of the GPU, or nothing if it sees the GPU as one device.
-fn devices_in_a_program(card: &DeviceReport) -> Vec<&DeviceReport> {
+/// Returns the subdevices that a program sees instead of the GPU. The list is empty if it sees the GPU as one device.
+fn devices_in_a_program(gpu: &DeviceReport) -> Vec<&DeviceReport> {
     let is_nested = |subdevice: &DeviceReport| subdevice.seen_by().iter().any(|seen| seen.subindex.is_some());
-    let visible = card.subdevices.iter().filter(|subdevice| subdevice.is_reachable() && !subdevice.is_hidden());
-    if card.subdevices.iter().any(is_nested) { Vec::new() } else { visible.collect() }
+    let visible = gpu.subdevices.iter().filter(|subdevice| subdevice.is_reachable() && !subdevice.is_hidden());
+    if gpu.subdevices.iter().any(is_nested) { Vec::new() } else { visible.collect() }
 }

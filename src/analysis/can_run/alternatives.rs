@@ -1,21 +1,23 @@
-//! Which files are builds of one thing, so that one of them is enough.
+//! Groups the files that are alternative builds of the same code, such as `libx_cuda118.so` and `libx_cuda121.so`. Only
+//! one file of each group needs to run on a GPU.
 
 use crate::code::CodeFile;
 
-/// Words that a toolkit's version follows. Of two that start alike, the longer comes first.
+/// The toolkit names that precede a version in a file name. A name comes before any name that is a prefix of it.
 const TOOLKITS: [&str; 8] = ["cuda", "cu", "rocm", "hip", "xpu", "sycl", "oneapi", "dpcpp"];
 const CHIPS: [&str; 2] = ["gfx", "sm"];
 
-/// Alternatives have the same one.
+/// Identifies a group of alternative files: two files are alternatives if their `Set` values are equal.
 #[derive(Debug, PartialEq, Eq, Hash)]
 pub enum Set {
-    /// A path without the toolkit's version in its last part.
+    /// Builds for different toolkit versions. Holds the path, with the version in the file name replaced by `*`.
     Toolkits(String),
-    /// The folder, without any chip's name, of kernels that are named after their chips, as rocBLAS's are.
+    /// Kernel files that are named after their chips, as in rocBLAS. Holds the directory, without any component that is
+    /// a chip name.
     Chips(String),
 }
 
-/// Its folder and its name.
+/// Splits the file's path into its directory and its file name.
 pub fn split(file: &CodeFile) -> (&str, &str) {
     file.path.split_at(file.path.rfind(['/', std::path::MAIN_SEPARATOR]).map_or(0, |at| at + 1))
 }
@@ -23,26 +25,23 @@ pub fn split(file: &CodeFile) -> (&str, &str) {
 pub fn set_of(file: &CodeFile) -> Set {
     let (directory, name) = split(file);
     let without_chips = |text: &str| without_numbers(text, &CHIPS, |c| c.is_ascii_hexdigit());
-    let is_a_chips = |directory: &&str| CHIPS.iter().any(|word| without_chips(directory) == format!("{word}*"));
-    let directories = directory.split(['/', std::path::MAIN_SEPARATOR]);
-    if file.contents.is_loose
-        && (without_chips(name) != name || directories.clone().any(|directory| is_a_chips(&directory)))
-    {
-        return Set::Chips(directories.filter(|directory| !is_a_chips(directory)).collect::<Vec<_>>().join("/"));
+    let is_chip_name = |component: &&str| CHIPS.iter().any(|word| without_chips(component) == format!("{word}*"));
+    let (chips, others): (Vec<_>, Vec<_>) = directory.split(['/', std::path::MAIN_SEPARATOR]).partition(is_chip_name);
+    if file.contents.is_loose && (without_chips(name) != name || !chips.is_empty()) {
+        return Set::Chips(others.join("/"));
     }
-    // CuPy's builds are cuda11x and cuda12x.
+    // A version can contain `x`, because CuPy's builds are named cuda11x and cuda12x.
     Set::Toolkits(format!("{directory}{}", without_numbers(name, &TOOLKITS, |c| c.is_ascii_digit() || c == 'x')))
 }
 
-/// With `*` for each number that follows one of the words.
-fn without_numbers(text: &str, words: &[&str], is_of_a_number: fn(char) -> bool) -> String {
+/// Returns `text` with `*` in place of each number that follows one of `words`.
+fn without_numbers(text: &str, words: &[&str], is_number_char: fn(char) -> bool) -> String {
     let (mut kept, mut rest) = (String::new(), text);
     while let Some(first) = rest.chars().next() {
         let starts_a_word = !kept.ends_with(char::is_alphabetic) || kept.ends_with("lib");
         let after_number = words.iter().find_map(|word| {
-            let tail =
-                rest.get(..word.len()).filter(|start| start.eq_ignore_ascii_case(word)).map(|_| &rest[word.len()..])?;
-            Some((word, skip_number(tail.trim_start_matches(['_', '-', 'v']), is_of_a_number)?))
+            let (_, tail) = rest.split_at_checked(word.len()).filter(|(start, _)| start.eq_ignore_ascii_case(word))?;
+            Some((word, skip_number(tail.trim_start_matches(['_', '-', 'v']), is_number_char)?))
         });
         match after_number.filter(|_| starts_a_word) {
             Some((word, after)) => (kept, rest) = (kept + word + "*", after),
@@ -55,9 +54,10 @@ fn without_numbers(text: &str, words: &[&str], is_of_a_number: fn(char) -> bool)
     kept
 }
 
-/// What follows a number such as `118`, `12.1` or `12_1`. A letter after it, as in `cuda2d`, makes it something else.
-fn skip_number(text: &str, is_of_a_number: fn(char) -> bool) -> Option<&str> {
-    let after = text.strip_prefix(|c: char| c.is_ascii_digit())?.trim_start_matches(is_of_a_number);
+/// Returns the text after a leading number such as `118`, `12.1` or `12_1`. Returns `None` if there is no number, or if
+/// a letter follows it, as in `cuda2d`.
+fn skip_number(text: &str, is_number_char: fn(char) -> bool) -> Option<&str> {
+    let after = text.strip_prefix(|c: char| c.is_ascii_digit())?.trim_start_matches(is_number_char);
     let longer = after.strip_prefix(['.', '_']).and_then(|part| {
         let rest = part.strip_prefix(|c: char| c.is_ascii_digit())?.trim_start_matches(|c: char| c.is_ascii_digit());
         (!rest.starts_with(char::is_alphabetic)).then_some(rest)
@@ -70,7 +70,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn only_a_toolkits_version_is_taken_out() {
+    fn only_a_toolkit_version_is_removed() {
         let bare = |name| without_numbers(name, &TOOLKITS, |c| c.is_ascii_digit() || c == 'x');
         for name in ["libx_cuda118.so", "libx_cuda12.1.so", "libx_cuda_12_4.so", "libx_cuda12x.so"] {
             assert_eq!(bare(name), "libx_cuda*.so");

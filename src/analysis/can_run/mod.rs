@@ -1,4 +1,4 @@
-//! Whether some files have code for a GPU, taken together.
+//! Decides whether a set of files, such as a Python package, contains code that a GPU can run.
 
 mod alternatives;
 
@@ -9,43 +9,47 @@ use crate::code::{CodeFile, GpuCode};
 use crate::model::{DeviceReport, KeyInfo, Snapshot, Vendor, keys};
 use crate::vendor_spec::{self, Judgement, Verdict};
 
-/// What [`can_run`] found for one GPU.
+/// The result of [`can_run`] for one GPU.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct CanRun<'a> {
-    /// Of all the files that count. With no file it is [`Verdict::No`].
+    /// The combined verdict of the files that [count](FileVerdict::counts). With no files it is [`Verdict::No`], or
+    /// [`Verdict::Unknown`] if some input could not be read.
     pub verdict: Verdict,
-    /// Code for another vendor is left out where there is some for this one.
+    /// The verdict for each file. Files that have code only for other vendors are omitted if any file has code for this
+    /// GPU's vendor.
     pub files: Vec<FileVerdict<'a>>,
-    /// Those left out that have no code for this vendor beside them, as when PyTorch is the build for another.
+    /// The omitted files whose directory has no code for this GPU's vendor, as when PyTorch was built for another
+    /// vendor.
     pub passed_over: Vec<&'a CodeFile>,
 }
 
-/// Whether one file has code for one GPU.
+/// The verdict for one file on one GPU.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct FileVerdict<'a> {
-    /// The file.
+    /// The file that was checked.
     pub file: &'a CodeFile,
-    /// The answer.
+    /// Whether the GPU can run the file's code.
     pub verdict: Verdict,
-    /// Why, in words that follow the file's name.
+    /// The reason for the verdict, worded to follow the file's name, such as "has code only for AMD GPUs".
     pub reason: String,
-    /// What to do, where it does not run.
+    /// The suggested fix, if the code does not run.
     pub remedy: Option<String>,
-    /// False where an alternative to it is taken, such as its build for another version of CUDA.
+    /// Whether the file counts for the combined verdict. This is `false` if an alternative is used instead, such as a
+    /// build of the same library for another CUDA version.
     pub counts: bool,
 }
 
 impl CanRun<'_> {
-    /// The keys that a survey must ask for.
+    /// The keys that a survey must request for [`can_run`].
     pub const KEYS: &'static [&'static KeyInfo] =
         &[keys::ARCH.info(), cuda::VERSION.info(), nvml::CUDA_DRIVER_VERSION.info(), hip::GCN_ARCH_NAME.info()];
 }
 
-/// Whether the files have code that one of the snapshot's GPUs runs, as `gpuq can-run` has it.
+/// Checks whether the files contain code that `gpu` can run, as `gpuq can-run` does.
 ///
-/// It does not ask whether the GPU can be opened; [`diagnose`](crate::diagnose) does.
+/// This does not check whether the GPU can be opened. Use [`diagnose`](crate::diagnose) for that.
 pub fn can_run<'a>(snapshot: &Snapshot, gpu: &DeviceReport, code: &'a GpuCode) -> CanRun<'a> {
     let has_own_code = code.files.iter().any(|file| vendors_of(file).any(|vendor| vendor == gpu.vendor()));
     let judged = code.files.iter().filter_map(|file| {
@@ -56,16 +60,16 @@ pub fn can_run<'a>(snapshot: &Snapshot, gpu: &DeviceReport, code: &'a GpuCode) -
     let mut files: Vec<FileVerdict> = judged.collect();
     choose_among_alternatives(&mut files);
 
-    let any = |is: fn(Verdict) -> bool| files.iter().any(|file| file.counts && is(file.verdict));
-    let verdict =
-        match (any(Verdict::runs), any(|verdict| verdict == Verdict::No), any(|verdict| verdict == Verdict::Unknown)) {
-            (true, true, _) => Verdict::Partial,
-            (_, _, true) => Verdict::Unknown,
-            (false, false, false) if !code.problems.is_empty() => Verdict::Unknown,
-            (false, _, false) => Verdict::No,
-            (true, false, false) if any(|verdict| verdict == Verdict::Jit) => Verdict::Jit,
-            (true, false, false) => Verdict::Yes,
-        };
+    let any = |verdict| files.iter().any(|file| file.counts && file.verdict == verdict);
+    let some_run = files.iter().any(|file| file.counts && file.verdict.runs());
+    let verdict = match (some_run, any(Verdict::No)) {
+        (true, true) => Verdict::Partial,
+        _ if any(Verdict::Unknown) => Verdict::Unknown,
+        (false, false) if !code.problems.is_empty() => Verdict::Unknown,
+        (false, _) => Verdict::No,
+        (true, false) if any(Verdict::Jit) => Verdict::Jit,
+        (true, false) => Verdict::Yes,
+    };
     let served: HashSet<&str> = files.iter().map(|judged| alternatives::split(judged.file).0).collect();
     let passed_over = code.files.iter().filter(|file| !served.contains(alternatives::split(file).0)).collect();
     CanRun { verdict, files, passed_over }
@@ -76,28 +80,29 @@ fn vendors_of(file: &CodeFile) -> impl Iterator<Item = Vendor> {
     file.contents.targets.iter().map(|target| target.vendor()).chain(unread)
 }
 
-/// `None` for a file whose code is all another vendor's.
+/// Checks one file against the GPU. Returns `None` if all of the file's code is for other vendors.
 fn judge(snapshot: &Snapshot, gpu: &DeviceReport, file: &CodeFile) -> Option<Judgement> {
     let (contents, own) = (&file.contents, gpu.vendor());
     if let Some(damage) = &contents.damage {
         return Some(Judgement::new(Verdict::Unknown, damage));
     }
     let spec = vendor_spec::of(own).filter(|_| contents.targets.iter().any(|target| target.vendor() == own));
-    let of_known = spec.map(|spec| (spec.check_code)(&snapshot.host, gpu, file));
+    let known = spec.map(|spec| (spec.check_code)(&snapshot.host, gpu, file));
     let unread = contents.unread.iter().find(|(vendor, _)| vendor.is_none_or(|vendor| vendor == own));
-    match (of_known, unread) {
+    match (known, unread) {
         (Some(judgement), _) if judgement.verdict.runs() => Some(judgement),
         (_, Some((_, what))) => Some(Judgement::new(Verdict::Unknown, *what)),
-        (of_known, None) => of_known,
+        (known, None) => known,
     }
 }
 
 fn foreign(gpu: &DeviceReport, file: &CodeFile) -> Judgement {
-    let whose = vendors_of(file).next().map_or("other".into(), Vendor::title);
-    Judgement::no(format!("has code only for {whose} GPUs"), format!("get a build for {} GPUs", gpu.vendor_title()))
+    let vendor = vendors_of(file).next().map_or("other".into(), Vendor::title);
+    Judgement::no(format!("has code only for {vendor} GPUs"), format!("get a build for {} GPUs", gpu.vendor_title()))
 }
 
-/// Of each set the best counts. Where no build runs, the user wants the reason for each.
+/// Makes only the best file of each set of alternatives count. If no toolkit build in a set runs, all of them still
+/// count, so that the user sees the reason for each.
 fn choose_among_alternatives(files: &mut [FileVerdict]) {
     let mut sets: HashMap<alternatives::Set, Vec<usize>> = HashMap::new();
     for (position, judged) in files.iter().enumerate() {

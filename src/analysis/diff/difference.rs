@@ -1,4 +1,4 @@
-//! How one profile differs from another, in as few lines as tell it all.
+//! Computes the differences between two profiles, and omits those that only repeat another difference.
 
 use std::collections::BTreeSet;
 
@@ -7,28 +7,29 @@ use crate::backend::{cuda, hip};
 use crate::catalogue;
 use crate::model::{Facts, Health, KeyInfo, Nature, Value, grouped, keys};
 
-/// One thing in which two snapshots differ.
+/// One difference between two snapshots or GPUs.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub struct Difference {
-    /// The labels of the GPUs that differ in just this way. It is empty where the difference is the host's.
+    /// The labels of the GPUs that have exactly this difference. The list is empty for a difference in the host.
     pub gpus: Vec<String>,
-    /// What differs.
+    /// The key or other property that differs.
     pub subject: Subject,
-    /// What the first snapshot has, or the majority.
+    /// The value in the first snapshot, or the majority's value in a fleet.
     pub expected: Option<Value>,
-    /// What the second snapshot has, or the odd one.
+    /// The value in the second snapshot, or the outlier's value in a fleet.
     pub found: Option<Value>,
-    /// Whether a fleet has no majority on this. Nothing is then expected, and every side is told with what it has.
+    /// Whether no value has a majority in the fleet. In that case `expected` is `None`, and each group of hosts is
+    /// reported with its own value.
     pub is_split: bool,
 }
 
-/// What is compared: a subject of the host, or of the device in a slot.
+/// One item to compare: a subject of the device in a slot, or of the host if the slot is `None`.
 pub type ComparedItem = (Option<Slot>, Subject);
 
-/// A difference at one place.
+/// A difference in one item, before equal differences on several GPUs are merged.
 pub struct Change {
-    pub place: ComparedItem,
+    pub item: ComparedItem,
     pub gpu: Option<String>,
     pub expected: Option<Value>,
     pub found: Option<Value>,
@@ -38,67 +39,65 @@ pub struct Change {
 impl Change {
     pub fn at((slot, subject): ComparedItem, expected: &Profile, found: &Profile) -> Change {
         let device = slot.and_then(|slot| found.devices.get(&slot).or(expected.devices.get(&slot)));
+        let gpu = device.map(|device| device.label.clone());
         let [expected, found] = [expected, found].map(|profile| profile.value(slot, &subject));
-        Change {
-            gpu: device.map(|device| device.label.clone()),
-            place: (slot, subject),
-            expected,
-            found,
-            is_split: false,
-        }
+        Change { item: (slot, subject), gpu, expected, found, is_split: false }
     }
 }
 
-/// In the order of the changes, with each told once for all the GPUs that have it.
+/// Merges the changes that are equal on several GPUs into one [`Difference`] each, preserving their order.
 pub fn differences(changes: Vec<Change>) -> Vec<Difference> {
-    let keyed = changes.into_iter().map(|Change { place: (_, subject), gpu, expected, found, is_split }| {
+    let keyed = changes.into_iter().map(|Change { item: (_, subject), gpu, expected, found, is_split }| {
         (Difference { gpus: Vec::new(), subject, expected, found, is_split }, gpu)
     });
-    grouped(keyed)
-        .into_iter()
-        .map(|(one, gpus)| Difference { gpus: gpus.into_iter().flatten().collect(), ..one })
-        .collect()
+    let merged = grouped(keyed).into_iter();
+    merged.map(|(difference, gpus)| Difference { gpus: gpus.into_iter().flatten().collect(), ..difference }).collect()
 }
 
-/// On one host, what identifies a card counts too, since a change there is a swapped card.
-/// With `named` keys, only they and the presence of each GPU are compared.
-pub fn changes(expected: &Profile, found: &Profile, is_one_host: bool, named: &[KeyInfo]) -> Vec<Change> {
-    let mut places: Vec<ComparedItem> = Vec::new();
+/// Returns the changes from `expected` to `found`.
+///
+/// On the same host, identifying keys such as the UUID are compared too, because a change means that a card was
+/// replaced. If `named` is not empty, only those keys and the presence of each GPU are compared.
+pub fn changes(expected: &Profile, found: &Profile, is_same_host: bool, named: &[KeyInfo]) -> Vec<Change> {
+    let mut items: Vec<ComparedItem> = Vec::new();
     for subject in expected.host.keys().chain(found.host.keys()).collect::<BTreeSet<_>>() {
         if named.is_empty() && expected.host.get(subject) != found.host.get(subject) {
-            places.push((None, subject.clone()));
+            items.push((None, subject.clone()));
         }
     }
 
-    // With a card gone, every index and list of peers after it shifts.
+    // A missing GPU shifts the indices and peer lists of the others, so then only the UUID and serial number identify a
+    // GPU.
     let has_same_slots = expected.devices.keys().eq(found.devices.keys());
     let is_compared = |key: &KeyInfo| match key.nature() {
         Nature::Static => true,
-        Nature::Identifying => is_one_host && (has_same_slots || [&*keys::UUID, &keys::SERIAL].contains(&key)),
+        Nature::Identifying => is_same_host && (has_same_slots || [&*keys::UUID, &keys::SERIAL].contains(&key)),
         Nature::Volatile => false,
     };
-    for &slot @ (card, subindex) in expected.devices.keys().chain(found.devices.keys()).collect::<BTreeSet<_>>() {
-        let is_card_gone = || expected.devices.contains_key(&(card, None)) != found.devices.contains_key(&(card, None));
+    for &slot @ (position, subindex) in expected.devices.keys().chain(found.devices.keys()).collect::<BTreeSet<_>>() {
+        let is_gpu_missing =
+            || expected.devices.contains_key(&(position, None)) != found.devices.contains_key(&(position, None));
         match (expected.devices.get(&slot), found.devices.get(&slot)) {
             (Some(ours), Some(theirs)) if !named.is_empty() => {
                 let differing = named.iter().filter(|key| ours.facts.value(key) != theirs.facts.value(key));
-                places.extend(differing.map(|key| (Some(slot), Subject::Key(key.clone()))));
+                items.extend(differing.map(|key| (Some(slot), Subject::Key(key.clone()))));
             }
             (Some(ours), Some(theirs)) => {
                 let keys = differing_keys(ours.facts, theirs.facts, is_compared);
-                places.extend(keys.into_iter().map(|key| (Some(slot), Subject::Key(key.clone()))));
+                items.extend(keys.into_iter().map(|key| (Some(slot), Subject::Key(key.clone()))));
                 let limits = differing_limits(ours.facts, theirs.facts);
-                places.extend(limits.into_iter().map(|key| (Some(slot), Subject::Limit(key.clone()))));
+                items.extend(limits.into_iter().map(|key| (Some(slot), Subject::Limit(key.clone()))));
             }
-            // A subdevice of a missing card is no news.
-            _ if subindex.is_some() && is_card_gone() => {}
-            _ => places.push((Some(slot), Subject::Card)),
+            // The subdevices of a missing GPU are not reported separately.
+            _ if subindex.is_some() && is_gpu_missing() => {}
+            _ => items.push((Some(slot), Subject::Card)),
         }
     }
-    places.into_iter().map(|place| Change::at(place, expected, found)).collect()
+    items.into_iter().map(|item| Change::at(item, expected, found)).collect()
 }
 
-/// Where CUDA describes one GPU and HIP the other.
+/// Returns the CUDA keys of the limits that differ between an NVIDIA GPU (from CUDA) and an AMD GPU (from HIP). The
+/// list is empty for any other pair.
 fn differing_limits(ours: &Facts, theirs: &Facts) -> Vec<&'static KeyInfo> {
     let is_pair = |nvidia: &Facts, amd: &Facts| nvidia.has(&cuda::INDEX) && amd.has(&hip::INDEX);
     if !is_pair(ours, theirs) && !is_pair(theirs, ours) {
@@ -109,7 +108,8 @@ fn differing_limits(ours: &Facts, theirs: &Facts) -> Vec<&'static KeyInfo> {
     cuda::SPEC.keys().filter(differs).collect()
 }
 
-/// A vendor key counts only where both sides know it, and no differing common key already tells of it.
+/// Returns the keys that differ between two devices. A backend key is included only if both devices have a value for
+/// it, and no differing common key is derived from it.
 fn differing_keys<'a>(
     ours: &'a Facts,
     theirs: &'a Facts,
@@ -120,32 +120,32 @@ fn differing_keys<'a>(
     let changed = theirs.values().filter(|&(key, value)| {
         is_compared(key) && ours.value(key).map_or(counts_if_unknown(key), |other| other != value)
     });
-    // The usual device has the keys of a whole fleet, so only its common ones are walked.
+    // The majority device has the keys of a whole fleet, so for speed only the common keys are searched for lost
+    // values.
     let lost = keys::COMMON
         .iter()
         .filter(|&key| counts_if_unknown(key) && is_compared(key) && ours.has(key) && !theirs.has(key));
     let mut keys: BTreeSet<&KeyInfo> = changed.map(|(key, _)| key).chain(lost).collect();
-    // Every survey gives such a key a value or a reason, so a side that has neither is from an older gpuq.
+    // A survey gives every derived common key a value or a reason. A device with neither comes from an older gpuq that
+    // did not have the key, which is not a difference.
     keys.retain(|key| key.row.split.is_none() || (ours.fact(key).is_some() && theirs.fact(key).is_some()));
-    // A warning comes and goes with the heat, and a card's health is unknown while it sleeps. A fault stays.
+    // Health is compared only if it is known on both sides and one has a fault. Warnings vary with temperature, and the
+    // health of a suspended GPU is unknown, but a fault persists.
     let healths = [ours, theirs].map(|facts| facts.get(keys::HEALTH));
     if healths.contains(&None) || !healths.contains(&Some(Health::Fault)) {
         keys.remove(keys::HEALTH.info());
     }
 
-    let told: BTreeSet<&KeyInfo> = keys
-        .iter()
-        .filter(|key| key.is_common())
-        .flat_map(|key| catalogue::inputs_of(key))
-        .filter(|input| !input.is_common())
-        .collect();
-    // What a runtime would have told of a card that it does not open is no further news.
+    let inputs = keys.iter().filter(|key| key.is_common()).flat_map(|key| catalogue::inputs_of(key));
+    let explained: BTreeSet<&KeyInfo> = inputs.filter(|input| !input.is_common()).collect();
+    // If `usable` differs, one GPU lacks the keys that its runtime would report, so keys that only one side has are
+    // omitted.
     if keys.contains(keys::USABLE.info()) {
-        let is_the_news = |key| [keys::USABLE.info(), keys::HIDDEN_BY.info()].contains(&key);
-        keys.retain(|&key| is_the_news(key) || (ours.has(key) && theirs.has(key)));
+        let is_always_reported = |key| [keys::USABLE.info(), keys::HIDDEN_BY.info()].contains(&key);
+        keys.retain(|&key| is_always_reported(key) || (ours.has(key) && theirs.has(key)));
     }
-    // The other derived keys, such as SYCL's, only repeat their sources.
-    let is_a_repeat = |key: &KeyInfo| !key.is_common() && !key.is_unrecognized() && key.backend().is_none();
-    keys.retain(|key| !told.contains(key) && !is_a_repeat(key));
+    // Derived keys that are not common keys, such as SYCL's, only repeat the keys that they are derived from.
+    let is_redundant = |key: &KeyInfo| !key.is_common() && !key.is_unrecognized() && key.backend().is_none();
+    keys.retain(|key| !explained.contains(key) && !is_redundant(key));
     keys
 }

@@ -1,9 +1,8 @@
-//! The machine that a fleet's majority amounts to.
+//! Builds the profile of a fleet's typical host, from the most common value of each key.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::profile::{Device, Profile, Slot, Subject};
-
 use crate::catalogue::NamedFacts;
 use crate::model::{Facts, KeyInfo, Nature, Value, grouped, most_common};
 
@@ -19,10 +18,10 @@ struct MajorityDevice {
 }
 
 impl Majority {
-    /// The `named` keys get a usual value even if they change by themselves.
+    /// Finds the most common values of the static keys, and of the `named` keys even if those are volatile.
     pub fn of(profiles: &[Profile], named: &[KeyInfo]) -> Majority {
         let subjects: BTreeSet<&Subject> = profiles.iter().flat_map(|profile| profile.host.keys()).collect();
-        let usual_value = |subject: &Subject| {
+        let majority_value = |subject: &Subject| {
             let value = most_common(profiles.iter().map(|profile| profile.host.get(subject)))?.0?;
             Some((subject.clone(), value.clone()))
         };
@@ -32,8 +31,8 @@ impl Majority {
         }
         by_slot.retain(|_, devices| devices.len() * 2 >= profiles.len());
         Majority {
-            host: subjects.into_iter().filter_map(usual_value).collect(),
-            devices: by_slot.into_iter().map(|(slot, devices)| (slot, usual_device(&devices, named))).collect(),
+            host: subjects.into_iter().filter_map(majority_value).collect(),
+            devices: by_slot.into_iter().map(|(slot, devices)| (slot, majority_device(&devices, named))).collect(),
         }
     }
 
@@ -45,26 +44,22 @@ impl Majority {
     }
 }
 
-fn usual_device(devices: &[&Device], named: &[KeyInfo]) -> MajorityDevice {
+fn majority_device(devices: &[&Device], named: &[KeyInfo]) -> MajorityDevice {
     let values = devices.iter().flat_map(|device| device.facts.values());
     let mut facts = NamedFacts::default();
     for (key, values) in grouped(values.filter(|(key, _)| key.nature() == Nature::Static || named.contains(key))) {
         let unknown = devices.len() - values.len();
         let Some((value, votes)) = most_common(values.into_iter()) else { continue };
-        // A vendor key counts only where it is known, so those that lack it have no vote.
+        // A backend key is compared only where it is known, so the devices that lack it do not vote.
         if votes >= unknown || !(key.is_common() || named.contains(key)) {
             facts.push(key.name(), Ok(value.clone()));
         } else if let Some(reason) = devices.iter().find_map(|device| device.facts.fact(key)?.as_ref().err()) {
             facts.push(key.name(), Err(reason.clone()));
         }
     }
-    MajorityDevice {
-        label: most_common(devices.iter().map(|device| device.label.clone()))
-            .map(|(label, _)| label)
-            .unwrap_or_default(),
-        description: most_common(devices.iter().map(|device| device.description.clone()))
-            .map(|(text, _)| text)
-            .unwrap_or_default(),
-        facts: facts.into_facts(),
-    }
+    let most_common_text =
+        |text: fn(&Device) -> String| most_common(devices.iter().map(|device| text(device))).unwrap_or_default().0;
+    let label = most_common_text(|device| device.label.clone());
+    let description = most_common_text(|device| device.description.clone());
+    MajorityDevice { label, description, facts: facts.into_facts() }
 }

@@ -1,9 +1,8 @@
-//! Two snapshots side by side, or the odd ones out of many.
+//! Compares two snapshots or two GPUs, or finds the outliers in a fleet, for `gpuq diff`.
 
 mod difference;
 mod majority;
 mod profile;
-
 mod ties;
 
 pub use difference::Difference;
@@ -14,75 +13,80 @@ use profile::{Layout, Profile};
 
 use crate::model::{DeviceReport, KeyInfo, Snapshot, grouped, most_common};
 
-/// Some snapshots that differ from the majority in the same way.
+/// A group of snapshots that differ from the majority in the same way.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Outliers<'a> {
     /// The snapshots, in the order given.
     pub snapshots: Vec<&'a Snapshot>,
-    /// How each of them differs from what most have.
+    /// The differences from the majority, which all of these snapshots share.
     pub differences: Vec<Difference>,
 }
 
-/// How one snapshot differs from another, as `gpuq diff` has it.
+/// Returns the differences between two snapshots, as `gpuq diff` does.
 ///
-/// What moves by itself is left out. So is what only identifies a card, unless both are of one host.
+/// Volatile values, such as the temperature, are ignored. Values that only identify a card, such as its UUID, are
+/// compared only if both snapshots come from the same host.
 pub fn compare(before: &Snapshot, after: &Snapshot) -> Vec<Difference> {
     Comparison::default().snapshots(before, after)
 }
 
-/// How one GPU differs from another, as `gpuq diff -d 0,3` has it. What only identifies a card is left out.
+/// Returns the differences between two GPUs, as `gpuq diff -d 0,3` does. Volatile values and values that only identify
+/// a card are ignored.
 pub fn compare_gpus(first: &DeviceReport, second: &DeviceReport) -> Vec<Difference> {
     Comparison::default().gpus(first, second)
 }
 
-/// The snapshots that differ from the majority, with those that differ alike together.
+/// Returns the snapshots that differ from the majority, grouped by their differences.
 ///
-/// Where no value has a majority, every side is among them: see [`Difference::is_split`].
+/// If no value of a key has a majority, the snapshots on every side are returned. See [`Difference::is_split`].
 pub fn outliers(snapshots: &[Snapshot]) -> Vec<Outliers<'_>> {
     Comparison::default().outliers(snapshots)
 }
 
-/// A comparison of some keys only, as `gpuq diff -q` makes it. The default compares every key.
+/// A comparison that can be limited to some keys, as with `gpuq diff -q`. The default compares every key.
 #[derive(Clone, Debug, Default)]
 pub struct Comparison {
     keys: Vec<KeyInfo>,
 }
 
 impl Comparison {
-    /// Compares these keys, even if they change by themselves, and which GPUs are present. With none, it is the default.
+    /// Creates a comparison of these keys, even volatile ones, and of which GPUs are present. An empty list gives the
+    /// default comparison.
     pub fn of(keys: &[&KeyInfo]) -> Comparison {
         Comparison { keys: keys.iter().map(|&key| key.clone()).collect() }
     }
 
-    /// As [`compare`].
+    /// Returns the differences between two snapshots. See [`compare`].
     pub fn snapshots(&self, before: &Snapshot, after: &Snapshot) -> Vec<Difference> {
-        let is_one_host = before.host.name.is_some() && before.host.name == after.host.name;
-        // One GPU on each side is a pair, even where they are different GPUs of one host.
+        let is_same_host = before.host.name.is_some() && before.host.name == after.host.name;
+        // If each snapshot has one GPU, the two are compared with each other, even if they are different GPUs of one
+        // host.
         if let ([first], [second]) = (&before.gpus[..], &after.gpus[..])
             && first.label() != second.label()
         {
             return self.gpus(first, second);
         }
         let layout = Layout::of(before);
-        differences(changes(&layout.profile(before), &layout.profile(after), is_one_host, &self.keys))
+        differences(changes(&layout.profile(before), &layout.profile(after), is_same_host, &self.keys))
     }
 
-    /// As [`compare_gpus`].
+    /// Returns the differences between two GPUs. See [`compare_gpus`].
     pub fn gpus(&self, first: &DeviceReport, second: &DeviceReport) -> Vec<Difference> {
         differences(changes(&Profile::of_gpu(first), &Profile::of_gpu(second), false, &self.keys))
     }
 
-    /// As [`outliers`].
+    /// Returns the snapshots that differ from the majority. See [`outliers`].
     pub fn outliers<'a>(&self, snapshots: &'a [Snapshot]) -> Vec<Outliers<'a>> {
-        // The commonest layout may itself lack a card, which would then have no place.
-        let (commonest, _) = most_common(snapshots.iter().map(Layout::of)).unwrap_or_default();
-        let layout = snapshots.iter().map(Layout::of).fold(commonest, Layout::or_fuller);
+        // The most common layout may itself be missing a GPU, so a layout that extends it is preferred.
+        let (most_common_layout, _) = most_common(snapshots.iter().map(Layout::of)).unwrap_or_default();
+        let layout = snapshots.iter().map(Layout::of).fold(most_common_layout, Layout::or_superset);
         let profiles: Vec<_> = snapshots.iter().map(|snapshot| layout.profile(snapshot)).collect();
-        let usual = Majority::of(&profiles, &self.keys);
-        let usual = usual.profile();
-        let mut changes: Vec<_> = profiles.iter().map(|profile| changes(&usual, profile, false, &self.keys)).collect();
-        ties::settle(&usual, &profiles, &mut changes);
+        let majority = Majority::of(&profiles, &self.keys);
+        let majority = majority.profile();
+        let mut changes: Vec<_> =
+            profiles.iter().map(|profile| changes(&majority, profile, false, &self.keys)).collect();
+        ties::mark_ties(&majority, &profiles, &mut changes);
         let differing = changes.into_iter().map(differences).zip(snapshots).filter(|(own, _)| !own.is_empty());
         grouped(differing).into_iter().map(|(differences, snapshots)| Outliers { snapshots, differences }).collect()
     }

@@ -1,4 +1,5 @@
-//! Lining up the cards of different snapshots. An index will not do, since a missing card shifts those after it.
+//! Matches the GPUs of different snapshots by PCI address. Indices cannot be used, because a missing GPU shifts the
+//! indices after it.
 
 use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
 use std::fmt;
@@ -7,28 +8,30 @@ use crate::backend::cuda;
 use crate::catalogue;
 use crate::model::{DeviceReport, Facts, KeyInfo, Nature, PciAddress, Snapshot, Status, Unit, Value};
 
-/// What a [`Difference`](crate::Difference) is in. It is shown as `gpuq diff` names it.
+/// The property that a [`Difference`](crate::Difference) is about. `Display` prints the name that `gpuq diff` uses.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[non_exhaustive]
 pub enum Subject {
-    /// The status of the backend of this name. One that has nothing to list has no value.
+    /// The status of the named backend. A backend that is not installed or has no devices has no value.
     Backend(String),
-    /// The number of GPUs within reach.
+    /// The number of accessible GPUs.
     Count,
     /// The kernel's release.
     KernelRelease,
-    /// The number of GPUs out of reach.
+    /// The number of inaccessible GPUs.
     Unreachable,
-    /// A card or a subdevice that only one side has. Its value describes it.
+    /// A GPU or subdevice that only one side has. The value is a description of the device.
     Card,
     /// One key of a GPU.
     Key(KeyInfo),
-    /// A limit that CUDA and HIP have under one name, on an NVIDIA and an AMD GPU. It holds CUDA's key.
+    /// A limit that CUDA and HIP report under the same name, compared between an NVIDIA and an AMD GPU. Holds the CUDA
+    /// key.
     Limit(KeyInfo),
 }
 
-/// Under these names HIP has another figure, such as a count of pairs of CUs, or a placeholder.
-const MISLEADING: [&KeyInfo; 9] = [
+/// The CUDA keys that are not compared with HIP's key of the same name, because HIP reports a different quantity (such
+/// as pairs of CUs) or a dummy value.
+const NOT_COMPARABLE: [&KeyInfo; 9] = [
     cuda::MULTI_PROCESSOR_COUNT.info(),
     cuda::SHARED_MEM_PER_MULTIPROCESSOR.info(),
     cuda::MAX_BLOCKS_PER_MULTI_PROCESSOR.info(),
@@ -40,13 +43,13 @@ const MISLEADING: [&KeyInfo; 9] = [
     cuda::ECC_ENABLED.info(),
 ];
 
-/// HIP's key of the same name as CUDA's, if both are limits of a kernel that mean the same.
-pub fn hip_equivalent(of_cuda: &KeyInfo) -> Option<&'static KeyInfo> {
-    let misleads = MISLEADING.contains(&of_cuda);
+/// Returns the HIP key that has the same name as a CUDA key, if both are the same limit on compute kernels.
+fn hip_equivalent(cuda_key: &KeyInfo) -> Option<&'static KeyInfo> {
+    let is_excluded = NOT_COMPARABLE.contains(&cuda_key);
     let is_a_limit =
-        of_cuda.section() != cuda::NAME.section() && of_cuda.nature() == Nature::Static && !of_cuda.is_active();
-    let is_paired = of_cuda.backend() == Some(cuda::BACKEND) && is_a_limit && !misleads;
-    is_paired.then(|| catalogue::find(&format!("hip.{}", of_cuda.field()))).flatten()
+        cuda_key.section() != cuda::NAME.section() && cuda_key.nature() == Nature::Static && !cuda_key.is_active();
+    let is_paired = cuda_key.backend() == Some(cuda::BACKEND) && is_a_limit && !is_excluded;
+    is_paired.then(|| catalogue::find(&format!("hip.{}", cuda_key.field()))).flatten()
 }
 
 impl fmt::Display for Subject {
@@ -63,21 +66,27 @@ impl fmt::Display for Subject {
     }
 }
 
-/// Where the machine that the others are held against has its cards.
+/// The PCI addresses of the GPUs of the reference host, against which the other hosts are compared.
 #[derive(Clone, Default, PartialEq, Eq, Hash)]
 pub struct Layout(Vec<Option<PciAddress>>);
 
-/// A card's place in the layout, and a subdevice's on the card.
+/// A GPU's position in the [`Layout`], and the subindex if the device is a subdevice.
 pub type Slot = (usize, Option<u32>);
 
-/// What is compared of one snapshot.
+/// The values of one snapshot that are compared, with the devices arranged by slot.
 pub struct Profile<'a> {
     pub host: BTreeMap<Subject, Value>,
     pub devices: BTreeMap<Slot, Device<'a>>,
 }
 
-impl Profile<'_> {
-    /// The subject's value on the device in that slot, or with none on the host.
+impl<'a> Profile<'a> {
+    /// Returns the profile of one GPU, without its host and its subdevices.
+    pub fn of_gpu(gpu: &'a DeviceReport) -> Profile<'a> {
+        let device = Device { label: gpu.label(), description: gpu.title(), facts: &gpu.facts };
+        Profile { host: BTreeMap::new(), devices: BTreeMap::from([((0, None), device)]) }
+    }
+
+    /// Returns the subject's value on the device in `slot`, or on the host if `slot` is `None`.
     pub fn value(&self, slot: Option<Slot>, subject: &Subject) -> Option<Value> {
         let Some(slot) = slot else { return self.host.get(subject).cloned() };
         let device = self.devices.get(&slot)?;
@@ -89,39 +98,33 @@ impl Profile<'_> {
     }
 }
 
-/// Its value under CUDA's name or HIP's. A limit of 0 is one that HIP does not fill in.
-pub fn limit<'a>(facts: &'a Facts, of_cuda: &KeyInfo) -> Option<&'a Value> {
-    let is_filled_in = |value: &&Value| of_cuda.unit() == Unit::Flag || **value != Value::Int(0);
-    facts.value(of_cuda).or_else(|| facts.value(hip_equivalent(of_cuda)?).filter(is_filled_in))
-}
-
-impl<'a> Profile<'a> {
-    /// Of one GPU without its host and its subdevices.
-    pub fn of_gpu(gpu: &'a DeviceReport) -> Profile<'a> {
-        let device = Device { label: gpu.label(), description: gpu.title(), facts: &gpu.facts };
-        Profile { host: BTreeMap::new(), devices: BTreeMap::from([((0, None), device)]) }
-    }
+/// Returns a limit's value from the CUDA key, or else from the equivalent HIP key. HIP reports 0 for a limit that it
+/// does not fill in, so 0 counts as unknown.
+pub fn limit<'a>(facts: &'a Facts, cuda_key: &KeyInfo) -> Option<&'a Value> {
+    let is_filled_in = |value: &&Value| cuda_key.unit() == Unit::Flag || **value != Value::Int(0);
+    facts.value(cuda_key).or_else(|| facts.value(hip_equivalent(cuda_key)?).filter(is_filled_in))
 }
 
 pub struct Device<'a> {
     pub label: String,
-    /// What to call it where the other side lacks it.
+    /// The text that describes the device when the other side does not have it.
     pub description: String,
     pub facts: &'a Facts,
 }
 
-/// Each card's rows. A card has several where its subdevices were chosen in its place.
-fn cards(snapshot: &Snapshot) -> Vec<&[DeviceReport]> {
+/// Groups the snapshot's devices by physical GPU. A group has several devices if the GPU was replaced by its
+/// subdevices.
+fn physical_gpus(snapshot: &Snapshot) -> Vec<&[DeviceReport]> {
     snapshot.gpus.chunk_by(|a, b| a.index() == b.index() && a.subindex() != b.subindex()).collect()
 }
 
 impl Layout {
     pub fn of(snapshot: &Snapshot) -> Layout {
-        Layout(cards(snapshot).iter().map(|rows| rows[0].address()).collect())
+        Layout(physical_gpus(snapshot).iter().map(|group| group[0].address()).collect())
     }
 
-    /// The other layout, if it has all of this one's cards and more.
-    pub fn or_fuller(self, other: Layout) -> Layout {
+    /// Returns `other` if it has all of this layout's addresses and more, and otherwise returns `self`.
+    pub fn or_superset(self, other: Layout) -> Layout {
         let has_them_all = || {
             let theirs: HashSet<_> = other.0.iter().flatten().collect();
             self.0.iter().all(|address| address.is_some_and(|address| theirs.contains(&address)))
@@ -129,32 +132,31 @@ impl Layout {
         if other.0.len() > self.0.len() && has_them_all() { other } else { self }
     }
 
-    /// Cards go by address where that matches the layout, and otherwise take the free places in order.
+    /// Returns the snapshot's profile. A GPU takes the slot that has its PCI address, and the remaining GPUs take the
+    /// free slots in order.
     pub fn profile<'a>(&self, snapshot: &'a Snapshot) -> Profile<'a> {
-        let cards = cards(snapshot);
-        // Each place is taken once, or one of two cards with the same address would hide the other.
-        let mut places: HashMap<PciAddress, VecDeque<usize>> = HashMap::new();
+        let gpus = physical_gpus(snapshot);
+        // Each slot is used only once, so that two GPUs with the same address do not overwrite each other.
+        let mut slots_by_address: HashMap<PciAddress, VecDeque<usize>> = HashMap::new();
         for (slot, address) in self.0.iter().enumerate().filter_map(|(slot, address)| Some((slot, (*address)?))) {
-            places.entry(address).or_default().push_back(slot);
+            slots_by_address.entry(address).or_default().push_back(slot);
         }
-        let by_address = |rows: &&[DeviceReport]| places.get_mut(&rows[0].address()?)?.pop_front();
-        let mut matched: Vec<Option<usize>> = cards.iter().map(by_address).collect();
-        // With as many cards but on other buses, a shared address would be chance.
-        if cards.len() == self.0.len() && matched.contains(&None) {
+        let by_address = |group: &&[DeviceReport]| slots_by_address.get_mut(&group[0].address()?)?.pop_front();
+        let mut matched: Vec<Option<usize>> = gpus.iter().map(by_address).collect();
+        // If the number of GPUs is equal but some addresses differ, a shared address is a coincidence, so the GPUs are
+        // matched in order.
+        if gpus.len() == self.0.len() && matched.contains(&None) {
             matched.fill(None);
         }
         let taken: HashSet<usize> = matched.iter().flatten().copied().collect();
         let mut free = (0..).filter(|slot| !taken.contains(slot));
         let mut devices = BTreeMap::new();
-        for (rows, slot) in cards.iter().zip(&matched) {
+        for (group, slot) in gpus.iter().zip(&matched) {
             let slot = slot.or_else(|| free.next()).unwrap_or_default();
-            for device in rows.iter().flat_map(DeviceReport::with_subdevices) {
-                let place = device.address().map_or(String::new(), |address| format!(" at {address}"));
-                let description = format!("{}{place}", device.title());
-                devices.insert(
-                    (slot, device.subindex()),
-                    Device { label: device.label(), description, facts: &device.facts },
-                );
+            for device in group.iter().flat_map(DeviceReport::with_subdevices) {
+                let location = device.address().map_or(String::new(), |address| format!(" at {address}"));
+                let (label, description) = (device.label(), device.title() + &location);
+                devices.insert((slot, device.subindex()), Device { label, description, facts: &device.facts });
             }
         }
         Profile { host: host_facts(snapshot), devices }
@@ -167,11 +169,11 @@ fn host_facts(snapshot: &Snapshot) -> BTreeMap<Subject, Value> {
         (Subject::Unreachable, Value::Int(snapshot.unreachable.len() as i128)),
     ]);
     facts.extend(snapshot.host.kernel.clone().map(|release| (Subject::KernelRelease, Value::Text(release))));
-    // Whether a runtime with nothing to list is installed says nothing of the GPUs. Of a backend's several drivers, one
-    // in trouble comes last, and so counts.
+    // A backend without devices is omitted, because whether it is installed says nothing about the GPUs. Failures are
+    // inserted last, so a failed driver overrides the working drivers of the same backend.
     let working = snapshot.backends.iter().filter(|report| report.status == Status::Ok);
-    let of_later_gpuq = snapshot.backends.iter().filter(|report| matches!(report.status, Status::Other(_)));
-    for report in working.chain(of_later_gpuq).chain(snapshot.failures()) {
+    let unrecognized = snapshot.backends.iter().filter(|report| matches!(report.status, Status::Other(_)));
+    for report in working.chain(unrecognized).chain(snapshot.failures()) {
         facts.insert(Subject::Backend(report.name.clone()), Value::Text(report.status.name().into()));
     }
     facts

@@ -1,4 +1,4 @@
-//! Choosing the freest GPUs.
+//! Chooses the least used GPUs and the environment variables that select them, for `gpuq pick`.
 
 mod rank;
 mod sets;
@@ -22,14 +22,14 @@ use crate::vendor_spec::{self, VendorSpec};
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Pick<'a> {
-    /// The chosen rows, the best first. Of a card in MIG mode, it is the slice.
+    /// The chosen devices, best first. For a GPU in MIG mode, the device is a MIG slice.
     pub gpus: Vec<&'a DeviceReport>,
-    /// The variables under which a program opens those GPUs and no others.
+    /// The environment variables, such as `CUDA_VISIBLE_DEVICES`, that restrict a program to the chosen GPUs.
     pub variables: Vec<(&'static str, String)>,
 }
 
 impl Pick<'_> {
-    /// The keys that a survey must ask for.
+    /// The keys that a survey must request for [`pick`].
     pub const KEYS: &'static [&'static KeyInfo] = &[
         keys::USABLE.info(),
         keys::MEMORY_FREE.info(),
@@ -39,10 +39,11 @@ impl Pick<'_> {
         keys::HEALTH.info(),
         keys::HEALTH_REASON.info(),
         keys::PROCESS_COUNT.info(),
-        // Naming `utilization` itself would cost a wait between two samples on Intel's GPUs.
+        // Requesting the common key `utilization` would add a wait between two samples on Intel GPUs.
         nvml::UTILIZATION.info(),
         kernel::GPU_BUSY_PERCENT.info(),
-        // These tell what links two GPUs. `Link::keys` would also try each pair, which runs work on Intel's.
+        // The remaining keys describe the links between GPUs. `Link::keys` is not used because it also tests peer
+        // access for each pair, which runs work on Intel GPUs.
         keys::NUMA_NODE.info(),
         kernel::BRIDGES.info(),
         kernel::KFD_HIVE_ID.info(),
@@ -53,39 +54,45 @@ impl Pick<'_> {
     ];
 }
 
-/// Why [`pick`] chose nothing.
+/// The reason why [`pick`] could not choose any GPUs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum PickError {
-    /// No GPU was wanted. No variable says that to every runtime.
+    /// Zero GPUs were requested. No environment variable can express that for every runtime.
     NoneWanted,
-    /// No one vendor has enough usable GPUs.
+    /// No single vendor has enough suitable GPUs.
     #[non_exhaustive]
     TooFew {
-        /// How many were wanted.
+        /// The number of GPUs that were requested.
         wanted: usize,
-        /// The most that could go together.
+        /// The largest number of suitable GPUs that could be used together.
         found: usize,
     },
-    /// The chosen GPUs have no index or UUID that a mask could name.
+    /// The chosen GPUs have no index or UUID that reliably selects them in a visibility variable.
     Unnamed,
-    /// Several vendors have a discrete GPU, and the selection does not say which one the program needs.
+    /// Several vendors have a discrete GPU, and the selection does not specify which vendor the program needs.
     SeveralVendors,
 }
 
 impl fmt::Display for PickError {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self {
-            PickError::NoneWanted => f.write_str("one GPU at least must be wanted"),
+            PickError::NoneWanted => f.write_str("at least one GPU must be requested"),
             PickError::TooFew { wanted, found } => {
-                write!(f, "too few usable GPUs of one vendor: {wanted} wanted, {found} found")
+                let verb = if *wanted == 1 { "was" } else { "were" };
+                match found {
+                    0 => f.write_str("no suitable GPU was found"),
+                    1 => f.write_str("only 1 suitable GPU of one vendor was found"),
+                    _ => write!(f, "only {found} suitable GPUs of one vendor were found"),
+                }?;
+                write!(f, ", and {wanted} {verb} requested")
             }
             PickError::SeveralVendors => {
                 f.write_str("several vendors have a GPU here, and the program may need either")
             }
             PickError::Unnamed => f.write_str(
-                "no index or UUID is sure to name the chosen GPUs, as when the runtime omits a GPU that its visibility \
-                 variable still counts; disable that GPU, or set the variable yourself by gpuq -l",
+                "no index or UUID reliably selects the chosen GPUs, as when the runtime omits a GPU that its \
+                 visibility variable still counts; disable that GPU, or set the variable yourself (see gpuq -l)",
             ),
         }
     }
@@ -93,15 +100,18 @@ impl fmt::Display for PickError {
 
 impl std::error::Error for PickError {}
 
-/// Chooses the least used GPUs of one vendor that are usable and have no fault, as `gpuq pick` does. It reserves
-/// nothing. The snapshot comes from [`Survey::for_pick`](crate::Survey::for_pick).
+/// Chooses the `wanted` least used GPUs of one vendor that are usable and have no fault, as `gpuq pick` does. The GPUs
+/// are not reserved.
+///
+/// The snapshot should come from [`Survey::for_pick`](crate::Survey::for_pick).
 pub fn pick(snapshot: &Snapshot, wanted: usize) -> Result<Pick<'_>, PickError> {
     Pick::among(snapshot, &Selection::default(), wanted)
 }
 
 impl<'a> Pick<'a> {
-    /// As [`pick`], among the devices that `selection` chooses. The snapshot must be whole, because a GPU's index in a
-    /// visibility variable depends on the other GPUs.
+    /// Chooses GPUs as [`pick`] does, but only among the selected devices.
+    ///
+    /// The snapshot must be complete, because a GPU's index in a visibility variable depends on the other GPUs.
     pub fn among(snapshot: &'a Snapshot, selection: &Selection, wanted: usize) -> Result<Pick<'a>, PickError> {
         if wanted == 0 {
             return Err(PickError::NoneWanted);
@@ -109,32 +119,32 @@ impl<'a> Pick<'a> {
         if Pick::runtimes(snapshot, selection).len() > 1 {
             return Err(PickError::SeveralVendors);
         }
-        let mut rows = as_programs_see(selection).judged(snapshot);
-        rows.retain(|row| row.is_gpu() && why_unfit(snapshot, selection, row).is_none());
-        choose(snapshot, &rows, wanted)
+        let mut devices = as_programs_see(selection).judged(snapshot);
+        devices.retain(|gpu| gpu.is_gpu() && why_unsuitable(snapshot, selection, gpu).is_none());
+        choose(snapshot, &devices, wanted)
     }
 
-    /// The runtimes that have a visible discrete GPU which the selection does not rule out.
+    /// Returns the runtimes that have a visible discrete GPU that the selection does not rule out.
     ///
-    /// A program would open such a GPU whatever is chosen from another vendor. So a GPU's load or health does not rule
-    /// it out, and a condition on them does not either.
+    /// A GPU's load and health, and conditions on them, are ignored here. A program for that runtime would open the GPU
+    /// anyway if `pick` chose a GPU of another vendor.
     pub(crate) fn runtimes(snapshot: &Snapshot, selection: &Selection) -> Vec<Backend> {
-        let is_ruled_out = |row| selection.conditions.iter().any(|one| one.is_stable() && one.rules_out(snapshot, row));
-        let is_visible = |row: &&DeviceReport| {
-            row.is_gpu() && row.is_reachable() && !row.is_hidden() && !diagnosis::is_integrated(snapshot, row)
+        let is_visible = |gpu: &&DeviceReport| {
+            gpu.is_gpu() && gpu.is_reachable() && !gpu.is_hidden() && !diagnosis::is_integrated(snapshot, gpu)
         };
-        let is_supported = |row: &&DeviceReport| {
-            vendor_spec::of(row.vendor()).is_some_and(|own| (own.runtime.unsupported_family)(row).is_none())
+        let is_supported = |gpu: &&DeviceReport| {
+            vendor_spec::of(gpu.vendor()).is_some_and(|own| (own.runtime.unsupported_family)(gpu).is_none())
         };
-        let rows = selection.eligible(snapshot).into_iter().filter(is_visible).filter(is_supported);
-        let vendors: BTreeSet<Vendor> = rows.filter(|row| !is_ruled_out(row)).map(DeviceReport::vendor).collect();
+        let devices = selection.eligible(snapshot).into_iter().filter(is_visible).filter(is_supported);
+        let vendors: BTreeSet<Vendor> =
+            devices.filter(|gpu| !selection.rules_out(snapshot, gpu)).map(DeviceReport::vendor).collect();
         vendors.into_iter().filter_map(backend::native_runtime).collect()
     }
 
-    /// The visible GPUs that match the selection and are skipped all the same, each with the reason.
+    /// Returns the visible GPUs that match the selection but are not suitable, each with the reason.
     pub(crate) fn skipped(snapshot: &'a Snapshot, selection: &Selection) -> Vec<(&'a DeviceReport, String)> {
-        let rows = as_programs_see(selection).judged(snapshot).into_iter().filter(|row| !row.is_hidden());
-        rows.filter_map(|row| Some((row, why_unfit(snapshot, selection, row)?))).collect()
+        let devices = as_programs_see(selection).judged(snapshot).into_iter().filter(|gpu| !gpu.is_hidden());
+        devices.filter_map(|gpu| Some((gpu, why_unsuitable(snapshot, selection, gpu)?))).collect()
     }
 }
 
@@ -144,52 +154,51 @@ fn as_programs_see(selection: &Selection) -> Selection {
     selection
 }
 
-fn why_unfit(snapshot: &Snapshot, selection: &Selection, row: &DeviceReport) -> Option<String> {
-    /// With less than this free, and less than a tenth, a program can hardly create its context.
+fn why_unsuitable(snapshot: &Snapshot, selection: &Selection, gpu: &DeviceReport) -> Option<String> {
+    /// A program can barely create its context if free memory is below both this size and a tenth of the total.
     const MIN_FREE: u64 = 1 << 30;
     let is_full =
-        |&free: &u64| free < MIN_FREE && row.facts.get(keys::MEMORY_TOTAL).is_some_and(|total| free < total / 10);
-    let free = row.facts.get(keys::MEMORY_FREE).filter(|_| !selection.has_condition_on(&keys::MEMORY_FREE));
-    if let Some(cause) = Standing::why_unavailable(snapshot, row) {
+        |&free: &u64| free < MIN_FREE && gpu.facts.get(keys::MEMORY_TOTAL).is_some_and(|total| free < total / 10);
+    let free = gpu.facts.get(keys::MEMORY_FREE).filter(|_| !selection.has_condition_on(&keys::MEMORY_FREE));
+    if let Some(cause) = Standing::why_unavailable(snapshot, gpu) {
         Some(cause)
-    } else if row.facts.get(keys::HEALTH) == Some(Health::Fault) {
-        Some(row.facts.get(keys::HEALTH_REASON).unwrap_or_else(|| "its health is a fault".into()))
+    } else if gpu.facts.get(keys::HEALTH) == Some(Health::Fault) {
+        Some(gpu.facts.get(keys::HEALTH_REASON).unwrap_or_else(|| "the GPU has a health fault".into()))
     } else if let Some(mib) = free.filter(is_full).map(|free| free >> 20) {
-        Some(format!("only {mib} MiB of its memory is free; -w 'memory.free>={mib}MiB' accepts that"))
-    } else if !vulkan::allows(snapshot, row) {
+        Some(format!("only {mib} MiB of its memory is free; add -w 'memory.free>={mib}MiB' to allow it"))
+    } else if !vulkan::allows(snapshot, gpu) {
         Some(format!("{} excludes it", snapshot.host.assignment(VULKAN_VARIABLE.0)))
     } else {
         let opens_anyway =
-            vendor_spec::of(row.vendor()).is_some_and(|vendor| (vendor.runtime.opens_when_bundled)(snapshot, row));
-        row.facts.get(keys::REASON).filter(|_| !opens_anyway)
+            vendor_spec::of(gpu.vendor()).is_some_and(|vendor| (vendor.runtime.opens_when_bundled)(snapshot, gpu));
+        gpu.facts.get(keys::REASON).filter(|_| !opens_anyway)
     }
 }
 
-fn choose<'a>(snapshot: &'a Snapshot, rows: &[&'a DeviceReport], wanted: usize) -> Result<Pick<'a>, PickError> {
-    let (mut choices, mut most) = (Vec::new(), 0);
+fn choose<'a>(snapshot: &'a Snapshot, devices: &[&'a DeviceReport], wanted: usize) -> Result<Pick<'a>, PickError> {
+    let (mut choices, mut max_found) = (Vec::new(), 0);
     for vendor in vendor_spec::all() {
-        let (rows, runtime) = (candidates(snapshot, rows, vendor, wanted), vendor.runtime.backend);
-        let mut ranked: Vec<_> = rows.into_iter().map(|row| (Rank::of(snapshot, row, runtime), row)).collect();
+        let (devices, runtime) = (candidates(snapshot, devices, vendor, wanted), vendor.runtime.backend);
+        let mut ranked: Vec<_> = devices.into_iter().map(|gpu| (Rank::of(snapshot, gpu, runtime), gpu)).collect();
         ranked.sort_by_key(|&(rank, _)| rank);
-        // An integrated GPU would hold a discrete card back, so the two never go together.
-        for alike in ranked.chunk_by(|(a, _), (b, _)| a.is_integrated() == b.is_integrated()) {
-            most = most.max(alike.len());
-            // A job is as good as the worst of its GPUs.
-            if let Some(&(worst, _)) = alike.get(wanted - 1) {
-                choices.push((worst, vendor, best_connected(alike, wanted)));
+        // Integrated and discrete GPUs are never chosen together, because the integrated one would slow the job down.
+        for group in ranked.chunk_by(|(a, _), (b, _)| a.is_integrated() == b.is_integrated()) {
+            max_found = max_found.max(group.len());
+            // A set of GPUs is ranked by its worst member.
+            if let Some(&(worst, _)) = group.get(wanted - 1) {
+                choices.push((worst, vendor, best_connected(group, wanted)));
             }
         }
     }
     let best = choices.into_iter().min_by_key(|&(worst, ..)| worst);
-    let (_, vendor, gpus) = best.ok_or(PickError::TooFew { wanted, found: most })?;
+    let (_, vendor, gpus) = best.ok_or(PickError::TooFew { wanted, found: max_found })?;
 
     let mut assignments = (vendor.visibility.assignments_for)(snapshot, &gpus).ok_or(PickError::Unnamed)?;
-    // The first variable names the GPUs. Another may be empty, to hide all of its own.
-    if assignments.first().is_none_or(|(_, value)| value.is_empty()) {
-        return Err(PickError::Unnamed);
-    }
+    // The first variable selects the chosen GPUs, so it must have a value. Any other variable may be empty, which hides
+    // all GPUs from its runtime.
+    let selects_nothing = assignments.first().is_none_or(|(_, value)| value.is_empty());
     assignments.extend(vulkan::assignment(snapshot, &gpus));
-    if !assignments.iter().all(|(_, value)| value.is_empty() || is_plain_word(value)) {
+    if selects_nothing || !assignments.iter().all(|(_, value)| value.is_empty() || is_plain_word(value)) {
         return Err(PickError::Unnamed);
     }
     Ok(Pick { gpus, variables: assignments.into_iter().map(|(Variable(name), value)| (name, value)).collect() })
@@ -197,14 +206,14 @@ fn choose<'a>(snapshot: &'a Snapshot, rows: &[&'a DeviceReport], wanted: usize) 
 
 fn candidates<'a>(
     snapshot: &Snapshot,
-    rows: &[&'a DeviceReport],
+    devices: &[&'a DeviceReport],
     vendor: &VendorSpec,
     wanted: usize,
 ) -> Vec<&'a DeviceReport> {
-    let is_its_own = |row: &&DeviceReport| row.vendor() == vendor.vendor || row.is_seen_by(vendor.runtime.backend);
-    let rows = rows.iter().copied().filter(is_its_own);
+    let is_same_vendor = |gpu: &&DeviceReport| gpu.vendor() == vendor.vendor || gpu.is_seen_by(vendor.runtime.backend);
+    let devices = devices.iter().copied().filter(is_same_vendor);
     let mut candidates =
-        (vendor.runtime.candidates)(snapshot, rows.clone().filter(|row| row.is_usable()).collect(), wanted);
-    candidates.extend(rows.filter(|row| (vendor.runtime.opens_when_bundled)(snapshot, row)));
+        (vendor.runtime.candidates)(snapshot, devices.clone().filter(|gpu| gpu.is_usable()).collect(), wanted);
+    candidates.extend(devices.filter(|gpu| (vendor.runtime.opens_when_bundled)(snapshot, gpu)));
     candidates
 }

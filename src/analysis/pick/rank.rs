@@ -1,16 +1,17 @@
-//! How free one GPU is.
+//! Ranks a GPU for `pick` by its type, load and free memory.
 
 use std::cmp::Reverse;
 
 use crate::catalogue;
 use crate::model::{Backend, DeviceReport, Snapshot, Status, keys};
 
-/// With less than this free, or less than a twentieth, a program can hardly start, however idle the card is.
-const NEARLY_FULL: u64 = 1 << 30;
-/// Free memory that differs by less than one part in this many counts as equal.
-const NEARLY_EQUAL: u64 = 20;
+/// A GPU is nearly full if its free memory is below this size or below a twentieth of the total. A program can then
+/// barely start, even if the GPU is idle.
+const MIN_FREE_BYTES: u64 = 1 << 30;
+/// Two amounts of free memory count as equal if they differ by at most the larger one divided by this number.
+const TOLERANCE_DIVISOR: u64 = 20;
 
-/// Lower is better. The fields are compared in their order.
+/// A GPU's sort key, where lower is better. The fields are compared in declaration order.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Rank {
     class: Class,
@@ -18,7 +19,7 @@ pub struct Rank {
     total: Reverse<Option<u64>>,
 }
 
-/// What no amount of memory makes up for.
+/// The ranking criteria that take precedence over the amount of free memory.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 struct Class {
     is_integrated: bool,
@@ -27,7 +28,7 @@ struct Class {
     load: Load,
 }
 
-/// Utilization jitters, and a desktop takes a few hundredths, so only its broad level counts.
+/// A coarse level of utilization. The exact value is not used, because it fluctuates and a desktop adds a few percent.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Load {
     Idle,
@@ -36,15 +37,15 @@ enum Load {
 }
 
 impl Rank {
-    pub fn of(snapshot: &Snapshot, row: &DeviceReport, runtime: Backend) -> Rank {
-        let total = row.facts.get(keys::MEMORY_TOTAL);
-        // A card is suspended only while nothing uses it.
-        let free = row.facts.get(keys::MEMORY_FREE).or(total.filter(|_| row.is_asleep()));
+    pub fn of(snapshot: &Snapshot, device: &DeviceReport, runtime: Backend) -> Rank {
+        let total = device.facts.get(keys::MEMORY_TOTAL);
+        // A GPU is suspended only while nothing uses it, so all of its memory counts as free.
+        let free = device.facts.get(keys::MEMORY_FREE).or(total.filter(|_| device.is_asleep()));
         let class = Class {
-            is_integrated: row.facts.get(keys::INTEGRATED) == Some(true),
+            is_integrated: device.facts.get(keys::INTEGRATED) == Some(true),
             lacks_runtime: *snapshot.status(runtime) == Status::NotInstalled,
-            is_nearly_full: free.is_some_and(|free| free < NEARLY_FULL.max(total.unwrap_or(0) / 20)),
-            load: load(snapshot, row),
+            is_nearly_full: free.is_some_and(|free| free < MIN_FREE_BYTES.max(total.unwrap_or(0) / 20)),
+            load: load(snapshot, device),
         };
         Rank { class, free: Reverse(free), total: Reverse(total) }
     }
@@ -54,22 +55,23 @@ impl Rank {
     }
 
     pub fn is_near(&self, other: &Rank) -> bool {
-        let has_like_memory = match (self.free.0.or(self.total.0), other.free.0.or(other.total.0)) {
-            (Some(ours), Some(theirs)) => ours.abs_diff(theirs) <= ours.max(theirs) / NEARLY_EQUAL,
+        let has_similar_memory = match (self.free.0.or(self.total.0), other.free.0.or(other.total.0)) {
+            (Some(ours), Some(theirs)) => ours.abs_diff(theirs) <= ours.max(theirs) / TOLERANCE_DIVISOR,
             (ours, theirs) => ours == theirs,
         };
-        self.class == other.class && self.free.0.is_some() == other.free.0.is_some() && has_like_memory
+        self.class == other.class && self.free.0.is_some() == other.free.0.is_some() && has_similar_memory
     }
 }
 
-/// A MIG slice, a partition and an Intel GPU may have no figure of their own, and then their processes tell.
-fn load(snapshot: &Snapshot, row: &DeviceReport) -> Load {
-    let derived = || catalogue::derive(keys::UTILIZATION, &row.facts, &snapshot.host);
-    match row.facts.get(keys::UTILIZATION).or_else(derived) {
+/// Returns the device's load level. A MIG slice, a partition or an Intel GPU may not report its utilization, and then
+/// the process count is used instead.
+fn load(snapshot: &Snapshot, device: &DeviceReport) -> Load {
+    let derived = || catalogue::derive(keys::UTILIZATION, &device.facts, &snapshot.host);
+    match device.facts.get(keys::UTILIZATION).or_else(derived) {
         Some(..10) => Load::Idle,
         Some(10..60) => Load::InUse,
         Some(60..) => Load::Busy,
-        None if row.facts.get(keys::PROCESS_COUNT) > Some(0) => Load::InUse,
+        None if device.facts.get(keys::PROCESS_COUNT) > Some(0) => Load::InUse,
         None => Load::Idle,
     }
 }

@@ -1,4 +1,4 @@
-//! Choosing among nearly equal GPUs by their links, and then by their health.
+//! Chooses among GPUs of nearly equal rank, preferring the best interconnect and then the best health.
 
 use std::cmp::Reverse;
 
@@ -6,7 +6,7 @@ use super::rank::Rank;
 use crate::analysis::topo::Link;
 use crate::model::{DeviceReport, Health, keys};
 
-/// Lower is nearer. More NVLinks are nearer than fewer.
+/// The distance between two GPUs, where lower is nearer. A pair with more NVLinks is nearer than one with fewer.
 type Distance = (Link, Reverse<usize>);
 
 fn distance(from: &DeviceReport, to: &DeviceReport) -> Distance {
@@ -16,24 +16,25 @@ fn distance(from: &DeviceReport, to: &DeviceReport) -> Distance {
     }
 }
 
-/// The first `wanted` of the rows, which come best first, but for swaps among those that are nearly as good as the last
-/// of them.
+/// Chooses `wanted` GPUs from `ranked`, which is sorted best first. GPUs that rank clearly above the last one needed
+/// are always chosen. Among those that rank about the same as it, the best connected are chosen.
 pub fn best_connected<'a>(ranked: &[(Rank, &'a DeviceReport)], wanted: usize) -> Vec<&'a DeviceReport> {
     let (last, _) = ranked[wanted - 1];
     let mut pool: Vec<_> = ranked.iter().filter(|(rank, _)| *rank <= last || rank.is_near(&last)).collect();
     let clearly_better = pool.iter().take_while(|(rank, _)| !rank.is_near(&last)).count();
-    pool[clearly_better..].sort_by_key(|(_, row)| row.facts.get(keys::HEALTH) != Some(Health::Ok));
+    pool[clearly_better..].sort_by_key(|(_, device)| device.facts.get(keys::HEALTH) != Some(Health::Ok));
     let distances: Vec<Vec<Distance>> =
         pool.iter().map(|(_, from)| pool.iter().map(|(_, to)| distance(from, to)).collect()).collect();
 
-    // Trying every set would take too long with 64 partitions. So one is grown from each GPU.
+    // Trying every subset would take too long with 64 partitions, so one set is built greedily from each starting GPU.
     let grown =
         (clearly_better..pool.len()).map(|seed| grow((0..clearly_better).chain([seed]).collect(), wanted, &distances));
     let best = grown.min_by_key(|set| (worst_first(set, &distances), set.clone())).unwrap_or_default();
     best.into_iter().map(|position| pool[position].1).collect()
 }
 
-/// Adds the GPU that is nearest to the set, again and again. Of equals it takes the freest.
+/// Repeatedly adds the GPU that is nearest to `set`, until the set has `wanted` members. In a tie, the GPU that comes
+/// first in the ranking is added.
 fn grow(mut set: Vec<usize>, wanted: usize, distances: &[Vec<Distance>]) -> Vec<usize> {
     let farthest = |outside: usize| set.iter().map(|&inside| distances[inside][outside]).max();
     let mut outside: Vec<_> =
@@ -51,7 +52,8 @@ fn grow(mut set: Vec<usize>, wanted: usize, distances: &[Vec<Distance>]) -> Vec<
     set
 }
 
-/// The distance of each pair. A set is as good as its worst link, and then as its next worst.
+/// Returns the distances of all pairs in the set, farthest first. Comparing these lists ranks sets by their worst link,
+/// then by their second worst, and so on.
 fn worst_first(set: &[usize], distances: &[Vec<Distance>]) -> Vec<Distance> {
     let pairs =
         set.iter().flat_map(|&from| set.iter().filter(move |&&to| to > from).map(move |&to| distances[from][to]));

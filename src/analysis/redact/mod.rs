@@ -1,4 +1,4 @@
-//! Taking out of a snapshot what tells whose machine it is.
+//! Removes the information that identifies a machine or its users from a snapshot.
 
 mod ids;
 mod names;
@@ -10,29 +10,31 @@ use serde_json::Value as Json;
 use crate::catalogue;
 use crate::model::{KeyInfo, Privacy, Snapshot};
 
-/// These own device nodes on every machine, and a remedy names them.
+/// The groups that are not redacted, because they own device nodes on every machine and remedies refer to them.
 const SYSTEM_GROUPS: [&str; 3] = ["root", "render", "video"];
-/// The fields outside the keys whose text is free, and so can hold a path or a name.
+/// The JSON fields, other than keys, that hold free text and so can contain a path or a name.
 const FREE_TEXT: [&str; 4] = ["message", "error", "bus_error", "missing"];
-/// The lists whose items are devices.
+/// The JSON fields that are lists of devices.
 const DEVICES: [&str; 3] = ["gpus", "unreachable", "subdevices"];
 
-/// The fields whose whole text can be a path.
+/// The JSON fields whose entire value can be a path.
 const PATHS: [&str; 3] = ["variables", "library", "icd_file"];
 
-/// Replaces host and user names, serial numbers, UUIDs, process names and directory names, as `--redact` does.
+/// Replaces host and user names, serial numbers, UUIDs, process names and directory names with placeholders, as
+/// `--redact` does.
 ///
-/// The same thing always gets the same stand-in, and what was different stays so. So a redacted snapshot gives the same
-/// diagnosis, and a mask still names the same card. Use one redactor for all snapshots that are to be compared.
+/// Equal values get the same placeholder, and different values get different ones. A redacted snapshot therefore gives
+/// the same diagnosis, and a variable such as `CUDA_VISIBLE_DEVICES` still selects the same GPU. Use one redactor for
+/// all snapshots that will be compared.
 #[derive(Clone, Debug, Default)]
 pub struct Redactor {
     names: Names,
     ids: Ids,
 }
 
-/// What a string of a snapshot is, by where it stands.
+/// The kind of content in a JSON string, which follows from the field that holds the string.
 #[derive(Clone, Copy, PartialEq)]
-enum Role {
+enum Content {
     Name(Kind),
     Id,
     Path,
@@ -41,76 +43,78 @@ enum Role {
 }
 
 impl Redactor {
-    /// Tells it of a home folder. It knows those under `/home` and the like by itself.
+    /// Registers a home directory. Those in standard locations such as `/home` are recognized without this call.
     pub(crate) fn add_home(&mut self, directory: &str) {
         self.names.add_home(directory);
     }
 
-    /// Tells it of a path, so that a directory name with a space in it is recognised inside a message.
+    /// Registers a path, so that a directory name that contains a space is recognized inside a message.
     pub(crate) fn add_path(&mut self, path: &str) {
         self.names.add_path(path);
     }
 
-    /// Tells it of a user's name, which it then takes out of paths and messages.
+    /// Registers a user name, which is then replaced in paths and messages.
     pub(crate) fn add_user(&mut self, name: &str) {
         self.names.replace(Kind::User, name);
     }
 
-    /// Learns a snapshot's names without changing it. The stand-ins then do not depend on which rows are chosen later.
+    /// Registers all names in a snapshot, so that their placeholders do not depend on which devices are selected later.
     pub(crate) fn learn(&mut self, snapshot: &Snapshot) {
         self.redacted(snapshot);
     }
 
-    /// The snapshot with its stand-ins.
+    /// Returns a copy of the snapshot in which the identifying values are replaced by placeholders.
     pub fn redacted(&mut self, snapshot: &Snapshot) -> Snapshot {
-        let mut json = serde_json::to_value(snapshot).expect("every map in a snapshot has text for keys");
-        // The names come first, since the free text can hold any of them.
-        self.walk(&mut json, Role::Other, "", false);
-        self.walk(&mut json, Role::Other, "", true);
+        let mut json = serde_json::to_value(snapshot).expect("every map in a snapshot has string keys");
+        // The first pass collects the names, because the second pass must find them in free text.
+        self.walk(&mut json, Content::Other, "", false);
+        self.walk(&mut json, Content::Other, "", true);
         let mut redacted: Snapshot = serde_json::from_value(json).expect("only the text of a snapshot was changed");
         if !snapshot.title.is_empty() {
-            // Another title is that of a file, which is no second host.
+            // A title that differs from the host name, such as a file name, must not look like a second host.
             let kind = if snapshot.host.name.as_ref() == Some(&snapshot.title) { Kind::Host } else { Kind::Input };
             redacted.title = self.names.replace(kind, &snapshot.title);
         }
         redacted
     }
 
-    /// A message or an argument, with the stand-ins for what it has learnt, for UUIDs and for directories.
+    /// Redacts the registered names, UUIDs and directory names in a message or a command-line argument.
     pub(crate) fn text(&mut self, text: &str) -> String {
         self.ids.in_text(&self.names.in_text(text))
     }
 
-    /// Inside a device, `key_prefix` is the start of the names of the keys in this object.
-    fn walk(&mut self, json: &mut Json, role: Role, key_prefix: &str, is_for_text: bool) {
+    /// Runs one redaction pass over `json`. Inside a device, `key_prefix` is the dotted prefix of the keys in this
+    /// object.
+    fn walk(&mut self, json: &mut Json, content: Content, key_prefix: &str, is_second_pass: bool) {
         match json {
-            Json::String(text) => match (role, is_for_text) {
-                (Role::Name(kind), false) => *text = self.names.replace(kind, text),
-                (Role::Id, false) => *text = self.ids.replace(text),
-                (Role::Path, false) => self.names.add_path(text),
-                (Role::Path | Role::FreeText, true) => *text = self.text(text),
-                // A later gpuq's key can hold these too.
-                (Role::Other, true) => *text = self.ids.in_text(&self.names.in_paths(text)),
+            Json::String(text) => match (content, is_second_pass) {
+                (Content::Name(kind), false) => *text = self.names.replace(kind, text),
+                (Content::Id, false) => *text = self.ids.replace(text),
+                (Content::Path, false) => self.names.add_path(text),
+                (Content::Path | Content::FreeText, true) => *text = self.text(text),
+                // A key from a newer gpuq can also contain UUIDs and paths.
+                (Content::Other, true) => *text = self.ids.in_text(&self.names.in_paths(text)),
                 _ => {}
             },
-            Json::Array(items) => items.iter_mut().for_each(|item| self.walk(item, role, key_prefix, is_for_text)),
+            Json::Array(items) => {
+                items.iter_mut().for_each(|item| self.walk(item, content, key_prefix, is_second_pass))
+            }
             Json::Object(fields) => {
-                let names_whom = if fields.contains_key("pid") {
-                    Some(Kind::Program)
-                } else {
-                    fields.contains_key("container").then_some(Kind::Host)
-                };
+                let host = fields.contains_key("container").then_some(Kind::Host);
+                let name_kind = if fields.contains_key("pid") { Some(Kind::Program) } else { host };
                 for (name, value) in fields {
                     let key = format!("{key_prefix}{name}");
-                    let role = match role {
-                        Role::Path | Role::FreeText => role,
-                        _ => role_of_key(&key).unwrap_or_else(|| role_of(name, value, names_whom)),
+                    let content = match content {
+                        Content::Path | Content::FreeText => content,
+                        _ => content_of_key(&key).unwrap_or_else(|| content_of_field(name, value, name_kind)),
                     };
-                    // A newer gpuq's fields outside the devices are judged by their names, as its keys are.
+                    // Key names restart at each device. Unrecognized fields outside the devices are classified by their
+                    // dotted path, as unrecognized keys are.
                     let prefix = if DEVICES.contains(&name.as_str()) { String::new() } else { key + "." };
-                    // The kinds of the reasons are under the keys' names too, and hold nothing private.
+                    // `missing_kinds` holds nothing private, but its fields have key names and would be redacted as
+                    // those keys.
                     if name != "missing_kinds" {
-                        self.walk(value, role, &prefix, is_for_text);
+                        self.walk(value, content, &prefix, is_second_pass);
                     }
                 }
             }
@@ -119,23 +123,23 @@ impl Redactor {
     }
 }
 
-fn role_of_key(name: &str) -> Option<Role> {
+fn content_of_key(name: &str) -> Option<Content> {
     match catalogue::find(name).map_or_else(|| KeyInfo::unrecognized(name).privacy(), KeyInfo::privacy) {
-        Privacy::Id => Some(Role::Id),
-        Privacy::Serial => Some(Role::Name(Kind::Serial)),
-        Privacy::Message => Some(Role::FreeText),
+        Privacy::Id => Some(Content::Id),
+        Privacy::Serial => Some(Content::Name(Kind::Serial)),
+        Privacy::Message => Some(Content::FreeText),
         Privacy::Public | Privacy::Processes => None,
     }
 }
 
-/// `names_whom` says what a field called `name` is in this object.
-fn role_of(field: &str, value: &Json, names_whom: Option<Kind>) -> Role {
+/// Classifies a JSON field by its name. `name_kind` is the kind of name that this object's `name` field holds, if any.
+fn content_of_field(field: &str, value: &Json, name_kind: Option<Kind>) -> Content {
     match field {
-        "name" => names_whom.map_or(Role::Other, Role::Name),
-        "user" => Role::Name(Kind::User),
-        "group" if !value.as_str().is_some_and(|group| SYSTEM_GROUPS.contains(&group)) => Role::Name(Kind::Group),
-        _ if PATHS.contains(&field) => Role::Path,
-        _ if FREE_TEXT.contains(&field) => Role::FreeText,
-        _ => Role::Other,
+        "name" => name_kind.map_or(Content::Other, Content::Name),
+        "user" => Content::Name(Kind::User),
+        "group" if !value.as_str().is_some_and(|group| SYSTEM_GROUPS.contains(&group)) => Content::Name(Kind::Group),
+        _ if PATHS.contains(&field) => Content::Path,
+        _ if FREE_TEXT.contains(&field) => Content::FreeText,
+        _ => Content::Other,
     }
 }

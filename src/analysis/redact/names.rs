@@ -1,20 +1,21 @@
-//! Placeholders for names, and for the directories of a path, any of which can be named after a person or a site.
+//! Placeholders for names and for the directories in a path. Any directory can be named after a person or a site.
 
 use std::collections::HashMap;
 
-/// The folder that follows one of these is a user's.
+/// The directories whose subdirectories are named after users.
 const HOMES: [&str; 5] = ["home", "homes", "users", "Users", "u"];
-/// The kernel chooses the names under these.
+/// The directories whose contents are named by the kernel, and so need no redaction.
 const KERNEL_DIRECTORIES: [&str; 3] = ["/dev/", "/sys/", "/proc/"];
 
-/// The directories that systems and vendors' installers create. A version may follow, as in `cuda-12.4`.
+/// The directory names that operating systems and vendor installers create, which are not redacted. A name may be
+/// followed by a version, as in `cuda-12.4`.
 const SYSTEM_DIRECTORIES: &str = ". .. ~ dev sys proc usr local lib lib32 lib64 libexec bin sbin opt etc run var tmp \
     share misc hwdata home modules firmware modprobe.d x86_64-linux-gnu aarch64-linux-gnu x86_64-linux sbsa-linux \
     aarch64-linux targets stubs compat current latest cuda nvidia tegra wsl drivers rocm hip amdgpu amd intel oneapi \
     intel-opencl opencl vendors vulkan icd.d dri nix store opengl-driver .singularity.d libs envs python site-packages \
     dist-packages torch users windows system32 driverstore filerepository program files";
 
-/// The last name of a path is a file's, and is kept, if it has one of these extensions.
+/// The last component of a path is treated as a file name, and is kept, if it has one of these extensions.
 const FILE_EXTENSIONS: [&str; 6] = ["so", "dll", "icd", "json", "ids", "conf"];
 
 const SEPARATORS: [char; 2] = ['/', '\\'];
@@ -34,12 +35,14 @@ pub enum Kind {
 pub struct Names {
     numbers: HashMap<Kind, HashMap<String, usize>>,
     homes: Vec<String>,
-    /// The directory names that have a character at which a path in a sentence would seem to end. The longest is first.
+    /// The directory names that contain a character, such as a space, that normally ends a path in a message. The
+    /// longest name is first.
     split_names: Vec<String>,
 }
 
 impl Names {
-    /// `host-1`, `host-2` and so on.
+    /// Returns the placeholder for a name, such as `host-1` or `host-2`. An empty name and `unknown` are returned
+    /// unchanged.
     pub fn replace(&mut self, kind: Kind, name: &str) -> String {
         if name.is_empty() || name.eq_ignore_ascii_case("unknown") {
             return name.into();
@@ -56,7 +59,7 @@ impl Names {
         self.homes.extend(directory.contains(SEPARATORS).then_some(directory));
     }
 
-    /// Learns a path, or a list of them, so that a directory such as `Example Org` is recognised inside a message.
+    /// Registers a path or a list of paths, so that a directory such as `Example Org` is recognized inside a message.
     pub fn add_path(&mut self, path: &str) {
         let names =
             path.split([':', ';']).filter(|entry| entry.contains(SEPARATORS)).flat_map(|entry| entry.split(SEPARATORS));
@@ -84,7 +87,7 @@ impl Names {
             return text.into();
         }
         let text = self.with_whole_names(text);
-        // Windows' own folders for users often have a space too.
+        // A user's directory on Windows, `C:\Users\NAME`, often contains a space, even if it was not registered.
         let mut parts: Vec<String> = text.split('\\').map(Into::into).collect();
         for at in 2..parts.len() {
             if parts[at - 2] == "Users" {
@@ -94,7 +97,8 @@ impl Names {
         each_piece(&parts.join("\\"), ends_a_path, |piece| self.in_path(piece))
     }
 
-    /// Outside a path, a name that is also a plain word, such as `root`, is more likely that word.
+    /// Replaces the paths and the registered names in `text`. Outside a path, a short alphabetic name such as `root` is
+    /// kept, because it is more likely an ordinary word.
     pub fn in_text(&mut self, text: &str) -> String {
         let text = &self.in_paths(text);
         let mut in_word = |word: &str| {
@@ -113,11 +117,11 @@ impl Names {
             let (user, rest) = (home.rsplit('/').next().unwrap_or_default(), &path[home.len()..]);
             return format!("/home/{}{}", self.replace(Kind::User, user), self.in_directories(rest));
         }
-        let is_the_kernels = KERNEL_DIRECTORIES.iter().any(|directory| path.starts_with(directory)) && !is_a_file(path);
+        let is_kernel_path = KERNEL_DIRECTORIES.iter().any(|directory| path.starts_with(directory)) && !is_a_file(path);
         // "N/A" and "GNU/Linux" are not paths.
         let is_a_path = path.contains(SEPARATORS) && (path.starts_with(['/', '\\', '.', '~']) || is_a_file(path));
         match is_a_path {
-            true if is_the_kernels => path.into(),
+            true if is_kernel_path => path.into(),
             true => self.in_directories(path),
             false if path.contains(SEPARATORS) => self.in_name(path),
             false => path.into(),
@@ -129,9 +133,9 @@ impl Names {
         let (directories, file) = path.split_at(file_start);
         let mut follows_homes = false;
         let in_directory = |name: &str| {
-            let is_a_users =
+            let is_user_directory =
                 std::mem::replace(&mut follows_homes, HOMES.contains(&name.trim_end_matches(char::is_numeric)));
-            match is_a_users {
+            match is_user_directory {
                 true => self.replace(Kind::User, name),
                 false if is_system_directory(name) => name.into(),
                 false => self.known(name).unwrap_or_else(|| self.replace(Kind::Dir, name)),
@@ -140,7 +144,8 @@ impl Names {
         each_piece(directories, |c| SEPARATORS.contains(&c), in_directory) + &self.in_name(file)
     }
 
-    /// Replaces the known names in a file's name. A user called `nvidia` has nothing to do with `nvidia.icd`.
+    /// Replaces the registered names in a file name. System names are kept, so a user called `nvidia` does not change
+    /// `nvidia.icd`.
     fn in_name(&mut self, name: &str) -> String {
         let in_word = |word: &str| self.known(word).filter(|_| !is_system_directory(word)).unwrap_or(word.into());
         each_piece(name, |c| "-_./\\".contains(c), in_word)
@@ -159,12 +164,12 @@ fn is_a_file(path: &str) -> bool {
 fn is_system_directory(name: &str) -> bool {
     let is_listed = |name: &str| SYSTEM_DIRECTORIES.split(' ').any(|known| known.eq_ignore_ascii_case(name));
     let stem = name.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.');
-    // A number with no dot can be a user's ID, and one with three is an address.
+    // A version has one or two dots. A number without a dot can be a user ID, and one with three dots is an IP address.
     let has_version = matches!(name[stem.len()..].matches('.').count(), 1 | 2);
     is_listed(name) || (has_version && (stem.is_empty() || is_listed(stem.trim_end_matches('-'))))
 }
 
-/// Changes the text between the separators, and keeps those.
+/// Applies `change` to each piece of `text` between separators, and keeps the separators.
 fn each_piece(text: &str, is_separator: impl Fn(char) -> bool, mut change: impl FnMut(&str) -> String) -> String {
     let change_one = |piece: &str| {
         let inner = piece.trim_end_matches(&is_separator);
