@@ -1,4 +1,5 @@
-//! `ar` archives. Intel's follow one another in a section with nothing to mark their ends, so no crate can read them.
+//! A reader for `ar` archives. Existing crates cannot be used, because Intel's compiler concatenates several archives
+//! in one section with no end marker.
 
 use std::io;
 
@@ -7,14 +8,15 @@ use super::span::{Span, damaged};
 pub const MAGIC: &[u8] = b"!<arch>\n";
 const MEMBER_HEADER: u64 = 60;
 
-/// Gives `visit` each member's short name and bytes, and leaves `span` at what follows the archive.
+/// Calls `visit` with the short name and the contents of each archive member, and advances `span` past the archive.
 pub fn members<'a>(span: &mut Span<'a>, mut visit: impl FnMut(&str, Span<'a>) -> io::Result<()>) -> io::Result<()> {
     span.split_off(MAGIC.len() as u64, "an archive's header")?;
     loop {
         let header = span.peek(MEMBER_HEADER)?;
-        // Padding, another archive and the other kinds of image do not start as a member's name does.
-        let starts_as_a_name = header.first().is_some_and(|&byte| byte.is_ascii_alphanumeric() || byte == b'/');
-        if !starts_as_a_name && !header.ends_with(b"`\n") {
+        // Detect the end of the archive. Padding, the next archive and other image formats do not start with a
+        // character that can start a member name.
+        let starts_with_name = header.first().is_some_and(|&byte| byte.is_ascii_alphanumeric() || byte == b'/');
+        if !starts_with_name && !header.ends_with(b"`\n") {
             return Ok(());
         }
         span.split_off(MEMBER_HEADER, "an archive's member")?;

@@ -1,4 +1,4 @@
-//! One file: what kind it is, and where in it GPU code can be.
+//! Detects the format of one binary file (ELF, PE, archive, fatbin or offload bundle) and finds the GPU code in it.
 
 use std::cell::RefCell;
 use std::io;
@@ -13,22 +13,25 @@ use super::target::{Suffix, Target};
 use super::{archive, bundle, fatbin, pe, sycl};
 use crate::model::Vendor;
 
-/// How many bytes `is_known` needs.
-pub const START: u64 = 24;
-const OPENMP: &str = "has OpenMP's kind of offloaded code, which gpuq does not read";
+/// The number of bytes at the start of a file that `is_known` needs to recognize its format.
+pub const MAGIC_SIZE: u64 = 24;
+const OPENMP: &str = "has OpenMP offload code, which gpuq does not read";
 
-/// The values of `EF_AMDGPU_MACH` from 0x2a on, in LLVM's "User Guide for AMDGPU Backend".
-const AMD_CHIPS: &str = "803 810 900 902 904 906 908 909 90c 1010 1011 1012 1030 1031 1032 1033 602 705 805 1035 1034 90a 940 \
-    1100 1013 1150 1103 1036 1101 1102 1200 1250 1151 941 942 - 1201 950 1310 9-generic 10-1-generic 10-3-generic 11-generic \
-    1152 - 1154 1153 12-generic 1251 12-5-generic 1172 1170 1171 9-4-generic - - 11-7-generic 13-generic";
+/// The AMD chip names (without `gfx`) for consecutive values of `EF_AMDGPU_MACH`, starting at 0x2a. `-` marks a value
+/// with no known chip. See LLVM's "User Guide for AMDGPU Backend".
+const AMD_CHIPS: &str = "803 810 900 902 904 906 908 909 90c 1010 1011 1012 1030 1031 1032 1033 602 705 805 1035 1034 \
+    90a 940 1100 1013 1150 1103 1036 1101 1102 1200 1250 1151 941 942 - 1201 950 1310 9-generic 10-1-generic \
+    10-3-generic 11-generic 1152 - 1154 1153 12-generic 1251 12-5-generic 1172 1170 1171 9-4-generic - - 11-7-generic \
+    13-generic";
 
-/// Whether a file that starts so can have GPU code.
+/// Returns whether a file that starts with these bytes has a format that can contain GPU code.
 pub fn is_known(start: &[u8]) -> bool {
     let kinds = [elf::MAGIC, pe::MAGIC, archive::MAGIC, fatbin::MAGIC, bundle::PLAIN, bundle::COMPRESSED];
     kinds.iter().any(|magic| start.starts_with(magic))
 }
 
-/// What was learnt before any damage is kept.
+/// Returns the GPU code found in a file. If the file is damaged, the result has both the error and everything that was
+/// read before it.
 pub fn read(file: impl Seekable, on_progress: &dyn Fn()) -> Contents {
     let (file, meter, mut contents) = (RefCell::new(file), Meter::new(on_progress), Contents::default());
     let outcome = Span::whole(&file, &meter).and_then(|span| read_any(span, &mut contents));
@@ -36,15 +39,15 @@ pub fn read(file: impl Seekable, on_progress: &dyn Fn()) -> Contents {
 }
 
 fn read_any(mut file: Span, contents: &mut Contents) -> io::Result<()> {
-    let start = file.peek(START)?;
+    let start = file.peek(MAGIC_SIZE)?;
     if start.starts_with(elf::MAGIC) {
         read_elf(file, contents)
     } else if start.starts_with(pe::MAGIC) {
         pe::read(file, contents)
     } else if start.starts_with(archive::MAGIC) {
-        archive::members(&mut file, |_, member| match member.peek(START)? {
+        archive::members(&mut file, |_, member| match member.peek(MAGIC_SIZE)? {
             start if start.starts_with(elf::MAGIC) => read_elf(member, contents),
-            start if start.starts_with(pe::OBJECT) => pe::look_at_object(member, contents),
+            start if start.starts_with(pe::OBJECT) => pe::inspect_object(member, contents),
             _ => Ok(()),
         })
     } else {
@@ -60,13 +63,13 @@ fn read_elf(file: Span, contents: &mut Contents) -> io::Result<()> {
     match elf.header.e_machine(LE) {
         EM_CUDA => return read_cubin(flags, version, contents),
         EM_AMDGPU => return read_code_object(flags, version, contents),
-        _ if !elf.has_sections() => contents.add_unread(None, "has no table of sections, in which GPU code is found"),
+        _ if !elf.has_sections() => contents.add_unread(None, "has no section table, so GPU code cannot be located"),
         _ => elf.each_section(|name, bytes| {
             lists_images |= name == ".tgtimg";
             read_section(name, bytes, contents)
         })?,
     }
-    // Intel's newer driver for the compiler lists its images, and gives them no section of their own.
+    // Intel's newer compiler driver lists its images in `.tgtimg`, but does not put them in sections of their own.
     if lists_images && contents.is_empty() {
         contents.add_unread(Some(Vendor::Intel), "has offloaded images in a layout that gpuq cannot read");
     }
@@ -76,7 +79,8 @@ fn read_elf(file: Span, contents: &mut Contents) -> io::Result<()> {
     Ok(())
 }
 
-/// 12 for `libcudart.so.12`, and for a wheel's own `libcudart-d0da41ae.so.12.1`.
+/// Returns the major version in the name of a CUDA runtime library, such as 12 for `libcudart.so.12` or for the renamed
+/// copy `libcudart-d0da41ae.so.12.1` in a wheel.
 fn cuda_runtime(library: &str) -> Option<u32> {
     library.strip_prefix("libcudart")?.split_once(".so.")?.1.split('.').next()?.parse().ok()
 }
@@ -96,13 +100,14 @@ fn read_section(name: &str, bytes: io::Result<Span>, contents: &mut Contents) ->
     Ok(())
 }
 
-/// A section that is named after its target. SYCL has these, and so has an object that is built with `-fgpu-rdc`.
+/// Reads a section named `__CLANG_OFFLOAD_BUNDLE__<id>`, where `id` specifies the target. Such sections occur in SYCL
+/// binaries and in object files built with `-fgpu-rdc`.
 fn read_offloaded(id: &str, bytes: Span, contents: &mut Contents) -> io::Result<()> {
-    let start = bytes.peek(START)?;
+    let start = bytes.peek(MAGIC_SIZE)?;
     match id.strip_prefix("sycl-").and_then(|triple| triple.split('-').next()) {
         _ if start.is_empty() => Ok(()),
         Some("spir64" | "spirv64") => contents.add(Target::Spirv),
-        // This is for processors and FPGAs.
+        // These targets are CPUs and FPGAs, not GPUs.
         Some("spir64_x86_64" | "spir64_fpga" | "native_cpu") => Ok(()),
         Some("spir64_gen") => sycl::read(bytes, contents),
         Some("nvptx64") => fatbin::read(bytes, true, contents),
@@ -117,21 +122,22 @@ fn read_cubin(flags: u32, version: u8, contents: &mut Contents) -> io::Result<()
         ..=7 => flags & 0xff,
         8 => flags >> 8 & 0xff,
         _ => {
-            contents.add_unread(Some(Vendor::Nvidia), "is a cubin of a later format than gpuq knows");
+            contents.add_unread(Some(Vendor::Nvidia), "is a cubin in a newer format than gpuq supports");
             return Ok(());
         }
     };
     contents.built_by_cuda = contents.built_by_cuda.max((version == 8).then_some(if sm < 100 { 13 } else { 12 }));
-    contents
-        .add_container(vec![Target::Cubin { sm, suffix: if sm < 90 { Suffix::None } else { Suffix::Untold } }], true)
+    let suffix = if sm < 90 { Suffix::None } else { Suffix::Untold };
+    contents.add_container(vec![Target::Cubin { sm, suffix }], true)
 }
 
 fn read_code_object(flags: u32, version: u8, contents: &mut Contents) -> io::Result<()> {
     contents.is_loose = true;
     let chip = (flags as usize & 0xff).checked_sub(0x2a).and_then(|position| AMD_CHIPS.split(' ').nth(position));
-    // The bits of the features meant something else before code object version 4, which is 2 here.
+    // Require code object version 4 (ELF ABI version 2) or later. In earlier versions, the xnack and sramecc bits had a
+    // different meaning.
     let Some(chip) = chip.filter(|&chip| chip != "-" && version >= 2) else {
-        contents.add_unread(Some(Vendor::Amd), "is an AMD code object of a chip or a format that gpuq does not know");
+        contents.add_unread(Some(Vendor::Amd), "is an AMD code object with an unrecognized chip or format");
         return Ok(());
     };
     let sramecc = ["", "", ":sramecc-", ":sramecc+"][flags as usize >> 10 & 3];

@@ -1,35 +1,37 @@
-//! What one file was found to hold.
+//! `Contents`, which describes the GPU code found in one file.
 
 use std::io;
 
 use super::target::Target;
 use crate::model::Vendor;
 
-/// Real libraries have a few dozen.
+/// The maximum number of targets in one file. Real libraries have a few dozen.
 const MAX_TARGETS: usize = 1000;
 pub const MAX_TARGET_LENGTH: usize = 256;
 
 #[derive(Clone, Debug, Default)]
 pub struct Contents {
-    /// Sorted, each once.
+    /// All targets that the file has code for, sorted and without duplicates.
     pub targets: Vec<Target>,
-    /// Those of containers that have no code. They are listed, as cuobjdump lists them, and never judged.
+    /// The targets of NVIDIA fatbin containers that contain no code. They are listed, as cuobjdump lists them, but do
+    /// not affect whether the file can run.
     pub empty_targets: Vec<Target>,
-    /// The targets of NVIDIA's containers that are ready to load.
+    /// The targets of the NVIDIA fatbin containers that are already linked and ready to load.
     pub linked: Vec<Target>,
-    /// The targets of each of those that the driver must link together, each set once.
+    /// One list of targets for each relocatable (`-rdc`) container, which the driver must link before loading.
+    /// Identical lists are stored once.
     pub unlinked: Vec<Vec<Target>>,
-    /// Whether some of NVIDIA's code is compressed with zstd.
+    /// Whether any of the NVIDIA code is compressed with zstd.
     pub has_zstd: bool,
-    /// Code in a layout that gpuq cannot read, and whose it is if that is known.
+    /// The vendor (if known) and a description of each kind of GPU code in the file that gpuq cannot read.
     pub unread: Vec<(Option<Vendor>, &'static str)>,
-    /// The major version of the CUDA runtime that it links to.
+    /// The major version of the CUDA runtime that the file is dynamically linked to.
     pub linked_cuda: Option<u32>,
-    /// The least major version of CUDA that can have built its code.
+    /// The oldest major version of CUDA that could have built the file's code.
     pub built_by_cuda: Option<u32>,
-    /// Whether it is GPU code alone, which some library loads if it suits the GPU.
+    /// Whether the file is standalone GPU code, such as a cubin, which a library loads only if it matches the GPU.
     pub is_loose: bool,
-    /// Why it could not be read to its end.
+    /// The error that prevented reading the whole file.
     pub damage: Option<String>,
 }
 
@@ -37,6 +39,7 @@ fn too_many() -> io::Error {
     io::Error::other(format!("it has more targets than the limit of {MAX_TARGETS}"))
 }
 
+/// Inserts `target` into a sorted list, unless the list already contains it.
 fn insert(targets: &mut Vec<Target>, target: Target) -> io::Result<()> {
     if let Err(position) = targets.binary_search(&target) {
         if targets.len() == MAX_TARGETS {
@@ -63,8 +66,8 @@ impl Contents {
         if self.unlinked.iter().map(Vec::len).sum::<usize>() > MAX_TARGETS { Err(too_many()) } else { Ok(()) }
     }
 
-    /// About how much memory it takes.
-    pub fn weight(&self) -> usize {
+    /// Returns the approximate number of bytes of memory that the target lists use.
+    pub fn memory_size(&self) -> usize {
         let all = [&self.targets, &self.empty_targets, &self.linked].into_iter().chain(&self.unlinked).flatten();
         all.map(|target| size_of_val(target) + target.to_string().len()).sum()
     }

@@ -1,4 +1,5 @@
-//! An ELF file's header and sections. Only 64-bit, little-endian files can have GPU code.
+//! A reader for the header and sections of an ELF file. Only 64-bit little-endian files are supported, because other
+//! ELF files cannot contain GPU code.
 
 use std::borrow::Cow;
 use std::io;
@@ -11,7 +12,8 @@ use super::span::{Span, damaged};
 
 pub const MAGIC: &[u8] = b"\x7fELF\x02\x01";
 pub const LE: LittleEndian = LittleEndian;
-/// A name is searched for its end, so that many long ones would be slow.
+/// The maximum length of a section or library name. Without a limit, searching many long names for their terminating
+/// NUL would be slow.
 const MAX_NAME_LENGTH: usize = 512;
 const MAX_LIBRARIES: usize = 1000;
 
@@ -24,7 +26,7 @@ pub struct Elf<'a> {
 }
 
 fn table<T: Pod>(file: Span, offset: u64, count: u64, what: &str) -> io::Result<Vec<T>> {
-    let bytes = file.part(offset, count.saturating_mul(size_of::<T>() as u64), what)?.load(what)?;
+    let bytes = file.subspan(offset, count.saturating_mul(size_of::<T>() as u64), what)?.load(what)?;
     pod::slice_from_all_bytes(&bytes).map(<[T]>::to_vec).map_err(|()| damaged(what))
 }
 
@@ -36,10 +38,10 @@ fn text_at(bytes: &[u8]) -> Cow<'_, str> {
 impl<'a> Elf<'a> {
     pub fn open(file: Span<'a>) -> io::Result<Elf<'a>> {
         let header: FileHeader64<LittleEndian> = table(file, 0, 1, "its header")?[0];
-        let sections = |count| table::<Section>(file, header.e_shoff(LE), count, "its table of sections");
+        let sections = |count| table::<Section>(file, header.e_shoff(LE), count, "its section table");
         let sections = match (header.e_shoff(LE), header.e_shnum(LE)) {
             (0, _) => Vec::new(),
-            // A count that is too large for the header is in the first section.
+            // If the section count does not fit in the ELF header, it is stored in `sh_size` of the first section.
             (_, 0) => sections(sections(1)?[0].sh_size(LE))?,
             (_, count) => sections(count.into())?,
         };
@@ -51,21 +53,22 @@ impl<'a> Elf<'a> {
     }
 
     fn bytes_of(&self, section: &Section) -> io::Result<Span<'a>> {
-        // A file of debugging symbols lists its program's sections, and has none of their bytes.
+        // A section can have no data in the file, as in a separate debug symbol file. Treat such a section as empty.
         let (offset, size) = section.file_range(LE).unwrap_or_default();
-        self.file.part(offset, size, "a section")
+        self.file.subspan(offset, size, "a section")
     }
 
     fn section(&self, index: u32) -> io::Result<Span<'a>> {
-        self.bytes_of(self.sections.get(index as usize).ok_or_else(|| damaged("it names a section that it lacks"))?)
+        self.bytes_of(self.sections.get(index as usize).ok_or_else(|| damaged("a section index is out of range"))?)
     }
 
-    /// Gives `visit` each section's name and bytes. One that runs past the end matters only to a visitor that wants it.
+    /// Calls `visit` with the name and contents of each section. If a section extends past the end of the file, `visit`
+    /// receives an error instead of the contents, and can ignore it if that section is not needed.
     pub fn each_section(&self, mut visit: impl FnMut(&str, io::Result<Span<'a>>) -> io::Result<()>) -> io::Result<()> {
         let Some(first) = self.sections.first() else { return Ok(()) };
         let index = self.header.e_shstrndx(LE);
         let index = if index == elf::SHN_XINDEX { first.sh_link(LE) } else { index.0.into() };
-        let names = self.section(index)?.load("its table of names")?;
+        let names = self.section(index)?.load("its section name table")?;
         for section in &self.sections {
             let name = names.get(section.sh_name(LE) as usize..).ok_or_else(|| damaged("a section has no name"))?;
             visit(&text_at(name), self.bytes_of(section))?;
@@ -73,7 +76,7 @@ impl<'a> Elf<'a> {
         Ok(())
     }
 
-    /// The libraries that it links to.
+    /// Returns the names of the shared libraries that the file depends on (`DT_NEEDED`).
     pub fn needed(&self) -> io::Result<Vec<String>> {
         let Some(dynamic) = self.sections.iter().find(|section| section.sh_type(LE) == elf::SHT_DYNAMIC) else {
             return Ok(Vec::new());
@@ -88,7 +91,7 @@ impl<'a> Elf<'a> {
         entries.iter().filter(|entry| entry.d_tag(LE) == elf::DT_NEEDED).take(MAX_LIBRARIES).map(name).collect()
     }
 
-    /// Where its last section or its table of them ends.
+    /// Returns the size of the ELF image: the end of its last section or of its section table, whichever is later.
     pub fn size(&self) -> u64 {
         let table = (self.header.e_shoff(LE), size_of_val(&self.sections[..]) as u64);
         let ranges = self.sections.iter().filter_map(|section| section.file_range(LE)).chain([table]);

@@ -1,4 +1,5 @@
-//! NVIDIA's containers, each of which holds one source file's cubins and PTX. Little more than their headers is read.
+//! A reader for NVIDIA's fatbin containers. Each container holds the cubins and PTX compiled from one source file.
+//! Apart from very small cubins, only the headers are read.
 
 use std::io;
 
@@ -10,22 +11,24 @@ use crate::model::Vendor;
 
 pub const MAGIC: &[u8] = &0xba55_ed50_u32.to_le_bytes();
 const CONTAINER_HEADER: u64 = 16;
-/// As much of an entry's header as is needed.
+/// The number of bytes of an entry header that gpuq reads. The real header can be longer.
 const ENTRY_HEADER: u64 = 48;
 const PTX: u64 = 1;
 const CUBIN: u64 = 2;
 const ARCHITECTURE_ONLY: u64 = 0x10_0000;
 const FAMILY_ONLY: u64 = 0x20_0000;
-const IN_LZ4: u64 = 0x2000;
-const IN_ZSTD: u64 = 0x8000;
-/// A cubin with no code has about 2 KiB.
+const IS_LZ4: u64 = 0x2000;
+const IS_ZSTD: u64 = 0x8000;
+/// The size above which a cubin is assumed to contain code. A cubin without code is about 2 KiB.
 const MAX_EMPTY_CUBIN_BYTES: usize = 8 << 10;
+const UNKNOWN_LAYOUT: &str = "has NVIDIA code in a container that gpuq cannot read";
 
-/// `is_linked` is false for code that was built with `-rdc`, and is as it was before the linker took it.
+/// Reads consecutive fatbin containers and adds their targets to `contents`. `is_linked` is false for relocatable code
+/// (built with `-rdc`) that is stored as it was before linking.
 pub fn read(mut span: Span, is_linked: bool, contents: &mut Contents) -> io::Result<()> {
     while span.skip_padding()? {
         if span.peek(4)? != MAGIC {
-            contents.add_unread(Some(Vendor::Nvidia), "has NVIDIA code in a container that gpuq cannot read");
+            contents.add_unread(Some(Vendor::Nvidia), UNKNOWN_LAYOUT);
             break;
         }
         let header = span.header(CONTAINER_HEADER, "a container's header")?;
@@ -35,16 +38,18 @@ pub fn read(mut span: Span, is_linked: bool, contents: &mut Contents) -> io::Res
         }
         span.split_off(header_size, "a container's header")?;
         let entries = span.split_off(size, "a container of NVIDIA code")?;
-        if version != 1 {
-            contents.add_unread(Some(Vendor::Nvidia), "has NVIDIA code in a container that gpuq cannot read");
-            continue;
+        match version {
+            1 => read_container(entries, is_linked, contents)?,
+            _ => contents.add_unread(Some(Vendor::Nvidia), UNKNOWN_LAYOUT),
         }
-        read_container(entries, is_linked, contents)?;
     }
     Ok(())
 }
 
-/// The linker adds a container with no code, for nvcc's default chip. cuFFT has only that, and runs on any chip.
+/// Adds the targets of one container to `contents`. If all its cubins are empty, the targets are recorded separately.
+///
+/// The linker adds such an empty container for nvcc's default architecture. It does not restrict where the file runs:
+/// cuFFT has only that container, and runs on any GPU.
 fn read_container(mut entries: Span, is_linked: bool, contents: &mut Contents) -> io::Result<()> {
     let (mut found, mut has_cubin, mut has_code) = (Contents::default(), false, false);
     while entries.size > 0 {
@@ -60,7 +65,7 @@ fn read_container(mut entries: Span, is_linked: bool, contents: &mut Contents) -
             None => contents.add_unread(Some(Vendor::Nvidia), "has NVIDIA code that is neither a cubin nor PTX"),
         }
         contents.built_by_cuda = contents.built_by_cuda.max(toolkit(&header));
-        contents.has_zstd |= number(&header, 40, 8) & IN_ZSTD != 0;
+        contents.has_zstd |= number(&header, 40, 8) & IS_ZSTD != 0;
         if number(&header, 0, 2) == CUBIN {
             (has_cubin, has_code) = (true, has_code || !is_empty_cubin(&header, payload));
         }
@@ -72,7 +77,7 @@ fn read_container(mut entries: Span, is_linked: bool, contents: &mut Contents) -
     }
 }
 
-/// Of PTX, its ISA's. Of a cubin, its format's.
+/// Returns the ISA version for PTX, or the format version for a cubin.
 fn version(header: &[u8]) -> (u16, u16) {
     (number(header, 26, 2) as u16, number(header, 24, 2) as u16)
 }
@@ -91,7 +96,9 @@ fn target(header: &[u8]) -> Option<Target> {
     }
 }
 
-/// With a static runtime, only this tells the toolkit. CUDA 12 has the cubin format 1.8 from sm_100 on, and 13 for all.
+/// Infers the oldest major version of CUDA that could have built an entry. With a statically linked runtime, there is
+/// no other evidence of the version. CUDA 12 uses cubin format 1.8 only for sm_100 and later, whereas CUDA 13 uses it
+/// for every architecture.
 fn toolkit(header: &[u8]) -> Option<u32> {
     match (number(header, 0, 2), version(header)) {
         (CUBIN, (1, 8)) if number(header, 28, 4) < 100 => Some(13),
@@ -100,17 +107,19 @@ fn toolkit(header: &[u8]) -> Option<u32> {
     }
 }
 
-/// Each kernel and function has a section called `.text.NAME`. A cubin that cannot be read is taken to have some.
+/// Returns whether a cubin contains no code. Every kernel and function has a section named `.text.NAME`, so this
+/// searches for `.text`. A cubin that cannot be read is assumed to contain code.
 fn is_empty_cubin(header: &[u8], payload: Span) -> bool {
-    let packed = || payload.part(0, number(header, 16, 4), "a cubin").ok();
+    let compressed = payload.subspan(0, number(header, 16, 4), "a cubin").ok();
     let cubin = match number(header, 40, 8) {
         _ if payload.size > MAX_EMPTY_CUBIN_BYTES as u64 => None,
-        flags if flags & IN_ZSTD != 0 => packed().and_then(|packed| zstd::start(packed, MAX_EMPTY_CUBIN_BYTES).ok()),
-        flags if flags & IN_LZ4 != 0 => packed().and_then(|packed| {
+        flags if flags & IS_ZSTD != 0 => {
+            compressed.and_then(|data| zstd::read_prefix(data, MAX_EMPTY_CUBIN_BYTES).ok())
+        }
+        flags if flags & IS_LZ4 != 0 => compressed.and_then(|data| {
             let mut cubin = vec![0; MAX_EMPTY_CUBIN_BYTES];
-            let size = lz4_flex::block::decompress_into(&packed.load("a cubin").ok()?, &mut cubin).ok()?;
-            cubin.truncate(size);
-            Some(cubin)
+            let size = lz4_flex::block::decompress_into(&data.load("a cubin").ok()?, &mut cubin).ok()?;
+            Some(cubin[..size].to_vec())
         }),
         _ => payload.load("a cubin").ok(),
     };

@@ -1,4 +1,7 @@
-//! Reading which GPUs a file has code for. Nothing here loads a file or judges it: `vendor` and `analysis` judge.
+//! Reads binaries, wheels and directories to find out which GPU architectures they contain code for.
+//!
+//! Files are only parsed, never loaded or executed. The `vendor_spec` and `analysis` modules decide whether the code
+//! can run on a GPU.
 
 mod archive;
 mod binary;
@@ -21,15 +24,17 @@ pub use found::{CodeFile, GpuCode};
 pub use target::{Suffix, Target};
 
 impl GpuCode {
-    /// Reads programs, libraries, objects, wheels and folders, and never loads or runs them.
+    /// Finds the GPU code in programs, libraries, object files, wheels and directories, without loading or running
+    /// them.
     ///
-    /// What is damaged or cannot be read costs only itself.
+    /// A damaged or unreadable file does not prevent the other files from being read.
     pub fn read(paths: &[impl AsRef<Path>]) -> GpuCode {
         GpuCode::read_watching(paths, |_, _| {})
     }
 
-    /// As [`read`](Self::read). `watch` is often given the file in hand, and how many of its bytes have been unpacked.
-    pub(crate) fn read_watching(paths: &[impl AsRef<Path>], mut watch: impl FnMut(&str, u64)) -> GpuCode {
-        walk::read(&paths.iter().map(AsRef::as_ref).collect::<Vec<_>>(), &mut watch)
+    /// Works like [`read`](Self::read), but reports progress. `on_progress` is called repeatedly with the name of the
+    /// current file and the number of its bytes that have been decompressed.
+    pub(crate) fn read_watching(paths: &[impl AsRef<Path>], mut on_progress: impl FnMut(&str, u64)) -> GpuCode {
+        walk::read(&paths.iter().map(AsRef::as_ref).collect::<Vec<_>>(), &mut on_progress)
     }
 }

@@ -1,4 +1,4 @@
-//! Windows' programs and DLLs. Their sections' names are cut to eight characters.
+//! Finds the GPU code in Windows programs and DLLs (PE files). PE section names are truncated to eight characters.
 
 use std::io;
 
@@ -10,22 +10,22 @@ use object::{FileKind, pod};
 use super::contents::Contents;
 use super::span::{Span, damaged};
 use super::{bundle, fatbin, sycl};
-use crate::model::Vendor;
+use crate::model::Vendor::{Amd, Intel, Nvidia};
 
 pub const MAGIC: &[u8] = b"MZ";
-/// An object for x86-64 starts so.
+/// The first two bytes of a COFF object file for x86-64.
 pub const OBJECT: &[u8] = &[0x64, 0x86];
-/// Room for the headers and the table of sections.
-const HEADERS: u64 = 16 << 10;
-const SMALLEST: u64 = 512;
+/// The number of bytes to read from the start of the file, which is enough for the headers and the section table.
+const HEADERS_SIZE: u64 = 16 << 10;
+const MIN_SIZE: u64 = 512;
 const MAX_LIBRARIES: u64 = 1000;
 
 pub fn read(file: Span, contents: &mut Contents) -> io::Result<()> {
-    let headers = &file.peek(HEADERS)?[..];
-    // A 32-bit program has no GPU code, and nor has a text that starts with these two letters.
+    let headers = &file.peek(HEADERS_SIZE)?[..];
+    // Skip 32-bit programs, which have no GPU code, and text files that happen to start with "MZ".
     match FileKind::parse(headers) {
         Ok(FileKind::Pe64) => {}
-        Err(_) if headers.contains(&0) && file.size < SMALLEST => return Err(damaged("its headers are not whole")),
+        Err(_) if headers.contains(&0) && file.size < MIN_SIZE => return Err(damaged("its headers are incomplete")),
         _ => return Ok(()),
     }
     let broken = |_| damaged("its headers cannot be read");
@@ -34,12 +34,12 @@ pub fn read(file: Span, contents: &mut Contents) -> io::Result<()> {
     let sections = header.sections(headers, offset).map_err(broken)?;
     for section in sections.iter() {
         let (offset, size) = section.pe_file_range();
-        let bytes = file.part(offset.into(), size.into(), "a section")?;
+        let bytes = file.subspan(offset.into(), size.into(), "a section")?;
         match section.raw_name() {
             b".nv_fatb" => fatbin::read(bytes, true, contents)?,
             b"__nv_rel" => fatbin::read(bytes, false, contents)?,
             b".hip_fat" => bundle::read(bytes, contents)?,
-            // The rest of the name told the target, so only the images can.
+            // The target was in the truncated part of the section name, so it must be read from the images.
             b"__CLANG_" => sycl::read(bytes, contents)?,
             _ => {}
         }
@@ -50,39 +50,35 @@ pub fn read(file: Span, contents: &mut Contents) -> io::Result<()> {
     Ok(())
 }
 
-/// An object's code is not read. The names of its sections, at its start and its end, tell whether it has any.
-pub fn look_at_object(object: Span, contents: &mut Contents) -> io::Result<()> {
-    const NAMES: u64 = 256 << 10;
-    let end = object.part(object.size.saturating_sub(NAMES), object.size.min(NAMES), "an object")?;
-    let names = [object.peek(NAMES)?, end.load("an object")?].concat();
-    for (vendor, name) in [
-        (Vendor::Nvidia, ".nv_fatb"),
-        (Vendor::Nvidia, "__nv_rel"),
-        (Vendor::Amd, ".hip_fat"),
-        (Vendor::Intel, "__CLANG_OFFLOAD"),
-    ] {
+/// Records whether a COFF object file contains GPU code, without reading its targets. GPU code is detected by searching
+/// the start and the end of the file for known section names.
+pub fn inspect_object(object: Span, contents: &mut Contents) -> io::Result<()> {
+    const SEARCH_SIZE: u64 = 256 << 10;
+    let end = object.subspan(object.size.saturating_sub(SEARCH_SIZE), object.size.min(SEARCH_SIZE), "an object")?;
+    let names = [object.peek(SEARCH_SIZE)?, end.load("an object")?].concat();
+    for (vendor, name) in [(Nvidia, ".nv_fatb"), (Nvidia, "__nv_rel"), (Amd, ".hip_fat"), (Intel, "__CLANG_OFFLOAD")] {
         if memchr::memmem::find(&names, name.as_bytes()).is_some() {
-            contents.add_unread(Some(vendor), "has GPU code in an object of Windows, which gpuq does not read");
+            contents.add_unread(Some(vendor), "has GPU code in a Windows object file, which gpuq does not read");
         }
     }
     Ok(())
 }
 
-/// 12 for `cudart64_12.dll`, and 11 for `cudart64_110.dll`.
+/// Returns the major version of the imported CUDA runtime DLL, such as 12 for `cudart64_12.dll` or 11 for
+/// `cudart64_110.dll`.
 fn cuda_runtime(file: Span, sections: &SectionTable, imports: u32) -> io::Result<Option<u32>> {
-    let bytes_at = |address: u32, most: u64| {
+    let bytes_at = |address: u32, max_size: u64| {
         let (offset, size) =
-            sections.pe_file_range_at(address).ok_or_else(|| damaged("an import lies in no section"))?;
-        file.part(offset.into(), size.into(), "a section")?.peek(most)
+            sections.pe_file_range_at(address).ok_or_else(|| damaged("an import address is outside every section"))?;
+        file.subspan(offset.into(), size.into(), "a section")?.peek(max_size)
     };
-    let table = bytes_at(imports, MAX_LIBRARIES * size_of::<ImageImportDescriptor>() as u64)?;
-    let entries =
-        table.chunks_exact(size_of::<ImageImportDescriptor>()).flat_map(pod::from_bytes::<ImageImportDescriptor>);
+    let entry_size = size_of::<ImageImportDescriptor>();
+    let table = bytes_at(imports, MAX_LIBRARIES * entry_size as u64)?;
+    let entries = table.chunks_exact(entry_size).flat_map(pod::from_bytes::<ImageImportDescriptor>);
     for (entry, _) in entries.take_while(|(entry, _)| !entry.is_null()) {
         let name = String::from_utf8_lossy(&bytes_at(entry.name.get(LE), 32)?).to_lowercase();
-        if let Some(version) =
-            name.strip_prefix("cudart64_").and_then(|rest| rest.split(['.', '-', '_']).next()?.parse::<u32>().ok())
-        {
+        let digits = name.strip_prefix("cudart64_").and_then(|rest| rest.split(['.', '-', '_']).next());
+        if let Some(Ok(version)) = digits.map(str::parse::<u32>) {
             return Ok(Some(if version >= 50 { version / 10 } else { version }));
         }
     }

@@ -1,22 +1,24 @@
-//! A part of a file. Every offset and size in a file is checked here before it is believed.
+//! `Span`, a byte range of a file, and `Meter`, which limits the work spent on one file. Every offset and size that is
+//! read from a file is bounds-checked here before it is used.
 
 use std::cell::{Cell, RefCell};
 use std::io::{self, Read, Seek, SeekFrom};
 
-/// What reading and unpacking one file may cost. Sections can overlap, and so the file's size is no bound.
+/// The maximum number of bytes to read or decompress for one file. The file's size does not limit the work, because
+/// sections can overlap.
 const MAX_WORK: u64 = 32 << 30;
-/// What a read costs however short it is. That allows two million.
+/// The minimum number of bytes that one read counts toward `MAX_WORK`. This limits a file to two million reads.
 const MIN_COST: u64 = 16 << 10;
-/// The largest table that is held in memory.
+/// The maximum size of a table that is loaded into memory.
 const MAX_READ_BYTES: u64 = 32 << 20;
-/// More than this of an unpacked file waits in a file with no name.
+/// Decompressed data that is larger than this is stored in an unnamed temporary file instead of in memory.
 pub const MAX_BYTES_IN_MEMORY: usize = 16 << 20;
 
 pub fn damaged(what: &str) -> io::Error {
-    io::Error::other(format!("it is damaged or cut off: {what}"))
+    io::Error::other(format!("it is damaged or truncated: {what}"))
 }
 
-/// The little-endian number of `size` bytes at `offset`, in a header that is known to be long enough.
+/// Returns the little-endian integer of `size` bytes at `offset`. The caller must ensure that `header` is long enough.
 pub fn number(header: &[u8], offset: usize, size: usize) -> u64 {
     header[offset..offset + size].iter().rev().fold(0, |sum, &byte| sum << 8 | u64::from(byte))
 }
@@ -24,7 +26,7 @@ pub fn number(header: &[u8], offset: usize, size: usize) -> u64 {
 pub trait Seekable: Read + Seek {}
 impl<T: Read + Seek> Seekable for T {}
 
-/// Counts the work on one file, and tells of it.
+/// Counts the bytes that were read or decompressed for one file, enforces `MAX_WORK`, and reports progress.
 pub struct Meter<'a> {
     spent: Cell<u64>,
     on_progress: &'a dyn Fn(),
@@ -39,10 +41,8 @@ impl<'a> Meter<'a> {
         (self.on_progress)();
         self.spent.update(|spent| spent.saturating_add(bytes.max(MIN_COST)));
         if self.spent.get() > MAX_WORK {
-            return Err(io::Error::other(format!(
-                "it is past the limit of two million parts or {} GiB",
-                MAX_WORK >> 30
-            )));
+            let message = format!("it exceeds the limit of 2 million reads or {} GiB", MAX_WORK >> 30);
+            return Err(io::Error::other(message));
         }
         Ok(())
     }
@@ -62,17 +62,18 @@ impl<'a> Span<'a> {
         Ok(Span { file, meter, start: 0, size })
     }
 
-    /// `what` names the part in the error.
-    pub fn part(self, offset: u64, size: u64, what: &str) -> io::Result<Span<'a>> {
+    /// Returns the range of `size` bytes at `offset` in this span, or an error if the range is out of bounds. `what`
+    /// describes the range in the error message.
+    pub fn subspan(self, offset: u64, size: u64, what: &str) -> io::Result<Span<'a>> {
         match offset.checked_add(size) {
             Some(end) if end <= self.size => Ok(Span { start: self.start + offset, size, ..self }),
             _ => Err(damaged(&format!("{what} runs past the end"))),
         }
     }
 
-    /// Takes a part off the front.
+    /// Removes the first `size` bytes from this span, and returns them as a new span.
     pub fn split_off(&mut self, size: u64, what: &str) -> io::Result<Span<'a>> {
-        let front = self.part(0, size, what)?;
+        let front = self.subspan(0, size, what)?;
         (self.start, self.size) = (self.start + size, self.size - size);
         Ok(front)
     }
@@ -86,17 +87,17 @@ impl<'a> Span<'a> {
         Ok(bytes)
     }
 
-    /// Just this many bytes from the start.
+    /// Reads exactly the first `size` bytes, without advancing the span.
     pub fn header(self, size: u64, what: &str) -> io::Result<Vec<u8>> {
-        self.part(0, size, what)?.load(what)
+        self.subspan(0, size, what)?.load(what)
     }
 
-    /// The first bytes, or all if there are fewer.
-    pub fn peek(self, most: u64) -> io::Result<Vec<u8>> {
-        self.header(most.min(self.size), "the start")
+    /// Reads the first `max_size` bytes, or the whole span if it is shorter, without advancing the span.
+    pub fn peek(self, max_size: u64) -> io::Result<Vec<u8>> {
+        self.header(max_size.min(self.size), "the start")
     }
 
-    /// Passes the zeros with which a linker aligns things, and says whether anything follows.
+    /// Skips the zero bytes that a linker inserts for alignment. Returns whether any data follows them.
     pub fn skip_padding(&mut self) -> io::Result<bool> {
         let mut step = 16;
         while self.size > 0 {
@@ -114,11 +115,11 @@ impl<'a> Span<'a> {
 
 impl Read for Span<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let most = self.size.min(buffer.len() as u64);
-        self.meter.spend(most)?;
+        let max_size = self.size.min(buffer.len() as u64);
+        self.meter.spend(max_size)?;
         let mut file = self.file.borrow_mut();
         file.seek(SeekFrom::Start(self.start))?;
-        let count = file.read(&mut buffer[..most as usize])?;
+        let count = file.read(&mut buffer[..max_size as usize])?;
         (self.start, self.size) = (self.start + count as u64, self.size - count as u64);
         Ok(count)
     }

@@ -1,36 +1,38 @@
-//! One kind of GPU code, and the chip that it was built for.
+//! `Target`, which identifies a kind of GPU code (such as a cubin or PTX) and the architecture that it was built for.
 
 use std::fmt;
 
 use crate::model::Vendor;
 
-/// What narrows NVIDIA's code to fewer chips than its number alone would.
+/// The suffix of an NVIDIA target, such as the `a` in `sm_90a`. A suffix restricts the code to fewer GPUs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Suffix {
     None,
-    /// `a`: this architecture alone.
+    /// `a`: the code runs only on this exact architecture.
     Architecture,
-    /// `f`: its family.
+    /// `f`: the code runs only within this architecture's family.
     Family,
-    /// The header of a cubin outside a container does not say.
+    /// The suffix is unknown, because the header of a standalone cubin does not record it.
     Untold,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Target {
+    /// NVIDIA machine code for the architecture `sm_<sm>`.
     Cubin {
         sm: u32,
         suffix: Suffix,
     },
+    /// NVIDIA PTX for the architecture `compute_<sm>`. `isa` is the PTX ISA version (major, minor).
     Ptx {
         sm: u32,
         suffix: Suffix,
         isa: (u16, u16),
     },
-    /// As `gfx90a:xnack-` or `gfx11-generic`.
+    /// An AMD target ID, such as `gfx90a:xnack-` or `gfx11-generic`.
     Gfx(String),
     AmdSpirv,
-    /// An IP version, as `12.60.7`, or a platform's name from an old compiler.
+    /// An Intel GPU's IP version, such as `12.60.7`. Old compilers write a platform name instead.
     Xe(String),
     Spirv,
 }

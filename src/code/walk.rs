@@ -1,4 +1,5 @@
-//! Finding the files under the given paths. Links are followed, and each file is read once.
+//! Searches the given files and directories recursively for GPU code. Symbolic links are followed, and each file is
+//! reported only once.
 
 use std::cell::RefCell;
 use std::collections::{HashSet, VecDeque};
@@ -10,35 +11,35 @@ use super::contents::Contents;
 use super::found::{CodeFile, GpuCode};
 use super::{binary, wheel};
 
-/// The memory for what is kept of the files. That is enough for about 100,000.
-const MAX_KEPT: usize = 40 << 20;
+/// The memory limit for the results, which is enough for about 100,000 files.
+const MAX_RESULT_BYTES: usize = 40 << 20;
 
 struct Walk<'a> {
     code: GpuCode,
-    watch: &'a dyn Fn(&str, u64),
-    /// The real paths of the folders, and of the files that had code.
+    on_progress: &'a dyn Fn(&str, u64),
+    /// The canonical paths of the visited directories, and of the files in which GPU code was found.
     seen: HashSet<PathBuf>,
-    /// How often code was found, also in a file that had been read before.
-    finds: usize,
-    kept: usize,
+    /// The number of times that GPU code was found, including repeated visits to the same file.
+    match_count: usize,
+    memory_used: usize,
 }
 
-pub fn read(paths: &[&Path], watch: &mut dyn FnMut(&str, u64)) -> GpuCode {
-    let watch = RefCell::new(watch);
-    let watch = &|name: &str, bytes| watch.borrow_mut()(name, bytes);
-    let mut walk = Walk { code: GpuCode::default(), watch, seen: HashSet::new(), finds: 0, kept: 0 };
+pub fn read(paths: &[&Path], on_progress: &mut dyn FnMut(&str, u64)) -> GpuCode {
+    let on_progress = RefCell::new(on_progress);
+    let on_progress = &|name: &str, bytes| on_progress.borrow_mut()(name, bytes);
+    let mut walk = Walk { code: GpuCode::default(), on_progress, seen: HashSet::new(), match_count: 0, memory_used: 0 };
     for path in paths {
-        let finds = walk.finds;
-        match walk.given(path) {
+        let match_count = walk.match_count;
+        match walk.read_path(path) {
             Err(error) => walk.code.problems.push(format!("{}: {error}", path.display())),
-            Ok(hint) if walk.finds == finds => {
+            Ok(hint) if walk.match_count == match_count => {
                 walk.code.notes.push(format!("{} has no GPU code: {hint}", path.display()))
             }
             Ok(_) => {}
         }
         if walk.is_full() {
-            let limit = format!("its list of files is past the limit of {} MiB", MAX_KEPT >> 20);
-            walk.code.problems.push(format!("{}: the rest was not read, since {limit}", path.display()));
+            let reason = format!("the list of files exceeds the limit of {} MiB", MAX_RESULT_BYTES >> 20);
+            walk.code.problems.push(format!("{}: the rest was not read, because {reason}", path.display()));
             break;
         }
     }
@@ -46,73 +47,73 @@ pub fn read(paths: &[&Path], watch: &mut dyn FnMut(&str, u64)) -> GpuCode {
     walk.code
 }
 
-/// A Python package never runs its objects and static libraries. `libcudadevrt.a` would make any environment look right.
-fn is_for_the_linker(path: &str) -> bool {
-    let is_in_a_package = ["site-packages", "dist-packages", ".whl/"].iter().any(|part| path.contains(part));
+/// Returns whether a file is used only for linking, and so must be ignored. A Python package never runs its object
+/// files and static libraries, and `libcudadevrt.a` would make any environment appear compatible with the GPU.
+fn is_link_time_file(path: &str) -> bool {
+    let is_in_package = ["site-packages", "dist-packages", ".whl/"].iter().any(|marker| path.contains(marker));
     let ends_with = |endings: &[&str]| endings.iter().any(|ending| path.ends_with(ending));
-    ends_with(&["libcudadevrt.a", "cudadevrt.lib"]) || (is_in_a_package && ends_with(&[".a", ".o", ".lib"]))
+    ends_with(&["libcudadevrt.a", "cudadevrt.lib"]) || (is_in_package && ends_with(&[".a", ".o", ".lib"]))
 }
 
 impl Walk<'_> {
     fn is_full(&self) -> bool {
-        self.kept > MAX_KEPT
+        self.memory_used > MAX_RESULT_BYTES
     }
 
-    /// Returns what it would mean if the path had no GPU code.
-    fn given(&mut self, path: &Path) -> io::Result<&'static str> {
-        const CPU_ONLY: &str = "it may be a CPU-only build, or make or load its kernels as it runs";
-        let kind = fs::metadata(path)?;
-        if kind.is_dir() {
+    /// Reads a path that the user specified. Returns the explanation to show if the path turns out to have no GPU code.
+    fn read_path(&mut self, path: &Path) -> io::Result<&'static str> {
+        const CPU_ONLY: &str = "it may be a CPU-only build, or compile or load its kernels at run time";
+        let metadata = fs::metadata(path)?;
+        if metadata.is_dir() {
             fs::read_dir(path)?;
-            self.tree(path);
+            self.read_tree(path);
             Ok(CPU_ONLY)
-        } else if !kind.is_file() {
-            Err(io::Error::other("it is not a plain file or a folder"))
-        } else if self.file(path, true)? {
+        } else if !metadata.is_file() {
+            Err(io::Error::other("it is not a regular file or a directory"))
+        } else if self.read_file(path, true)? {
             Ok(CPU_ONLY)
         } else {
-            Ok("none that gpuq can read, since it is not a 64-bit program, a library, an ELF object or a wheel")
+            Ok("gpuq reads only 64-bit programs, libraries, ELF objects and wheels")
         }
     }
 
-    /// Links wait until the end, so that a file goes by its own name where it has one here.
-    fn tree(&mut self, root: &Path) {
-        // A folder that was given twice has been judged, and is not one without code.
-        self.finds += usize::from(root.canonicalize().is_ok_and(|real| self.seen.contains(&real)));
-        let mut waiting = VecDeque::from([root.to_owned()]);
-        while let Some(path) = waiting.pop_front().filter(|_| !self.is_full()) {
+    /// Reads all files under `root`. Symbolic links are visited last, so that a file is reported under its real name if
+    /// that name is also in the tree.
+    fn read_tree(&mut self, root: &Path) {
+        // A directory that was already visited counts as a match, so that it is not reported as having no GPU code.
+        self.match_count += usize::from(root.canonicalize().is_ok_and(|real| self.seen.contains(&real)));
+        let mut queue = VecDeque::from([root.to_owned()]);
+        while let Some(path) = queue.pop_front().filter(|_| !self.is_full()) {
             let outcome = match fs::metadata(&path) {
-                Ok(kind) if kind.is_dir() => self.directory(&path, &mut waiting),
-                Ok(_) if is_for_the_linker(&path.to_string_lossy()) => Ok(()),
-                Ok(kind) if kind.is_file() => self.file(&path, false).map(drop),
-                Ok(_) => self.pass_over(&path, "it is not a plain file"),
+                Ok(metadata) if metadata.is_dir() => self.queue_directory(&path, &mut queue),
+                Ok(_) if is_link_time_file(&path.to_string_lossy()) => Ok(()),
+                Ok(metadata) if metadata.is_file() => self.read_file(&path, false).map(drop),
+                Ok(_) => self.skip(&path, "it is not a regular file"),
                 Err(error) if error.kind() != ErrorKind::PermissionDenied && path.is_symlink() => {
-                    self.pass_over(&path, &format!("the link leads nowhere: {error}"))
+                    self.skip(&path, &format!("the symbolic link is broken: {error}"))
                 }
                 Err(error) => Err(error),
             };
             if let Err(error) = outcome {
                 self.code.problems.push(format!("{}: {error}", path.display()));
-                // It may be just the file that does not run.
-                self.keep(path.to_string_lossy().into(), Contents::damaged(format!("it cannot be read: {error}")));
+                // Also list the file as damaged, because it might be the one file that cannot run on the GPU.
+                self.add_file(path.to_string_lossy().into(), Contents::damaged(format!("it cannot be read: {error}")));
             }
         }
     }
 
-    fn pass_over(&mut self, path: &Path, why: &str) -> io::Result<()> {
-        let note = format!("{} was passed over, since {why}", path.display());
-        self.kept += note.len();
+    fn skip(&mut self, path: &Path, reason: &str) -> io::Result<()> {
+        let note = format!("{} was skipped because {reason}", path.display());
+        self.memory_used += note.len();
         self.code.notes.push(note);
         Ok(())
     }
 
-    fn directory(&mut self, path: &Path, waiting: &mut VecDeque<PathBuf>) -> io::Result<()> {
+    fn queue_directory(&mut self, path: &Path, queue: &mut VecDeque<PathBuf>) -> io::Result<()> {
         let real = path.canonicalize()?;
-        if path.is_symlink()
-            && self.seen.contains(&real)
-            && path.parent().unwrap_or(path).canonicalize()?.starts_with(&real)
-        {
-            return self.pass_over(path, "it is a loop of links");
+        let is_link_to_visited = path.is_symlink() && self.seen.contains(&real);
+        if is_link_to_visited && path.parent().unwrap_or(path).canonicalize()?.starts_with(&real) {
+            return self.skip(path, "it is a symbolic link loop");
         }
         if !self.seen.insert(real) {
             return Ok(());
@@ -122,42 +123,46 @@ impl Walk<'_> {
         let mut entries = entries.collect::<io::Result<Vec<_>>>()?;
         entries.sort();
         for (entry, is_link) in entries {
-            if is_link { waiting.push_back(entry) } else { waiting.push_front(entry) }
+            if is_link { queue.push_back(entry) } else { queue.push_front(entry) }
         }
         Ok(())
     }
 
-    /// Says whether it is of a kind that can have GPU code.
-    fn file(&mut self, path: &Path, is_given: bool) -> io::Result<bool> {
+    /// Reads one file, and returns whether its format can contain GPU code. `is_explicit` means that the user named the
+    /// file, in which case any zip file is read as a wheel.
+    fn read_file(&mut self, path: &Path, is_explicit: bool) -> io::Result<bool> {
         let name = path.to_string_lossy();
-        (self.watch)(&name, 0);
+        (self.on_progress)(&name, 0);
         let (file, mut start) = (File::open(path)?, Vec::new());
-        // The kernel's own files have no size, and a read of some never ends.
-        (&file).take(binary::START.min(file.metadata()?.len())).read_to_end(&mut start)?;
-        let is_wheel = name.ends_with(".whl") || (is_given && start.starts_with(wheel::MAGIC));
+        // Read no more than the file's reported size. Files in procfs report a size of 0, and reading some of them
+        // blocks forever.
+        (&file).take(binary::MAGIC_SIZE.min(file.metadata()?.len())).read_to_end(&mut start)?;
+        let is_wheel = name.ends_with(".whl") || (is_explicit && start.starts_with(wheel::MAGIC));
         if !is_wheel && !binary::is_known(&start) {
             return Ok(false);
         }
-        let (real, finds, watch) = (path.canonicalize()?, self.finds, self.watch);
+        let (real, match_count, on_progress) = (path.canonicalize()?, self.match_count, self.on_progress);
         if self.seen.contains(&real) {
-            self.finds += 1;
+            self.match_count += 1;
         } else if !is_wheel {
-            self.keep(name.to_string(), binary::read(file, &|| watch(&name, 0)));
+            self.add_file(name.to_string(), binary::read(file, &|| on_progress(&name, 0)));
         } else if let Err(error) =
-            wheel::read(file, watch, |entry, contents| self.keep(format!("{name}/{entry}"), contents))
+            wheel::read(file, on_progress, |entry, contents| self.add_file(format!("{name}/{entry}"), contents))
         {
-            self.keep(name.to_string(), Contents::damaged(format!("it is damaged or cut off, or is no zip: {error}")));
+            let cause = format!("it is damaged, truncated or not a zip file: {error}");
+            self.add_file(name.to_string(), Contents::damaged(cause));
         }
-        self.seen.extend((self.finds > finds).then_some(real));
+        self.seen.extend((self.match_count > match_count).then_some(real));
         Ok(true)
     }
 
-    /// Says whether there is room for more.
-    fn keep(&mut self, path: String, contents: Contents) -> bool {
-        let is_left_out = path.contains(".whl/") && is_for_the_linker(&path);
-        if !contents.is_empty() && !is_left_out {
-            self.kept += size_of::<CodeFile>() + 2 * path.len() + contents.weight();
-            self.finds += 1;
+    /// Adds a file to the results, unless it has no GPU code or is used only for linking. Returns false once the memory
+    /// limit is exceeded.
+    fn add_file(&mut self, path: String, contents: Contents) -> bool {
+        let is_skipped = path.contains(".whl/") && is_link_time_file(&path);
+        if !contents.is_empty() && !is_skipped {
+            self.memory_used += size_of::<CodeFile>() + 2 * path.len() + contents.memory_size();
+            self.match_count += 1;
             self.code.files.push(CodeFile { path, contents });
         }
         !self.is_full()

@@ -1,4 +1,4 @@
-//! The start of a zstd frame, without the rest.
+//! Decompresses only the beginning of a zstd frame.
 
 use std::io::{self, BufReader};
 
@@ -6,18 +6,19 @@ use ruzstd::decoding::{BlockDecodingStrategy, FrameDecoder};
 
 use super::span::{Span, damaged};
 
-/// At least `wanted` bytes, if it has as many.
+/// Returns at least the first `min_size` decompressed bytes of a frame, or all of them if there are fewer.
 ///
-/// The decoder holds back a whole window until its frame ends, and a bundle's window can be gigabytes. So after the first
-/// blocks it is given an empty last one, and a checksum that nothing checks.
-pub fn start(packed: Span, wanted: usize) -> io::Result<Vec<u8>> {
+/// The decoder withholds one window of output until the frame ends, and the window of an offload bundle can be
+/// gigabytes. To get the output early, this function ends the frame by passing the decoder an empty last block and a
+/// dummy checksum, which is not verified.
+pub fn read_prefix(compressed: Span, min_size: usize) -> io::Result<Vec<u8>> {
     const END_OF_FRAME: [u8; 7] = [1, 0, 0, 0, 0, 0, 0];
-    packed.meter.spend(2 * wanted as u64)?;
-    let (mut decoder, mut packed) = (FrameDecoder::new(), BufReader::new(packed));
+    compressed.meter.spend(2 * min_size as u64)?;
+    let (mut decoder, mut compressed) = (FrameDecoder::new(), BufReader::new(compressed));
     decoder.set_max_window_size(u64::MAX);
     let mut decode = || {
-        decoder.init(&mut packed)?;
-        let has_ended = decoder.decode_blocks(&mut packed, BlockDecodingStrategy::UptoBytes(wanted))?;
+        decoder.init(&mut compressed)?;
+        let has_ended = decoder.decode_blocks(&mut compressed, BlockDecodingStrategy::UptoBytes(min_size))?;
         if has_ended { Ok(true) } else { decoder.decode_blocks(&END_OF_FRAME[..], BlockDecodingStrategy::All) }
     };
     decode().map_err(|_| damaged("compressed code cannot be unpacked"))?;

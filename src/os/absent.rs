@@ -1,4 +1,5 @@
-//! What only Linux has, as any other system answers for it.
+//! Fallbacks for the functions that only Linux implements. On other systems, they return an empty or "not applicable"
+//! result.
 
 use std::path::Path;
 
@@ -89,7 +90,7 @@ pub fn kfd_processes() -> Option<SysPath> {
     None
 }
 
-pub fn kernel_log(_mark: &str) -> Reading<Vec<Logged>> {
+pub fn kernel_log(_pattern: &str) -> Reading<Vec<Logged>> {
     Err(Missing::not_applicable())
 }
 

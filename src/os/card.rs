@@ -1,47 +1,50 @@
-//! A GPU as the system's list of devices has it.
+//! The types that describe a GPU in the operating system's device list (the inventory).
 
 use std::fmt;
 
 use super::sys_path::{SysPath, number, property};
 use crate::model::{Missing, PciAddress, Reading};
 
+/// One GPU, as the operating system lists it.
 pub struct Card {
     pub location: Location,
     pub vendor_id: Reading<u32>,
     pub device_id: Reading<u32>,
-    /// The name of the kernel's driver, if one is bound.
+    /// The name of the kernel driver, if one is bound to the GPU.
     pub driver: Option<String>,
-    /// The device nodes of this card and its partitions. NVIDIA's is named in `nvidia_information` instead.
+    /// The device nodes of the GPU and its partitions. An NVIDIA GPU's node is found through `nvidia_information`
+    /// instead.
     pub nodes: Reading<Vec<String>>,
-    /// The device node that all cards of its driver need.
+    /// The device node that all GPUs with this driver need, such as `/dev/kfd`.
     pub shared_node: Option<&'static str>,
-    /// The folder of its PCI attributes. A sandbox may hide it.
+    /// The GPU's PCI directory in sysfs. A sandbox may hide it.
     pub directory: Option<SysPath>,
-    /// The addresses of the SR-IOV functions that are turned on. In a guest such a function is a card of its own.
+    /// The PCI addresses of the enabled SR-IOV virtual functions. In a guest, a virtual function is listed as a
+    /// separate GPU instead.
     pub virtual_functions: Vec<PciAddress>,
-    /// The file in which NVIDIA's driver describes it.
+    /// The GPU's `information` file under `/proc/driver/nvidia/gpus`.
     pub nvidia_information: Option<SysPath>,
-    /// Whether NVIDIA's driver lists other cards and not this one, as it does in a container.
+    /// Whether NVIDIA's driver lists other GPUs but not this one, which happens in a container.
     pub is_withheld: bool,
-    /// What KFD, AMD's compute driver, has for it: one node, or one for each partition.
+    /// The GPU's topology nodes in KFD, AMD's compute driver: one for the whole GPU, or one for each partition.
     pub kfd_nodes: Vec<KfdNode>,
-    /// How many of the machine's KFD nodes a device cgroup keeps this process from reading.
+    /// The number of KFD nodes on the whole machine that this process cannot read because of a device cgroup.
     pub denied_kfd_nodes: usize,
     pub on_windows: Option<WindowsDevice>,
 }
 
-/// A device's properties in Windows' list, each where it has one.
+/// A device's properties in the Windows device list. A field is `None` if the device lacks that property.
 pub struct WindowsDevice {
     pub instance: String,
     pub description: Option<String>,
-    /// The code that Device Manager shows. 0 is none.
+    /// The problem code that Device Manager shows. 0 means no problem.
     pub problem: Option<u32>,
     pub driver_version: Option<String>,
     pub numa_node: Option<u32>,
     pub revision: Option<u32>,
-    /// Whether its power state is D1 or lower.
+    /// Whether the device is in a low-power state (D1 or deeper).
     pub is_asleep: Option<bool>,
-    /// The speeds are PCIe generations.
+    /// The current PCIe generation. `max_link_speed` is also a generation.
     pub current_link_speed: Option<u32>,
     pub current_link_width: Option<u32>,
     pub max_link_speed: Option<u32>,
@@ -50,12 +53,12 @@ pub struct WindowsDevice {
 
 pub enum Location {
     Pci(PciAddress),
-    /// On the processor's own chip. `compatible` is the device tree's word for it.
+    /// A GPU in a system on a chip (SoC). `compatible` is its `compatible` string in the device tree.
     Chip {
         device: String,
         compatible: Reading<String>,
     },
-    /// On the bus, at an address that the system does not give.
+    /// A PCI device whose address the system does not report.
     #[cfg_attr(not(windows), allow(dead_code, reason = "only Windows can lack the address"))]
     Unknown,
 }
@@ -65,27 +68,28 @@ impl fmt::Display for Location {
         match self {
             Location::Pci(address) => address.fmt(f),
             Location::Chip { device, .. } => device.fmt(f),
-            Location::Unknown => f.write_str("a card"),
+            Location::Unknown => f.write_str("a GPU"),
         }
     }
 }
 
-/// A kernel module that is loaded.
+/// A loaded kernel module.
 pub struct Module {
     pub name: &'static str,
     pub version: Reading<String>,
 }
 
+/// A GPU or GPU partition in the topology of KFD, AMD's compute driver.
 pub struct KfdNode {
     pub number: u32,
     pub directory: SysPath,
     pub properties: Properties,
-    /// Its place among the nodes that this process can open.
+    /// The node's index among the GPU nodes that this process can open. `None` if the node is inaccessible.
     pub gpu_index: Option<u32>,
 }
 
 impl KfdNode {
-    /// A partition has its number in the function bits.
+    /// Returns the node's PCI address. For a partition, the function bits hold the partition number.
     pub fn address(&self) -> Option<PciAddress> {
         let location = u32::from(self.properties.get::<u16>("location_id").ok()?);
         let domain = self.properties.get("domain").unwrap_or(0);
@@ -98,7 +102,7 @@ impl KfdNode {
     }
 }
 
-/// One of KFD's files of `name value` lines.
+/// The contents of a KFD `properties` file, which consists of `name value` lines.
 pub struct Properties {
     text: String,
     shown: String,
@@ -112,6 +116,6 @@ impl Properties {
 
     pub fn get<T: TryFrom<i128>>(&self, name: &str) -> Reading<T> {
         let value = property(&self.text, name, ' ').and_then(number);
-        value.ok_or_else(|| Missing::other(format!("{} gives no {name}", self.shown)))
+        value.ok_or_else(|| Missing::other(format!("{} does not contain {name}", self.shown)))
     }
 }

@@ -1,5 +1,7 @@
-//! The one seam to the operating system. The files here say what passes through it, and each system fills it in a
-//! module of its own.
+//! The interface to the operating system: host information, the GPU list, library loading and worker processes.
+//!
+//! The files in this directory define the shared types. `linux/`, `windows/` and `unsupported.rs` each implement the
+//! same set of functions.
 #![cfg_attr(not(target_os = "linux"), allow(dead_code, reason = "the other systems read few of the fields"))]
 
 #[cfg(not(target_os = "linux"))]

@@ -1,45 +1,47 @@
-//! What the system tells of processes, and of what its drivers have logged.
+//! The types that describe processes, the GPU device nodes that they have open, and kernel log lines.
 
 use std::time::Duration;
 
 use super::sys_path::SysPath;
 
-/// A process, as its owner would know it.
+/// The name, owner and parent of a process.
 #[derive(Clone, Default)]
 pub struct Identity {
     pub name: Option<String>,
     pub uid: Option<u32>,
-    /// Its owner's name, on a system whose users have no numbers.
+    /// The owner's name, on systems that have no numeric user IDs (Windows).
     pub user: Option<String>,
     pub parent: Option<u32>,
-    /// Whether it is known to be one of gpuq's, on a system where a process cannot take a name that says so.
+    /// Whether the process is known to be a gpuq worker. Only Windows sets this, because a worker there cannot identify
+    /// itself by changing its process name.
     pub is_a_worker: bool,
 }
 
 /// A process that has a GPU's device node open.
 pub struct Holder {
     pub pid: u32,
-    /// Whether one of them is that of KFD, AMD's compute driver.
+    /// Whether the process has `/dev/kfd` open, the device node of AMD's compute driver.
     pub has_kfd: bool,
     pub files: Vec<OpenNode>,
 }
 
-/// One descriptor of a DRM node.
+/// An open file descriptor of a DRM device node.
 pub struct OpenNode {
-    /// The node's name, as in `renderD128`.
+    /// The node's name, such as `renderD128`.
     pub node: String,
-    /// The driver's account of what was done through it.
+    /// The descriptor's file in `/proc/PID/fdinfo`, where the driver reports the GPU usage of this descriptor.
     pub fdinfo: SysPath,
 }
 
 pub struct Holders {
-    /// In the order of their IDs.
+    /// The processes that were found, sorted by PID.
     pub seen: Vec<Holder>,
-    /// Whether some processes are denied to this one, or are outside its container.
+    /// Whether the list may be incomplete, because access to some processes was denied or they are outside this
+    /// container.
     pub may_be_more: bool,
 }
 
-/// One line of the kernel's log.
+/// One line of the kernel log.
 pub struct Logged {
     pub text: String,
     pub age: Option<Duration>,

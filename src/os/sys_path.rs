@@ -1,27 +1,29 @@
-//! Reading the small files in which a kernel describes its devices.
+//! `SysPath` and helper functions for reading the small files in sysfs and procfs that describe devices.
 
 use std::fs::{self, File};
-use std::io::{self, BufRead, BufReader, Read, Seek};
+use std::io::{self, Read, Seek};
 use std::path::{Path, PathBuf};
 
 use crate::model::{Missing, Reading};
 
-/// Some files return only whole records, and look empty to a read that is too small for one. A larger size is slow,
-/// because the kernel allocates and zeroes that much for each read of `/proc/sys`.
+/// The buffer size for each read. Some files return only whole records, and appear empty if the buffer is too small for
+/// one. A larger buffer is slow, because the kernel allocates and zeroes that many bytes for each read of `/proc/sys`.
 const READ_SIZE: usize = 4096;
 const MAX_FILE_SIZE: u64 = 16 << 20;
 
-// These are Linux's numbers. Rust gives one kind to EACCES and EPERM, and amdgpu means by EPERM that it is in a reset.
+// Linux errno values. `io::ErrorKind` cannot be used, because it does not distinguish EACCES from EPERM, and amdgpu
+// returns EPERM while the GPU is being reset.
 const ENOENT: i32 = 2;
 const EACCES: i32 = 13;
 const EOPNOTSUPP: i32 = 95;
 
-/// A file or folder, named in messages as the machine itself would name it.
+/// The path of a system file or directory, with methods for reading it.
 #[derive(Clone)]
 pub struct SysPath {
     pub path: PathBuf,
+    /// The path as shown in messages, without the `GPUQ_SYSROOT` prefix.
     pub shown: String,
-    /// The system's way to open a file without waiting for it.
+    /// The system-specific function that opens a file without blocking.
     pub open: fn(&Path) -> io::Result<File>,
 }
 
@@ -34,12 +36,12 @@ impl SysPath {
         self.path.exists()
     }
 
-    /// The last part of this link's target.
+    /// Returns the last component of this symbolic link's target.
     pub fn link_name(&self) -> Option<String> {
         Some(fs::read_link(&self.path).ok()?.file_name()?.to_string_lossy().into())
     }
 
-    /// The names in this folder, sorted. A folder that cannot be read has none.
+    /// Returns the sorted names of this directory's entries. The list is empty if the directory cannot be read.
     pub fn names(&self) -> Vec<String> {
         let entries = fs::read_dir(&self.path).into_iter().flatten().flatten();
         let mut names: Vec<String> = entries.filter_map(|entry| entry.file_name().into_string().ok()).collect();
@@ -47,28 +49,27 @@ impl SysPath {
         names
     }
 
-    /// The names that are numbers, in numeric order.
+    /// Returns the entry names that are numbers, in numeric order.
     pub fn numbers(&self) -> Vec<u32> {
         let mut numbers: Vec<u32> = self.names().iter().filter_map(|name| name.parse().ok()).collect();
         numbers.sort_unstable();
         numbers
     }
 
-    /// The same, each with its place.
+    /// Returns the number and path of each entry whose name is a number, in numeric order.
     pub fn numbered(&self) -> Vec<(u32, SysPath)> {
         self.numbers().into_iter().map(|number| (number, self.join(&number.to_string()))).collect()
     }
 
-    /// Reads the whole file. A file of procfs, or a binary attribute of sysfs, can take several reads.
+    /// Reads the whole file. A procfs file or a binary sysfs attribute can need several `read` calls.
     pub fn bytes(&self) -> io::Result<Vec<u8>> {
-        let mut bytes = Vec::new();
-        let mut reader = BufReader::with_capacity(READ_SIZE, (self.open)(&self.path)?.take(MAX_FILE_SIZE));
+        let mut file = (self.open)(&self.path)?.take(MAX_FILE_SIZE);
+        let (mut bytes, mut buffer) = (Vec::new(), [0; READ_SIZE]);
         loop {
-            match reader.fill_buf()? {
-                [] => return Ok(bytes),
-                more => bytes.extend(more),
+            match file.read(&mut buffer)? {
+                0 => return Ok(bytes),
+                length => bytes.extend(&buffer[..length]),
             }
-            reader.consume(reader.buffer().len());
         }
     }
 
@@ -76,7 +77,7 @@ impl SysPath {
         Ok(String::from_utf8_lossy(&self.bytes()?).trim().into())
     }
 
-    /// Reads only four bytes of a binary file.
+    /// Reads exactly four bytes of a binary file, starting at `offset`.
     pub fn word_at(&self, offset: u64) -> io::Result<[u8; 4]> {
         let (mut file, mut bytes) = ((self.open)(&self.path)?, [0; 4]);
         file.seek(io::SeekFrom::Start(offset))?;
@@ -93,8 +94,8 @@ impl SysPath {
         Err(Missing::other(problem))
     }
 
-    /// Reads a file that only some GPUs or users can read. A driver makes some such files for every GPU, and then
-    /// refuses those that the GPU does not have.
+    /// Reads a file that exists only for some GPUs or is readable only by some users. EOPNOTSUPP counts as a missing
+    /// file, because a driver may create the file for every GPU and then fail the read if the GPU lacks the feature.
     pub fn optional_text(&self) -> Reading<String> {
         self.read().map_err(|error| match error.raw_os_error() {
             Some(ENOENT | EOPNOTSUPP) => Missing::not_applicable(),
@@ -104,19 +105,19 @@ impl SysPath {
     }
 
     pub fn optional_number<T: TryFrom<i128>>(&self) -> Reading<T> {
-        number(&self.optional_text()?).ok_or_else(|| self.is_no_number())
-    }
-
-    fn is_no_number(&self) -> Missing {
-        Missing::other(format!("{} is not a number", self.shown))
+        self.parse_number(&self.optional_text()?)
     }
 
     pub fn number<T: TryFrom<i128>>(&self) -> Reading<T> {
-        number(&self.text()?).ok_or_else(|| self.is_no_number())
+        self.parse_number(&self.text()?)
+    }
+
+    fn parse_number<T: TryFrom<i128>>(&self, text: &str) -> Reading<T> {
+        number(text).ok_or_else(|| Missing::other(format!("{} is not a number", self.shown)))
     }
 }
 
-/// Decimal or `0x` hex.
+/// Parses a decimal number, or a hexadecimal number with the prefix `0x`.
 pub fn number<T: TryFrom<i128>>(text: &str) -> Option<T> {
     let wide = match text.strip_prefix("0x") {
         Some(hex) => u64::from_str_radix(hex, 16).ok()?.into(),
@@ -125,7 +126,7 @@ pub fn number<T: TryFrom<i128>>(text: &str) -> Option<T> {
     wide.try_into().ok()
 }
 
-/// The value on the line `NAME<separator>VALUE`.
+/// Returns the value from the first line of `text` that has the form `NAME<separator>VALUE`.
 pub fn property<'a>(text: &'a str, name: &str, separator: char) -> Option<&'a str> {
     text.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(separator)).map(str::trim)
 }

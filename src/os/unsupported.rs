@@ -1,6 +1,7 @@
-//! A system whose GPUs gpuq cannot look at. Snapshots from other machines can still be read there.
+//! The implementation for operating systems on which gpuq cannot examine GPUs. Saved snapshots can still be read there.
 //!
-//! `describe_host` refuses, and a survey begins with it. The rest is what a new system has to fill in.
+//! Every survey starts by calling `describe_host`, which returns an error. The other items are stubs that a port to a
+//! new system must implement.
 
 use std::fs::File;
 use std::io;
@@ -55,7 +56,7 @@ pub fn open_library(_file: &Path) -> Result<(libloading::Library, PathBuf), Load
     Err(LoadError { is_absent: true, message: unsupported().to_string() })
 }
 
-/// None can be started.
+/// A stub for a worker process. `Worker::start` always fails on an unsupported system.
 pub struct Worker;
 
 impl Worker {
@@ -67,9 +68,9 @@ impl Worker {
         true
     }
 
-    pub fn read_events(&mut self, _take: impl FnMut(&[u8])) {}
+    pub fn read_events(&mut self, _consume: impl FnMut(&[u8])) {}
 
-    pub fn read_output(&mut self, _take: impl FnMut(&[u8])) {}
+    pub fn read_output(&mut self, _consume: impl FnMut(&[u8])) {}
 
     pub fn resume(&self) {}
 
@@ -80,7 +81,7 @@ impl Worker {
     }
 }
 
-pub fn wait_for_activity(_workers: &[&Worker], _longest: Duration) {}
+pub fn wait_for_activity(_workers: &[&Worker], _timeout: Duration) {}
 
 pub fn become_worker(_name: &str, _parent: u32) -> io::Result<File> {
     Err(unsupported())

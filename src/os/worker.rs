@@ -1,4 +1,5 @@
-//! What the system is told to start a worker: this program again, in a process that can do no harm.
+//! The settings for starting a worker. A worker is a copy of this program that runs in a child process, so that a crash
+//! or hang in a driver does not affect the main process.
 
 use std::path::Path;
 use std::process::Command;
@@ -9,11 +10,12 @@ pub struct Launch<'a> {
     /// The program to start. `None` means this program.
     pub program: Option<&'a Path>,
     pub arguments: &'a [&'a str],
-    /// The variables to set, or with no value to remove.
+    /// The environment variables to set. A variable whose value is `None` is removed.
     pub variables: &'a [(&'static str, Option<&'static str>)],
-    /// The variables that hold a path. They are made absolute, since a worker runs in another folder.
+    /// The environment variables that contain a path. The paths are made absolute, because a worker has a different
+    /// working directory.
     pub path_variables: &'a [String],
-    /// Whether to keep what the worker prints.
+    /// Whether to capture what the worker prints, instead of discarding it.
     pub capture_output: bool,
 }
 

@@ -1,6 +1,8 @@
-//! A worker's own side: cutting its ties to the user's terminal, pipes and folder.
+//! The code that runs inside a worker process. It detaches the worker from the user's terminal, pipes and working
+//! directory.
 //!
-//! It starts with a lifeline as stdin, a socket to its parent as stdout, and stderr for whatever a library prints.
+//! When a worker starts, its stdin is the "lifeline", a pipe that closes when the parent exits. Its stdout is a socket
+//! to the parent, and its stderr receives whatever the vendor libraries print.
 #![allow(unsafe_code)]
 
 use std::ffi::CString;
@@ -11,41 +13,46 @@ use std::os::fd::{AsRawFd, IntoRawFd};
 use rustix::process::{self, Pid, Resource, Rlimit, Signal};
 use rustix::stdio;
 
-/// Missing from the libc crate, and the same on x86-64 and aarch64.
+/// The `fcntl` command that selects the signal for I/O events. The libc crate lacks this constant, which has the same
+/// value on x86-64 and aarch64.
 const F_SETSIG: libc::c_int = 10;
 
-/// Returns the pipe for events, on a descriptor that no library will print to.
+/// Sets up the current process as a worker, and returns the socket for sending events to the parent. The socket is
+/// moved away from stdout so that libraries cannot print to it.
 pub fn become_worker(name: &str, parent: u32) -> io::Result<File> {
     let check_parent = || match u32::try_from(Pid::as_raw(process::getppid())) == Ok(parent) {
         true => Ok(()),
-        false => Err(io::Error::other("the program that asked is not its parent")),
+        false => Err(io::Error::other("the program that requested this probe is not its parent process")),
     };
     check_parent()?;
-    // A sandbox may refuse any of these, and the worker is still worth running.
+    // A sandbox may reject any of the next three calls. The errors are ignored, because the worker can run without
+    // them.
     let _ = process::set_parent_process_death_signal(Some(Signal::KILL));
-    // A limit of 1 also stops a dump to a pipe, which 0 does not.
+    // Disable core dumps. A limit of 1 also stops a dump to a pipe, which 0 does not.
     let _ = process::setrlimit(Resource::Core, Rlimit { current: Some(1), maximum: Some(1) });
     let name = CString::new(name)?;
-    // SAFETY: the name is a C string.
+    // SAFETY: `name` is a NUL-terminated string that outlives the call, and PR_SET_NAME only reads it.
     unsafe { libc::prctl(libc::PR_SET_NAME, name.as_ptr()) };
     die_with_lifeline()?;
-    // The parent may have ended before the lifeline took effect.
+    // Check again, because the parent may have exited before `die_with_lifeline` took effect.
     check_parent()?;
     let channel = rustix::io::fcntl_dupfd_cloexec(stdio::stdout(), 3)?;
     stdio::dup2_stdout(stdio::stderr())?;
-    if let Ok(nothing) = File::open("/dev/null") {
-        stdio::dup2_stdin(nothing)?;
+    if let Ok(dev_null) = File::open("/dev/null") {
+        stdio::dup2_stdin(dev_null)?;
     }
-    // Runtimes look for libraries in the working directory, and write files there.
+    // Leave the user's working directory, because GPU runtimes search it for libraries and write files to it.
     std::env::set_current_dir("/")?;
     Ok(channel.into())
 }
 
-/// The parent never writes to the lifeline, so its only event is being closed, however gpuq ends. The kernel then kills
-/// this process group, with anything that a library has forked.
+/// Makes the kernel kill this process group, including any process that a library forked, when the parent exits.
+///
+/// Stdin (the lifeline) is set to raise SIGKILL on any I/O event. The parent never writes to this pipe, so the only
+/// possible event is that the pipe closes, which happens no matter how the parent exits.
 fn die_with_lifeline() -> io::Result<()> {
     let lifeline = rustix::io::dup(stdio::stdin())?;
-    // SAFETY: the descriptor is open, and each command takes an int.
+    // SAFETY: `lifeline` is an open descriptor, and each of these `fcntl` commands takes an integer, not a pointer.
     unsafe {
         libc::fcntl(lifeline.as_raw_fd(), libc::F_SETOWN, -process::getpid().as_raw_nonzero().get());
         libc::fcntl(lifeline.as_raw_fd(), F_SETSIG, libc::SIGKILL);
@@ -59,7 +66,8 @@ pub fn wait_until_resumed(mut channel: &File) {
     let _ = channel.read_exact(&mut [0]);
 }
 
+/// Exits the worker immediately, without running the libraries' exit handlers, which are slow and can crash.
 pub fn end_worker(code: i32) -> ! {
-    // SAFETY: it takes an int. It skips the libraries' exit handlers, which are slow and can crash.
+    // SAFETY: `_exit` takes only an integer and never returns.
     unsafe { libc::_exit(code) }
 }

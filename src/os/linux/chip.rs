@@ -1,6 +1,7 @@
-//! The GPUs on a processor's own chip, which Linux has as platform devices.
+//! Finds the GPUs in a system on a chip (SoC), which Linux lists as platform devices and not as PCI devices.
 //!
-//! They go by their driver's name, since display controllers and codecs have render nodes too.
+//! GPUs are recognized by driver name. A render node is not enough, because display controllers and video codecs also
+//! have render nodes.
 
 use super::nodes::nodes_in;
 use crate::model::Missing;
@@ -8,7 +9,7 @@ use crate::model::vendor::{APPLE, ARM, BROADCOM, IMAGINATION, NVIDIA, QUALCOMM};
 use crate::os::card::{Card, Location};
 use crate::os::sys_path::{SysPath, property};
 
-/// The drivers that bind to the GPU itself, each with its maker's ID. Vivante has none.
+/// The drivers that bind to the GPU itself, each with its vendor ID. Vivante (`etnaviv`) has no vendor ID.
 const GPU_DRIVERS: [(&str, Option<u32>); 14] = [
     ("adreno", Some(QUALCOMM)),
     ("asahi", Some(APPLE)),
@@ -25,14 +26,14 @@ const GPU_DRIVERS: [(&str, Option<u32>); 14] = [
     ("tyr", Some(ARM)),
     ("v3d", Some(BROADCOM)),
 ];
-/// The drivers of display controllers that have their GPU's render node, if they have one.
+/// The display controller drivers whose render node, if they have one, belongs to the SoC's GPU.
 const DISPLAY_DRIVERS: [(&str, Option<u32>); 4] =
     [("msm", Some(QUALCOMM)), ("msm_dpu", Some(QUALCOMM)), ("msm_mdp", Some(QUALCOMM)), ("vc4-drm", Some(BROADCOM))];
 
 const JETSON_DRIVER: &str = "gk20a";
-/// A Jetson's GPU has one of these or both, by the age of its software.
+/// The device nodes of a Jetson GPU. One or both exist, depending on the software version.
 const JETSON_NODES: [&str; 2] = ["/dev/nvgpu/igpu0/ctrl", "/dev/nvhost-ctrl-gpu"];
-/// All of a Jetson's GPU memory comes through this node.
+/// The device node through which all GPU memory is allocated on a Jetson.
 const JETSON_MEMORY: &str = "/dev/nvmap";
 
 pub fn gpus(root: &SysPath) -> Vec<Card> {
@@ -44,7 +45,7 @@ pub fn gpus(root: &SysPath) -> Vec<Card> {
             None => gpus.push(display),
         }
     }
-    // Beside another GPU, Vivante's core is an NPU or draws in 2D.
+    // If the SoC has another GPU, its Vivante core is an NPU or a 2D engine and is not listed.
     if gpus.len() > 1 {
         gpus.retain(|gpu| gpu.driver.as_deref() != Some("etnaviv"));
     }
@@ -53,7 +54,8 @@ pub fn gpus(root: &SysPath) -> Vec<Card> {
 }
 
 fn bound_to(root: &SysPath, drivers: &[(&str, Option<u32>)]) -> Vec<Card> {
-    // A machine can have hundreds of platform devices, and most machines have none of these drivers.
+    // Return early if none of the drivers is registered, which is the usual case. This avoids scanning hundreds of
+    // platform devices.
     let registered = root.join("sys/bus/platform/drivers");
     if !drivers.iter().any(|(name, _)| registered.join(name).exists()) {
         return Vec::new();
@@ -63,12 +65,12 @@ fn bound_to(root: &SysPath, drivers: &[(&str, Option<u32>)]) -> Vec<Card> {
         let directory = devices.join(&name);
         let driver = directory.join("driver").link_name()?;
         let &(_, vendor) = drivers.iter().find(|(known, _)| *known == driver)?;
-        Some(card(name, driver, vendor, Some(&directory)))
+        Some(platform_gpu(name, driver, vendor, Some(&directory)))
     };
     devices.names().into_iter().filter_map(gpu).collect()
 }
 
-fn card(device: String, driver: String, vendor: Option<u32>, directory: Option<&SysPath>) -> Card {
+fn platform_gpu(device: String, driver: String, vendor: Option<u32>, directory: Option<&SysPath>) -> Card {
     let uevent = directory.and_then(|directory| directory.join("uevent").text().ok()).unwrap_or_default();
     let compatible = property(&uevent, "OF_COMPATIBLE_0", '=').map(Into::into).ok_or_else(Missing::not_applicable);
     let nodes = Some(directory.map(nodes_in).unwrap_or_default()).filter(|nodes| !nodes.is_empty());
@@ -77,7 +79,7 @@ fn card(device: String, driver: String, vendor: Option<u32>, directory: Option<&
         vendor_id: vendor.ok_or_else(Missing::not_applicable),
         device_id: Err(Missing::not_applicable()),
         driver: Some(driver),
-        nodes: nodes.ok_or_else(|| Missing::other("the driver made no render node for it")),
+        nodes: nodes.ok_or_else(|| Missing::other("the driver created no render node for the GPU")),
         shared_node: None,
         directory: None,
         virtual_functions: Vec::new(),
@@ -89,13 +91,14 @@ fn card(device: String, driver: String, vendor: Option<u32>, directory: Option<&
     }
 }
 
-/// The nodes alone show the GPU in a sandbox that hides sysfs.
+/// Sets the device nodes of each Jetson GPU. If the nodes exist but no such GPU was found, as in a sandbox that hides
+/// sysfs, also adds the GPU.
 fn add_jetson_nodes(root: &SysPath, gpus: &mut Vec<Card>) {
     let is_jetson = |gpu: &Card| gpu.driver.as_deref() == Some(JETSON_DRIVER);
     let mut nodes: Vec<String> = JETSON_NODES.map(String::from).into();
     nodes.retain(|path| root.join(path.trim_start_matches('/')).exists());
     if !nodes.is_empty() && !gpus.iter().any(is_jetson) {
-        gpus.push(card("igpu0".into(), JETSON_DRIVER.into(), Some(NVIDIA), None));
+        gpus.push(platform_gpu("igpu0".into(), JETSON_DRIVER.into(), Some(NVIDIA), None));
     }
     if nodes.is_empty() {
         nodes.push(JETSON_NODES[0].into());

@@ -1,5 +1,6 @@
-//! What kind of machine this is, and who is asking.
+//! Describes the Linux host (name, kernel, distribution, container) and the user who runs gpuq.
 
+use std::collections::BTreeSet;
 use std::io;
 
 use rustix::process::{Resource, getegid, geteuid, getgroups, getrlimit};
@@ -9,8 +10,9 @@ use super::sysroot;
 use crate::model::{DeviceNode, Host, Os};
 use crate::os::sys_path::{SysPath, property};
 
-/// What Docker, Podman, Apptainer, Kubernetes, nspawn and LXD leave in a container.
-const CONTAINER_MARKS: [&str; 6] = [
+/// The paths whose presence indicates a container. Docker, Podman, Apptainer, Kubernetes, systemd-nspawn and LXD create
+/// them.
+const CONTAINER_MARKERS: [&str; 6] = [
     ".dockerenv",
     "run/.containerenv",
     ".singularity.d",
@@ -23,10 +25,7 @@ pub fn describe_host() -> io::Result<Host> {
     let root = sysroot::root();
     let any_exists = |paths: &[&str]| paths.iter().any(|path| root.join(path).exists());
     let node_name = || Some(rustix::system::uname().nodename().to_str().ok()?.into());
-    let mut groups: Vec<u32> =
-        getgroups().unwrap_or_default().into_iter().chain([getegid()]).map(|gid| gid.as_raw()).collect();
-    groups.sort_unstable();
-    groups.dedup();
+    let groups = getgroups().unwrap_or_default().into_iter().chain([getegid()]).map(|gid| gid.as_raw());
     Ok(Host {
         name: root.join("proc/sys/kernel/hostname").text().ok().or_else(node_name),
         kernel: sysroot::kernel_release(&root),
@@ -37,9 +36,10 @@ pub fn describe_host() -> io::Result<Host> {
         tegra: any_exists(&["dev/nvhost-gpu", "dev/nvgpu", "etc/nv_tegra_release"]),
         bus_error: bus_error(&root),
         uid: Some(geteuid().as_raw()),
-        groups,
+        groups: BTreeSet::from_iter(groups).into_iter().collect(),
         address_space_limit: getrlimit(Resource::As).current,
-        // The plan's first step needs this one. The kernel's probe then reports the nodes that matter.
+        // Only `/dev/nvidiactl` is inspected here, because it is needed to decide which backends to start first. The
+        // kernel backend reports the other device nodes later.
         nodes: vec![inspect_node(DeviceNode::NVIDIA_CONTROL)],
         ..Host::default()
     })
@@ -47,12 +47,12 @@ pub fn describe_host() -> io::Result<Host> {
 
 pub fn is_container() -> bool {
     let root = sysroot::root();
-    // systemd writes down the kind of container that it runs in, and counts WSL as one.
-    CONTAINER_MARKS.iter().any(|path| root.join(path).exists())
+    // systemd records the container type in `/run/systemd/container`. It counts WSL as a container, but gpuq does not.
+    CONTAINER_MARKERS.iter().any(|path| root.join(path).exists())
         || root.join("run/systemd/container").text().is_ok_and(|kind| kind != "wsl")
 }
 
-/// Why the PCI devices cannot be listed. A board with no PCI bus has none to list.
+/// Returns the error that prevents listing the PCI devices, if any. It is not an error if the machine has no PCI bus.
 fn bus_error(root: &SysPath) -> Option<String> {
     let devices = root.join("sys/bus/pci/devices");
     let error = std::fs::read_dir(&devices.path).err()?;
@@ -60,18 +60,18 @@ fn bus_error(root: &SysPath) -> Option<String> {
     (!has_no_bus).then(|| format!("{}: {error}", devices.shown))
 }
 
-/// The list of the NUMA nodes that are online, as in `0-1`.
+/// Returns the list of online NUMA nodes, such as `0-1`.
 pub fn online_numa_nodes() -> Option<String> {
     sysroot::root().join("sys/devices/system/node/online").text().ok()
 }
 
-/// A field of `/proc/meminfo`, in bytes.
+/// Returns a field of `/proc/meminfo`, in bytes.
 pub fn system_memory(field: &str) -> Option<u64> {
     let text = sysroot::root().join("proc/meminfo").text().ok()?;
     property(&text, field, ':')?.strip_suffix(" kB")?.parse::<u64>().ok()?.checked_mul(1024)
 }
 
-/// See os-release(5).
+/// Returns the name of the Linux distribution. See os-release(5).
 fn distribution(root: &SysPath) -> Option<String> {
     let text = ["etc/os-release", "usr/lib/os-release"].iter().find_map(|path| root.join(path).text().ok())?;
     let name = property(&text, "PRETTY_NAME", '=').or_else(|| property(&text, "NAME", '='))?;

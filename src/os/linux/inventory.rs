@@ -1,5 +1,8 @@
-//! Finding the cards. Linux lists them in three places, of which a container or a sandbox may show any: the PCI tree,
-//! NVIDIA's procfs, and the topology of KFD, AMD's compute driver. A GPU on the processor's own chip is in none.
+//! Builds the list of GPUs on Linux.
+//!
+//! Three lists are merged, because a container or sandbox may expose only some of them: the PCI devices in sysfs,
+//! NVIDIA's procfs directory, and the topology of KFD, AMD's compute driver. SoC GPUs are in none of these lists, and
+//! are found by the `chip` module.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::ErrorKind;
@@ -15,7 +18,7 @@ use crate::os::sys_path::SysPath;
 const NVIDIA_GPUS: &str = "proc/driver/nvidia/gpus";
 const KFD_TOPOLOGIES: [&str; 2] = ["sys/class/kfd/kfd/topology/nodes", "sys/devices/virtual/kfd/kfd/topology/nodes"];
 
-/// What the PCI tree and KFD have at one address. With neither, only NVIDIA's procfs lists the card.
+/// What sysfs and KFD report for one PCI address. If both are empty, the GPU is listed only in NVIDIA's procfs.
 #[derive(Default)]
 struct Entry {
     pci: Option<PciDevice>,
@@ -23,7 +26,8 @@ struct Entry {
     virtual_functions: Vec<(PciAddress, PciDevice)>,
 }
 
-/// The cards in PCI order, and then those on no bus. Each step is announced first, since a wedged driver can hang it.
+/// Returns the PCI GPUs in address order, followed by the SoC GPUs. `announce` is called before each step, so that the
+/// step can be named if a wedged driver makes it hang.
 pub fn find_cards(announce: impl Fn(&str)) -> Vec<Card> {
     let root = sysroot::root();
     let mut entries: BTreeMap<PciAddress, Entry> = BTreeMap::new();
@@ -33,8 +37,9 @@ pub fn find_cards(announce: impl Fn(&str)) -> Vec<Card> {
     }
     announce("a read of /proc/driver/nvidia");
     let nvidia_gpus = root.join(NVIDIA_GPUS);
-    let of_nvidia: Vec<PciAddress> = nvidia_gpus.names().iter().filter_map(|name| PciAddress::parse(name)).collect();
-    for &address in &of_nvidia {
+    let nvidia_addresses: Vec<PciAddress> =
+        nvidia_gpus.names().iter().filter_map(|name| PciAddress::parse(name)).collect();
+    for &address in &nvidia_addresses {
         entries.entry(address).or_default();
     }
     announce("a read of /sys/class/kfd");
@@ -46,9 +51,9 @@ pub fn find_cards(announce: impl Fn(&str)) -> Vec<Card> {
     }
 
     gather_virtual_functions(&mut entries);
-    drop_second_functions(&mut entries);
+    drop_secondary_functions(&mut entries);
 
-    let card = |(address, entry): (PciAddress, Entry)| {
+    let to_gpu = |(address, entry): (PciAddress, Entry)| {
         let (vendor_id, device_id, driver) = entry.identity();
         let is_nvidia = driver.as_deref() == Some("nvidia");
         Card {
@@ -65,54 +70,53 @@ pub fn find_cards(announce: impl Fn(&str)) -> Vec<Card> {
             directory: entry.pci.map(|pci| pci.directory),
             virtual_functions: entry.virtual_functions.iter().map(|(address, _)| *address).collect(),
             nvidia_information: is_nvidia.then(|| nvidia_gpus.join(&format!("{address}/information"))),
-            is_withheld: is_nvidia && !of_nvidia.is_empty() && !of_nvidia.contains(&address),
+            is_withheld: is_nvidia && !nvidia_addresses.is_empty() && !nvidia_addresses.contains(&address),
             kfd_nodes: entry.kfd_nodes,
             denied_kfd_nodes,
             on_windows: None,
         }
     };
     announce("a read of /sys/bus/platform");
-    entries.into_iter().map(card).chain(chip::gpus(&root)).collect()
+    entries.into_iter().map(to_gpu).chain(chip::gpus(&root)).collect()
 }
 
-/// Moves each SR-IOV function to its card. One that KFD drives stays: the host then uses it as a guest would, and the
-/// card itself is bound to a driver that only hands out functions.
+/// Moves each SR-IOV virtual function from the top level of `entries` into the entry of its physical function.
+///
+/// A virtual function that has KFD nodes remains a separate GPU. In that setup the host uses the virtual function as a
+/// guest would, and the driver of the physical function only creates virtual functions.
 fn gather_virtual_functions(entries: &mut BTreeMap<PciAddress, Entry>) {
-    let mut moves = Vec::new();
-    for (&address, entry) in entries.iter().filter(|(_, entry)| entry.kfd_nodes.is_empty()) {
-        let card = entry.pci.as_ref().and_then(PciDevice::physical_function);
-        moves.extend(card.filter(|card| *card != address && entries.contains_key(card)).map(|card| (address, card)));
-    }
-    for (address, card) in moves {
+    let physical_function = |(&address, entry): (&PciAddress, &Entry)| {
+        let parent = entry.pci.as_ref().filter(|_| entry.kfd_nodes.is_empty())?.physical_function()?;
+        (parent != address && entries.contains_key(&parent)).then_some((address, parent))
+    };
+    for (address, parent) in entries.iter().filter_map(physical_function).collect::<Vec<_>>() {
         let function = entries.remove(&address).and_then(|entry| entry.pci);
-        if let Some(card) = entries.get_mut(&card) {
-            card.virtual_functions.extend(function.map(|function| (address, function)));
+        if let Some(parent) = entries.get_mut(&parent) {
+            parent.virtual_functions.extend(function.map(|function| (address, function)));
         }
     }
 }
 
-/// Some GPUs have a second display function, to which no driver binds. In a virtual machine, however, the functions of
-/// one slot can be separate GPUs, and those have the class of the first.
-fn drop_second_functions(entries: &mut BTreeMap<PciAddress, Entry>) {
-    let is_second = |address: &PciAddress| {
+/// Removes secondary display functions: some GPUs have an extra PCI function to which no driver binds.
+///
+/// In a virtual machine, the functions of one slot can be separate GPUs. Those are kept, and are recognized by having
+/// the same PCI class as function 0.
+fn drop_secondary_functions(entries: &mut BTreeMap<PciAddress, Entry>) {
+    let is_secondary = |address: &PciAddress| {
         let (own, first) = (entries[address].pci.as_ref()?, entries.get(&address.first_function())?.pci.as_ref()?);
         let [class, first_class] = [own, first].map(|device| device.directory.join("class").number::<u32>().ok());
         let is_integrated = own.vendor_id == Ok(INTEL) && (address.bus, address.slot) == (0, 2);
-        Some(
-            own.driver.is_none()
-                && own.vendor_id == first.vendor_id
-                && (is_integrated || (class == Some(0x03_8000) && class != first_class)),
-        )
+        let is_extra_display = class == Some(0x03_8000) && class != first_class;
+        Some(own.driver.is_none() && own.vendor_id == first.vendor_id && (is_integrated || is_extra_display))
     };
-    let seconds: Vec<_> =
-        entries.keys().filter(|address| address.function > 0 && is_second(address) == Some(true)).copied().collect();
-    entries.retain(|address, _| !seconds.contains(address));
+    let secondaries: Vec<_> =
+        entries.keys().filter(|address| address.function > 0 && is_secondary(address) == Some(true)).copied().collect();
+    entries.retain(|address, _| !secondaries.contains(address));
 }
 
-/// KFD's nodes for GPUs, and how many nodes could not be read for want of permission.
+/// Returns the KFD topology nodes that are GPUs, and the number of nodes for which read permission was denied.
 fn kfd_topology(root: &SysPath) -> (Vec<KfdNode>, usize) {
-    let directories =
-        KFD_TOPOLOGIES.iter().map(|path| root.join(path).numbered()).find(|directories| !directories.is_empty());
+    let directories = KFD_TOPOLOGIES.iter().map(|path| root.join(path).numbered()).find(|nodes| !nodes.is_empty());
     let is_gpu = |properties: &Properties| {
         ["simd_count", "drm_render_minor"].iter().any(|name| properties.get::<u64>(name).is_ok_and(|value| value > 0))
     };
@@ -133,18 +137,19 @@ fn kfd_topology(root: &SysPath) -> (Vec<KfdNode>, usize) {
     (nodes, denied)
 }
 
-/// By the node's address, else by its render node.
+/// Returns the PCI address of the GPU that a KFD node belongs to. If the node reports no address, the GPU is found
+/// through the node's render node.
 fn parent_gpu(node: &KfdNode, entries: &BTreeMap<PciAddress, Entry>) -> Option<PciAddress> {
     if let Some(address) = node.address() {
         return Some(if entries.contains_key(&address) { address } else { address.first_function() });
     }
     let render_node = node.render_node()?;
-    let owns_it = |entry: &Entry| entry.pci.as_ref().is_some_and(|pci| pci.nodes().contains(&render_node));
-    entries.iter().find(|(_, entry)| owns_it(entry)).map(|(address, _)| *address)
+    let owns_node = |entry: &Entry| entry.pci.as_ref().is_some_and(|pci| pci.nodes().contains(&render_node));
+    entries.iter().find(|(_, entry)| owns_node(entry)).map(|(address, _)| *address)
 }
 
 impl Entry {
-    /// The vendor's ID, the device's ID and the driver.
+    /// Returns the vendor ID, the device ID and the driver name.
     fn identity(&self) -> (Reading<u32>, Reading<u32>, Option<String>) {
         match (&self.pci, self.kfd_nodes.first()) {
             (Some(pci), _) => (pci.vendor_id.clone(), pci.directory.join("device").number(), pci.driver.clone()),
@@ -153,13 +158,14 @@ impl Entry {
         }
     }
 
-    /// With those of its virtual functions, and of its partitions, which hang off no PCI device.
+    /// Returns the render nodes of the GPU, its virtual functions and its partitions. The nodes of partitions come from
+    /// KFD, because they do not belong to a PCI device in sysfs.
     fn render_nodes(&self) -> Reading<Vec<String>> {
-        let of_kfd = self.kfd_nodes.iter().filter_map(KfdNode::render_node);
+        let kfd_render_nodes = self.kfd_nodes.iter().filter_map(KfdNode::render_node);
         let functions = self.pci.iter().chain(self.virtual_functions.iter().map(|(_, function)| function));
-        let nodes: BTreeSet<String> = functions.flat_map(PciDevice::nodes).chain(of_kfd).collect();
+        let nodes: BTreeSet<String> = functions.flat_map(PciDevice::nodes).chain(kfd_render_nodes).collect();
         if nodes.is_empty() {
-            return Err(Missing::other("the driver made no node for it"));
+            return Err(Missing::other("the driver created no device node for the GPU"));
         }
         Ok(nodes.into_iter().collect())
     }

@@ -1,4 +1,4 @@
-//! The command that starts this program again as a worker.
+//! Builds the `Command` that starts a copy of this program as a worker process.
 #![allow(unsafe_code)]
 
 use std::ffi::{CStr, OsStr, OsString};
@@ -16,24 +16,26 @@ use crate::os::worker::{Launch, make_absolute};
 static INHERITABLE: LazyLock<Vec<i32>> = LazyLock::new(|| {
     let names = fs::read_dir("/proc/self/fd").into_iter().flatten().flatten().map(|entry| entry.file_name());
     let descriptors = names.filter_map(|name| name.to_str()?.parse().ok());
-    // SAFETY: the call only reads the descriptor's flags.
+    // SAFETY: F_GETFD takes no pointer and only reads the descriptor's flags. It fails harmlessly if the descriptor is
+    // closed.
     descriptors.filter(|&descriptor| descriptor > 2 && unsafe { libc::fcntl(descriptor, libc::F_GETFD) } == 0).collect()
 });
 
 pub fn command(launch: &Launch) -> Command {
     let named = launch.program.map(|program| (program.into(), Vec::new()));
-    let (program, arguments) = named.or_else(through_dynamic_loader).unwrap_or_else(|| (own_file(), Vec::new()));
+    let (program, arguments) = named.or_else(through_dynamic_loader).unwrap_or_else(|| (own_executable(), Vec::new()));
     let mut command = Command::new(program);
     command.args(arguments).args(launch.arguments).process_group(0);
     let output = if launch.capture_output { Stdio::piped() } else { Stdio::null() };
     command.stdin(Stdio::piped()).stderr(output);
-    // A worker that is stuck in a driver must not keep the caller's pipes open. `pre_exec` makes starting a process
-    // slower, so it is used only when there is such a descriptor.
+    // Close the inherited descriptors in the worker, so that a worker that hangs in a driver does not keep the caller's
+    // pipes open. `pre_exec` makes starting a process slower, so it is used only when there is such a descriptor.
     if let descriptors @ [_, ..] = INHERITABLE.as_slice() {
-        // SAFETY: `fcntl` is async-signal-safe, and affects only the child's descriptors.
+        // SAFETY: the closure runs between fork and exec. It does not allocate and calls only `fcntl`, which is
+        // async-signal-safe and affects only the child's descriptors.
         unsafe {
             command.pre_exec(move || {
-                descriptors.iter().for_each(|&one| _ = libc::fcntl(one, libc::F_SETFD, libc::FD_CLOEXEC));
+                descriptors.iter().for_each(|&fd| _ = libc::fcntl(fd, libc::F_SETFD, libc::FD_CLOEXEC));
                 Ok(())
             });
         }
@@ -47,28 +49,33 @@ pub fn command(launch: &Launch) -> Command {
     command
 }
 
-/// By its path where that still leads to it, else by the kernel's link, else, with no `/proc`, by what was executed.
-fn own_file() -> PathBuf {
+/// Returns a path to this program's executable. Tries the executable's own path, then `/proc/self/exe`, and then (if
+/// `/proc` is not mounted) the path that was passed to `execve`.
+fn own_executable() -> PathBuf {
     let existing = env::current_exe().into_iter().chain(["/proc/self/exe".into()]).find(|file| file.exists());
     existing.unwrap_or_else(|| {
-        // SAFETY: it takes a number, and AT_EXECFN is null or a C string that lives as long as the process.
+        // SAFETY: `getauxval` takes only an integer. The value of AT_EXECFN is either null, which `as_ref` handles, or
+        // a NUL-terminated string that lives as long as the process.
         let executed = unsafe {
             (libc::getauxval(libc::AT_EXECFN) as *const libc::c_char).as_ref().map(|name| CStr::from_ptr(name))
         };
         let executed = executed.map(|name| OsStr::from_bytes(name.to_bytes()).into()).or_else(|| env::args_os().next());
-        // A bare name would be looked up in PATH.
+        // Prefix a relative path with `./`, because a name without a slash would be looked up in PATH.
         Path::new(".").join(executed.unwrap_or_default())
     })
 }
 
-/// `ld.so` and its arguments up to the program's name, when that is how it was started.
+/// If this program was started as `ld.so [OPTIONS] PROGRAM`, returns the path of `ld.so` and its arguments up to and
+/// including PROGRAM.
 fn through_dynamic_loader() -> Option<(PathBuf, Vec<OsString>)> {
-    // SAFETY: it takes a number. The kernel gives no interpreter's address when the interpreter is the program.
+    // AT_BASE, the address of the dynamic loader, is 0 when the loader itself was executed as the program.
+    //
+    // SAFETY: `getauxval` takes only an integer, and the result is not dereferenced.
     if unsafe { libc::getauxval(libc::AT_BASE) } != 0 {
         return None;
     }
     let line = fs::read("/proc/self/cmdline").ok()?;
-    let words: Vec<&[u8]> = line.strip_suffix(b"\0")?.split(|&byte| byte == 0).collect();
-    let before_own = words.get(1..words.len().checked_sub(env::args_os().len())? + 1)?;
-    Some((env::current_exe().ok()?, before_own.iter().map(|word| OsStr::from_bytes(word).into()).collect()))
+    let arguments: Vec<&[u8]> = line.strip_suffix(b"\0")?.split(|&byte| byte == 0).collect();
+    let loader_arguments = arguments.get(1..arguments.len().checked_sub(env::args_os().len())? + 1)?;
+    Some((env::current_exe().ok()?, loader_arguments.iter().map(|arg| OsStr::from_bytes(arg).into()).collect()))
 }

@@ -1,4 +1,4 @@
-//! Linux.
+//! The Linux implementation of the `os` interface.
 
 mod child;
 mod chip;

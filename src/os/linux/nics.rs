@@ -1,9 +1,10 @@
-//! The InfiniBand and RoCE adapters. Nothing here asks an adapter's firmware, which can be slow.
+//! Lists the InfiniBand and RoCE adapters. Nothing here queries an adapter's firmware, because that can be slow.
 
 use super::{pci, sysroot};
 use crate::model::{Nic, PciAddress};
 
-/// In the order of their numbers. One that is only software has no place on the bus, and is left out.
+/// Returns the adapters in numeric order (`mlx5_2` before `mlx5_10`). Software adapters have no PCI address and are
+/// omitted.
 pub fn find_nics() -> Vec<Nic> {
     let class = sysroot::root().join("sys/class/infiniband");
     let nic = |name: String| {

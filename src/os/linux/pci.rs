@@ -1,4 +1,4 @@
-//! Which devices on the PCI bus are GPUs.
+//! Finds the GPUs among the PCI devices in sysfs, and the PCI bridges above a device.
 
 use std::fs;
 
@@ -8,7 +8,7 @@ use crate::os::sys_path::SysPath;
 
 const DISPLAY_CLASS: u32 = 0x03;
 const ACCELERATOR_CLASS: u32 = 0x12;
-/// Virtual displays, which have a render node and no compute.
+/// The drivers of virtual display adapters, which have a render node but cannot run compute work.
 const VIRTUAL_DRIVERS: [&str; 3] = ["virtio-pci", "vmwgfx", "hyperv_drm"];
 
 pub struct PciDevice {
@@ -29,9 +29,9 @@ fn gpu_at(directory: SysPath) -> Option<PciDevice> {
     }
     let driver = directory.join("driver").link_name();
     let name = driver.as_deref().unwrap_or_default();
-    let has_driver =
-        |hardware: &&Hardware| hardware.gpu_drivers.contains(&name) || hardware.npu_drivers.contains(&name);
+    let has_driver = |vendor: &&Hardware| vendor.gpu_drivers.contains(&name) || vendor.npu_drivers.contains(&name);
     let vendor_of_driver = Hardware::all().find(has_driver).map(|hardware| hardware.pci_id);
+    let is_virtual = VIRTUAL_DRIVERS.contains(&name);
     let vendor_id = directory.join("vendor").number().or_else(|reason| vendor_of_driver.ok_or(reason));
     let device = PciDevice { directory, vendor_id, driver };
     let is_gpu = match (class, device.vendor_id.clone().ok().and_then(Hardware::with_pci_id)) {
@@ -41,30 +41,27 @@ fn gpu_at(directory: SysPath) -> Option<PciDevice> {
             (class == DISPLAY_CLASS || hardware.accelerators_are_gpus)
                 && !device.directory.join("device").number().is_ok_and(|id| hardware.display_only_ids.contains(&id))
         }
-        // A server's management VGA has no render node.
-        (Some(DISPLAY_CLASS), _) => {
-            !device.nodes().is_empty() && !VIRTUAL_DRIVERS.contains(&device.driver.as_deref().unwrap_or_default())
-        }
+        // A display device of another vendor counts only if it has a render node. This excludes a server's BMC VGA.
+        (Some(DISPLAY_CLASS), _) => !device.nodes().is_empty() && !is_virtual,
         _ => false,
     };
     is_gpu.then_some(device)
 }
 
-/// The root complex and each bridge on the way to the device in this folder, with their names.
+/// Returns the name and sysfs directory of the root complex and of each bridge above `device`, starting at the root.
 pub fn upstream(device: &SysPath) -> Reading<Vec<(String, SysPath)>> {
     let real = fs::canonicalize(&device.path).map_err(|error| Missing::other(format!("{}: {error}", device.shown)))?;
     let mut upstream = Vec::new();
     for directory in real.ancestors().skip(1) {
         let name = directory.file_name().unwrap_or_default().to_string_lossy().into_owned();
         let is_root = name.starts_with("pci") && name.contains(':');
-        let place =
-            SysPath { path: directory.into(), shown: format!("/sys/bus/pci/devices/{name}"), open: device.open };
-        upstream.insert(0, (name, place));
+        let shown = format!("/sys/bus/pci/devices/{name}");
+        upstream.insert(0, (name, SysPath { path: directory.into(), shown, open: device.open }));
         if is_root {
             return Ok(upstream);
         }
     }
-    Err(Missing::other(format!("{} is under no root complex", device.shown)))
+    Err(Missing::other(format!("{} is not under a PCI root complex", device.shown)))
 }
 
 impl PciDevice {
@@ -72,7 +69,8 @@ impl PciDevice {
         nodes_in(&self.directory)
     }
 
-    /// The card of an SR-IOV function. A guest is not shown it.
+    /// If this device is an SR-IOV virtual function, returns the address of its physical function. Returns `None` in a
+    /// guest, where the physical function is not visible.
     pub fn physical_function(&self) -> Option<PciAddress> {
         PciAddress::parse(&self.directory.join("physfn").link_name()?)
     }

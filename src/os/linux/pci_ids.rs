@@ -1,4 +1,5 @@
-//! A device's name from the system's `pci.ids` or libdrm's `amdgpu.ids`, for when no driver gives one.
+//! Looks up a device's name in the system's `pci.ids` or in libdrm's `amdgpu.ids`, for use when no driver reports a
+//! name.
 
 use std::fs::File;
 use std::io::{BufRead, BufReader};
@@ -12,7 +13,8 @@ pub fn pci_name(vendor: u32, device: u32) -> Option<String> {
     search(BufReader::new(FILES.iter().find_map(|file| File::open(file).ok())?), vendor, device)
 }
 
-/// Returns the name that HIP would report. Each line of the file is `DEVICE, REVISION, NAME`, in hex.
+/// Returns the name that HIP would report for an AMD GPU. Each line of `amdgpu.ids` is `DEVICE, REVISION, NAME`, with
+/// the two IDs in hexadecimal.
 pub fn amd_marketing_name(device: u32, revision: u32) -> Option<String> {
     let roots = [sysroot::root().path, "/".into()];
     let list =
@@ -24,7 +26,7 @@ pub fn amd_marketing_name(device: u32, revision: u32) -> Option<String> {
     })
 }
 
-/// Reads only as far as the vendor's last device.
+/// Returns a device's name from the contents of `pci.ids`. Reading stops at the end of the vendor's section.
 fn search(list: impl BufRead, vendor: u32, device: u32) -> Option<String> {
     let (vendor, device) = (format!("{vendor:04x}  "), format!("\t{device:04x}  "));
     let lines = list.split(b'\n').map_while(Result::ok);
@@ -38,8 +40,9 @@ fn search(list: impl BufRead, vendor: u32, device: u32) -> Option<String> {
 #[cfg(test)]
 mod tests {
     #[test]
-    fn a_name_comes_from_its_own_vendor_alone() {
-        let list = "1001  One\n\t740f  Wrong\n1002  Two\n# note\n\t1111  First\n\t\t740f 0001  Board\n\t740f  Right\n1003  Three\n\t2222  Later\n";
+    fn search_matches_only_devices_of_the_given_vendor() {
+        let list = "1001  One\n\t740f  Wrong\n1002  Two\n# note\n\t1111  First\n\t\t740f 0001  Board\n\t740f  Right\n\
+            1003  Three\n\t2222  Later\n";
         assert_eq!(super::search(list.as_bytes(), 0x1002, 0x740f).as_deref(), Some("Right"));
         assert_eq!(super::search(list.as_bytes(), 0x1002, 0x2222), None);
     }

@@ -1,25 +1,28 @@
-//! Who a process is, and which processes have a GPU open. Any of them may end while it is read.
+//! Reads the names and owners of processes from `/proc`, and finds the processes that have a GPU open. A process can
+//! exit at any time while its files are being read.
 
 use std::io::ErrorKind;
 
 use rustix::fd::{AsFd, OwnedFd};
 use rustix::fs::{CWD, Mode, OFlags, RawDir, openat, readlinkat_raw};
 use rustix::io::Errno;
+use rustix::path::Arg;
 
 use super::{host, nodes, sysroot};
 use crate::model::{Missing, Reading};
 use crate::os::process::{Holder, Holders, Identity, OpenNode};
 use crate::os::sys_path::{SysPath, property};
 
-/// The kernel gives the first PID namespace this fixed number.
-const FIRST_NAMESPACE: &str = "pid:[4026531836]";
+/// The link target of `/proc/self/ns/pid` in the host's PID namespace, whose inode number is fixed.
+const HOST_PID_NAMESPACE: &str = "pid:[4026531836]";
 const MAX_THREADS: usize = 8;
-/// Fewer processes than this are not worth a thread.
-const MIN_SHARE: usize = 250;
+/// The minimum number of processes for which starting another thread is worthwhile.
+const MIN_CHUNK_SIZE: usize = 250;
 
-/// Whether this process has a PID namespace of its own, in which the host's IDs mean nothing. `None` is unknown.
+/// Returns whether this process runs in a separate PID namespace, where the host's PIDs are not valid. Returns `None`
+/// if that is unknown.
 pub fn has_own_pids() -> Option<bool> {
-    Some(sysroot::root().join("proc/self/ns/pid").link_name()? != FIRST_NAMESPACE)
+    Some(sysroot::root().join("proc/self/ns/pid").link_name()? != HOST_PID_NAMESPACE)
 }
 
 fn directory_of(pid: u32) -> SysPath {
@@ -38,50 +41,45 @@ pub fn identify(pid: u32) -> Identity {
     }
 }
 
-/// Whether an ID that a driver gave means the same process here. In a container it may be the host's.
+/// Returns whether the process with this PID has a GPU device node open. This verifies a PID that a driver reported: in
+/// a container, that may be a host PID, which refers to a different process here.
 pub fn has_gpu_open(pid: u32) -> bool {
-    let mut holds_a_node = false;
-    let outcome = open_directory(CWD, &directory_of(pid).join("fd").path).and_then(|directory| {
-        each_open_file(&directory, |_, path| {
-            holds_a_node |= ["/dev/nvidia", "/dev/kfd", "/dev/dri/", "/dev/dxg"].iter().any(|node| path.contains(node));
-        })
+    const NODES: [&str; 4] = ["/dev/nvidia", "/dev/kfd", "/dev/dri/", "/dev/dxg"];
+    let mut has_node_open = false;
+    let outcome = each_open_file(CWD, &directory_of(pid).join("fd").path, |_, path| {
+        has_node_open |= NODES.iter().any(|node| path.contains(node));
     });
-    // Another user's files cannot be seen, but on the host the ID needs no proof.
-    holds_a_node || (outcome.is_err_and(is_denial) && !has_own_pids().unwrap_or_else(host::is_container))
+    // The open files of another user's process cannot be read. Trust the PID anyway in the host's PID namespace.
+    has_node_open || (outcome.is_err_and(is_permission_denied) && !has_own_pids().unwrap_or_else(host::is_container))
 }
 
-/// Every process that has a DRM node open.
+/// Returns every process that has a DRM device node open.
 pub fn find_holders() -> Reading<Holders> {
     let proc = sysroot::root().join("proc");
     let pids = proc.numbers();
     if pids.is_empty() && proc.names().is_empty() {
         return Err(Missing::other("/proc is not mounted"));
     }
-    // A /proc that is mounted with hidepid leaves out other users' processes, of which the first is one.
+    // With the `hidepid` mount option, /proc omits other users' processes. This is detected by the absence of PID 1.
     let may_be_more = has_own_pids().is_some_and(|has_own| has_own || pids.first() != Some(&1));
-    // The kernel takes some 50 µs over each process, so a crowded machine's are shared out.
+    // Scanning one process takes about 50 µs, so the work is split among threads if there are many processes.
     let threads = std::thread::available_parallelism().map_or(1, usize::from).min(MAX_THREADS);
-    let mut shares = pids.chunks(pids.len().div_ceil(threads).max(MIN_SHARE));
-    let search = |share: &[u32]| holders_among(share, &proc);
-    let found =
-        std::thread::scope(|scope| {
-            let own = shares.next().unwrap_or_default();
-            let started = |share| (share, std::thread::Builder::new().spawn_scoped(scope, move || search(share)));
-            let others: Vec<_> = shares.map(started).collect();
-            let mut found = vec![search(own)];
-            // A limit on processes can refuse a thread.
-            found.extend(others.into_iter().map(|(share, thread)| {
-                thread.ok().and_then(|thread| thread.join().ok()).unwrap_or_else(|| search(share))
-            }));
-            found
-        });
-    let mut holders = Holders { seen: Vec::new(), may_be_more };
-    for share in found {
-        let Holders { seen, may_be_more } = share?;
-        holders.seen.extend(seen);
+    let mut chunks = pids.chunks(pids.len().div_ceil(threads).max(MIN_CHUNK_SIZE));
+    let search = |chunk: &[u32]| holders_among(chunk, &proc);
+    std::thread::scope(|scope| {
+        let own = chunks.next().unwrap_or_default();
+        let spawn = |chunk| (chunk, std::thread::Builder::new().spawn_scoped(scope, move || search(chunk)));
+        let others: Vec<_> = chunks.map(spawn).collect();
+        let mut holders = search(own)?;
         holders.may_be_more |= may_be_more;
-    }
-    Ok(holders)
+        for (chunk, thread) in others {
+            // If a thread could not be started, as at the process limit, scan its chunk in this thread.
+            let found = thread.ok().and_then(|thread| thread.join().ok()).unwrap_or_else(|| search(chunk))?;
+            holders.seen.extend(found.seen);
+            holders.may_be_more |= found.may_be_more;
+        }
+        Ok(holders)
+    })
 }
 
 fn holders_among(pids: &[u32], proc: &SysPath) -> Reading<Holders> {
@@ -89,16 +87,14 @@ fn holders_among(pids: &[u32], proc: &SysPath) -> Reading<Holders> {
     let mut holders = Holders { seen: Vec::new(), may_be_more: false };
     for &pid in pids {
         let mut holder = Holder { pid, has_kfd: false, files: Vec::new() };
-        let outcome = open_directory(&opened, format!("{pid}/fd")).and_then(|directory| {
-            each_open_file(&directory, |descriptor, path| {
-                holder.has_kfd |= path.ends_with("/dev/kfd");
-                if let Some((_, node)) = path.rsplit_once("/dev/dri/") {
-                    let fdinfo = proc.join(&format!("{pid}/fdinfo/{descriptor}"));
-                    holder.files.push(OpenNode { node: node.trim_end_matches(" (deleted)").into(), fdinfo });
-                }
-            })
+        let outcome = each_open_file(&opened, format!("{pid}/fd"), |descriptor, path| {
+            holder.has_kfd |= path.ends_with("/dev/kfd");
+            if let Some((_, node)) = path.rsplit_once("/dev/dri/") {
+                let fdinfo = proc.join(&format!("{pid}/fdinfo/{descriptor}"));
+                holder.files.push(OpenNode { node: node.trim_end_matches(" (deleted)").into(), fdinfo });
+            }
         });
-        holders.may_be_more |= outcome.is_err_and(is_denial);
+        holders.may_be_more |= outcome.is_err_and(is_permission_denied);
         if !holder.files.is_empty() {
             holders.seen.push(holder);
         }
@@ -106,16 +102,18 @@ fn holders_among(pids: &[u32], proc: &SysPath) -> Reading<Holders> {
     Ok(holders)
 }
 
-fn is_denial(error: Errno) -> bool {
+fn is_permission_denied(error: Errno) -> bool {
     error.kind() == ErrorKind::PermissionDenied
 }
 
-fn open_directory(parent: impl AsFd, path: impl rustix::path::Arg) -> Result<OwnedFd, Errno> {
+fn open_directory(parent: impl AsFd, path: impl Arg) -> Result<OwnedFd, Errno> {
     openat(parent, path, OFlags::DIRECTORY | OFlags::CLOEXEC, Mode::empty())
 }
 
-/// Gives each descriptor's number and its file's path. A machine can have 100,000, so none costs an allocation.
-fn each_open_file(directory: &OwnedFd, mut take: impl FnMut(&str, &str)) -> Result<(), Errno> {
+/// Calls `visit` with the number and target path of each descriptor in a `/proc/PID/fd` directory. This function avoids
+/// allocating for each descriptor, because a machine can have 100,000 of them.
+fn each_open_file(parent: impl AsFd, fd_directory: impl Arg, mut visit: impl FnMut(&str, &str)) -> Result<(), Errno> {
+    let directory = &open_directory(parent, fd_directory)?;
     let mut buffer = [std::mem::MaybeUninit::uninit(); 8192];
     let mut entries = RawDir::new(directory, &mut buffer);
     let mut path = [0; 512];
@@ -123,26 +121,26 @@ fn each_open_file(directory: &OwnedFd, mut take: impl FnMut(&str, &str)) -> Resu
         let entry = entry?;
         let Some(number) = entry.file_name().to_str().ok().filter(|name| !name.starts_with('.')) else { continue };
         match readlinkat_raw(directory, entry.file_name(), &mut path) {
-            Ok(length) => take(number, &String::from_utf8_lossy(&path[..length])),
-            Err(error) if is_denial(error) => return Err(error),
+            Ok(length) => visit(number, &String::from_utf8_lossy(&path[..length])),
+            Err(error) if is_permission_denied(error) => return Err(error),
             Err(_) => {}
         }
     }
     Ok(())
 }
 
-/// The name that `ps` would show. A sysroot's users are those of its own file, if it has one.
+/// Returns the user name that `ps` would show. With `GPUQ_SYSROOT`, the sysroot's `etc/passwd` is used if it exists.
 pub fn user_name(uid: u32) -> Option<String> {
     let root = sysroot::root();
     match std::fs::read(root.join("etc/passwd").path) {
-        Ok(users) if !sysroot::is_the_real_one(&root) => nodes::name_with_id(&String::from_utf8_lossy(&users), uid),
+        Ok(users) if !sysroot::is_real_root(&root) => nodes::name_with_id(&String::from_utf8_lossy(&users), uid),
         _ => Some(uzers::get_user_by_uid(uid)?.name().to_string_lossy().into()),
     }
 }
 
-/// The folder in which KFD, AMD's compute driver, has one for each of its processes, under the host's ID.
+/// Returns the sysfs directory in which KFD, AMD's compute driver, lists its processes. Each process has a subdirectory
+/// that is named after its host PID.
 pub fn kfd_processes() -> Option<SysPath> {
-    let directories =
-        ["sys/class/kfd/kfd/proc", "sys/devices/virtual/kfd/kfd/proc"].map(|path| sysroot::root().join(path));
-    directories.into_iter().find(SysPath::exists)
+    let paths = ["sys/class/kfd/kfd/proc", "sys/devices/virtual/kfd/kfd/proc"];
+    paths.into_iter().map(|path| sysroot::root().join(path)).find(SysPath::exists)
 }

@@ -1,21 +1,21 @@
-//! Where the runtimes' libraries are looked for. The working directory is never among the places.
+//! Lists the paths at which to look for the GPU runtimes' libraries. The working directory is never searched.
 
-use std::env;
+use std::collections::BTreeSet;
 use std::ffi::{OsStr, OsString};
-use std::fs;
-use std::iter;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
+use std::{env, fs, iter};
 
 use crate::os::library::{LibraryNames, numbers_in, path_in};
 
 pub const LIBRARY_PATH: &str = "LD_LIBRARY_PATH";
-/// glibc splits that variable at both.
+/// The two characters that glibc accepts as separators in `LD_LIBRARY_PATH`.
 const SEPARATORS: &[u8] = b":;";
-/// Where each installed OpenCL driver has a file that names its library.
+/// The directory of OpenCL ICD files. Each installed OpenCL driver has a file there that names its library.
 pub const ICD_DIRECTORY: Option<&str> = Some("/etc/OpenCL/vendors");
 
-/// Where drivers live that the linker may not know of, or may have passed over for a broken copy.
+/// Directories that can contain driver libraries. They are searched in case the dynamic linker does not know the
+/// directory, or has found a broken copy of the library first.
 const SYSTEM_DIRECTORIES: [&str; 10] = [
     "/usr/lib/wsl/lib",
     "/usr/local/nvidia/lib64",
@@ -23,14 +23,14 @@ const SYSTEM_DIRECTORIES: [&str; 10] = [
     "/usr/local/lib",
     "/usr/lib/x86_64-linux-gnu",
     "/usr/lib/aarch64-linux-gnu",
-    // JetPack 6 and later, and then the earlier ones.
+    // JetPack 6 and later use `nvidia`, and earlier versions use `tegra`.
     "/usr/lib/aarch64-linux-gnu/nvidia",
     "/usr/lib/aarch64-linux-gnu/tegra",
     "/usr/lib64",
     "/usr/lib",
 ];
 
-/// The OpenCL drivers that the system lists elsewhere than in that folder.
+/// Returns the OpenCL drivers that are registered outside `ICD_DIRECTORY`. Linux has none.
 pub fn registered_opencl_drivers() -> Vec<(String, String)> {
     Vec::new()
 }
@@ -39,13 +39,17 @@ pub fn library_names(library: &LibraryNames) -> &'static [&'static str] {
     library.linux
 }
 
-/// What to hand to the linker, in order. What the user's variables name comes before what the system has, and within
-/// each the newest comes first: a distribution's old HIP must not hide the ROCm that was installed beside it.
+/// Returns the names and paths to pass to `dlopen`, in the order in which to try them.
+///
+/// Directories from environment variables come before system directories. Within each group, the newest library version
+/// comes first, so that a distribution's old HIP does not hide a newer ROCm installation.
 pub fn library_candidates(library: &LibraryNames) -> impl Iterator<Item = PathBuf> {
     let variables = library.installation.iter().flat_map(|sdk| sdk.variables);
-    let (library_path, named) = (library_path(), lib_directories(variables.filter_map(|variable| path_in(variable))));
+    let sdk_directories = lib_directories(variables.filter_map(|variable| path_in(variable)));
+    let library_path = library_path();
 
-    // The bare name comes before the files, so that the linker chooses as it would for any other program.
+    // The plain file name comes before the full paths, so that the dynamic linker selects the same file as it would for
+    // any other program.
     let mut candidates = Vec::new();
     for name in library.linux {
         let found = files_in(&library_path, name);
@@ -54,22 +58,17 @@ pub fn library_candidates(library: &LibraryNames) -> impl Iterator<Item = PathBu
             candidates.extend(found);
         }
     }
-    for name in library.linux {
-        candidates.extend(files_in(&named, name));
-    }
-    // The linker mostly finds the library, so the system's folders are read only once it has not.
-    let of_system = library.linux.iter().flat_map(move |name| {
-        iter::once(name.into()).chain(iter::once_with(move || files_of_system(library, name)).flatten())
+    candidates.extend(library.linux.iter().flat_map(|name| files_in(&sdk_directories, name)));
+    // The dynamic linker usually finds the library by name, so the system directories are read only after that fails.
+    let system_candidates = library.linux.iter().flat_map(move |name| {
+        iter::once(name.into()).chain(iter::once_with(move || system_files(library, name)).flatten())
     });
-    candidates.into_iter().chain(of_system)
+    candidates.into_iter().chain(system_candidates)
 }
 
-fn files_of_system(library: &LibraryNames, name: &str) -> Vec<PathBuf> {
-    let installed = library
-        .installation
-        .iter()
-        .flat_map(|sdk| sdk.on_linux)
-        .flat_map(|name| installations(Path::new("/opt"), name));
+fn system_files(library: &LibraryNames, name: &str) -> Vec<PathBuf> {
+    let base_name = library.installation.as_ref().and_then(|sdk| sdk.on_linux);
+    let installed = base_name.into_iter().flat_map(|base_name| installations(Path::new("/opt"), base_name));
     files_in(&[lib_directories(installed), system_directories()].concat(), name)
 }
 
@@ -81,9 +80,9 @@ fn files_in(directories: &[PathBuf], name: &str) -> Vec<PathBuf> {
     directories.iter().map(|directory| directory.join(name)).filter(|file| file.symlink_metadata().is_ok()).collect()
 }
 
-/// Whether there is such a file at that path, or with that name where the linker would look.
+/// Returns whether a library exists. `file` is an absolute path, or a name to look up in the library directories.
 pub fn library_exists(file: &Path) -> bool {
-    // Joining a folder leaves an absolute path as it is.
+    // If `file` is absolute, `join` returns it unchanged.
     library_path().into_iter().chain(system_directories()).any(|directory| directory.join(file).exists())
 }
 
@@ -91,66 +90,62 @@ fn system_directories() -> Vec<PathBuf> {
     [configured_directories(), SYSTEM_DIRECTORIES.map(PathBuf::from).into()].concat()
 }
 
-/// Whether programs find a library that gpuq's own linker did not. They may have another linker, which searches the
-/// standard directories, and on NixOS they have the driver's directory in their `RUNPATH`.
+/// Returns whether other programs can probably find a library that gpuq's dynamic linker did not find by name. They may
+/// use a different linker that searches the standard directories, and on NixOS their `RUNPATH` contains the driver
+/// directory.
 pub fn is_in_linker_path(library: &Path) -> bool {
-    let usual =
+    let standard =
         ["/run/opengl-driver/lib", "/usr/lib/x86_64-linux-gnu", "/usr/lib/aarch64-linux-gnu", "/usr/lib64", "/usr/lib"];
-    usual.iter().any(|directory| library.file_name().is_some_and(|name| Path::new(directory).join(name).exists()))
+    standard.iter().any(|directory| library.file_name().is_some_and(|name| Path::new(directory).join(name).exists()))
 }
 
-/// The system's variable that led to this file, if one did.
+/// Returns the name `LD_LIBRARY_PATH` if that variable lists the directory that contains `file`.
 pub fn variable_behind(file: &Path) -> Option<&'static str> {
     library_path().iter().any(|directory| Some(directory.as_path()) == file.parent()).then_some(LIBRARY_PATH)
 }
 
-/// `LD_LIBRARY_PATH` for a process that runs elsewhere: absolute, and without the entries for the working directory.
+/// Returns the `LD_LIBRARY_PATH` for a worker, which has a different working directory. Relative entries are made
+/// absolute, and the entries that mean the working directory (empty or `.`) are removed.
 pub fn portable_library_path() -> Option<OsString> {
     env::join_paths(library_path()).ok().filter(|path| !path.is_empty())
 }
 
 fn library_path() -> Vec<PathBuf> {
     let path = env::var_os(LIBRARY_PATH).unwrap_or_default();
-    let entries =
-        path.as_bytes().split(|byte| SEPARATORS.contains(byte)).map(|entry| Path::new(OsStr::from_bytes(entry)));
-    entries
-        .filter(|directory| !directory.as_os_str().is_empty() && *directory != Path::new("."))
-        .filter_map(absolute)
-        .collect()
+    let entries = path.as_bytes().split(|byte| SEPARATORS.contains(byte)).filter(|entry| !entry.is_empty());
+    let directories = entries.map(|entry| Path::new(OsStr::from_bytes(entry)));
+    directories.filter(|directory| *directory != Path::new(".")).filter_map(absolute).collect()
 }
 
 fn absolute(directory: &Path) -> Option<PathBuf> {
-    // The linker expands $ORIGIN itself.
+    // Keep entries such as `$ORIGIN` unchanged, because the dynamic linker expands them.
     if directory.as_os_str().as_bytes().starts_with(b"$") {
         return Some(directory.into());
     }
-    let whole = std::path::absolute(directory).ok()?;
-    if !whole.as_os_str().as_bytes().iter().any(|byte| SEPARATORS.contains(byte)) {
-        return Some(whole);
+    let full_path = std::path::absolute(directory).ok()?;
+    if !full_path.as_os_str().as_bytes().iter().any(|byte| SEPARATORS.contains(byte)) {
+        return Some(full_path);
     }
-    // The linker would split the working directory's name, so it gets the kernel's link to that folder.
+    // The working directory's path contains `:` or `;`, at which the dynamic linker would split it. Refer to the
+    // directory as `/proc/PID/cwd` instead.
     Some(fs::canonicalize("/proc/self").ok()?.join("cwd").join(directory))
 }
 
-/// The default one, then the others from the newest.
-fn installations(opt: &Path, usual: &str) -> Vec<PathBuf> {
+/// Returns the directories in `opt` whose names start with `base_name`. The exact name (the default installation) comes
+/// first, followed by the others, newest first.
+fn installations(opt: &Path, base_name: &str) -> Vec<PathBuf> {
     let names = fs::read_dir(opt).into_iter().flatten().filter_map(|entry| entry.ok()?.file_name().into_string().ok());
-    let mut names: Vec<String> = names.filter(|name| name.starts_with(usual)).collect();
-    names.sort_by_key(|name| (name != usual, std::cmp::Reverse(numbers_in(name))));
+    let mut names: Vec<String> = names.filter(|name| name.starts_with(base_name)).collect();
+    names.sort_by_key(|name| (name != base_name, std::cmp::Reverse(numbers_in(name))));
     names.iter().map(|name| opt.join(name)).collect()
 }
 
+/// Returns the directories that the files in `/etc/ld.so.conf.d` list.
 fn configured_directories() -> Vec<PathBuf> {
-    let mut files: Vec<_> =
-        fs::read_dir("/etc/ld.so.conf.d").into_iter().flatten().flatten().map(|e| e.path()).collect();
-    files.sort();
-    let text: Vec<String> = files.iter().filter_map(|file| fs::read_to_string(file).ok()).collect();
-    text.iter()
-        .flat_map(|text| text.lines())
-        .map(str::trim)
-        .filter(|line| line.starts_with('/'))
-        .map(PathBuf::from)
-        .collect()
+    let entries = fs::read_dir("/etc/ld.so.conf.d").into_iter().flatten().flatten();
+    let files: BTreeSet<PathBuf> = entries.map(|entry| entry.path()).collect();
+    let text = files.iter().filter_map(|file| fs::read_to_string(file).ok()).collect::<Vec<_>>().join("\n");
+    text.lines().map(str::trim).filter(|line| line.starts_with('/')).map(PathBuf::from).collect()
 }
 
 #[cfg(test)]

@@ -1,4 +1,4 @@
-//! Where `sys/`, `proc/` and `dev/` are: under `GPUQ_SYSROOT` if it is set.
+//! The root directory under which `sys/`, `proc/` and `dev/` are read. It is `/` unless `GPUQ_SYSROOT` is set.
 
 use std::fs::File;
 use std::io;
@@ -18,12 +18,13 @@ fn open(path: &Path) -> io::Result<File> {
     File::options().read(true).custom_flags(libc::O_NONBLOCK).open(path)
 }
 
-pub fn is_the_real_one(root: &SysPath) -> bool {
+/// Returns whether `root` is the machine's real root directory, and not a `GPUQ_SYSROOT` directory.
+pub fn is_real_root(root: &SysPath) -> bool {
     root.path == Path::new("/")
 }
 
 pub fn kernel_release(root: &SysPath) -> Option<String> {
-    if is_the_real_one(root) {
+    if is_real_root(root) {
         Some(rustix::system::uname().release().to_string_lossy().into_owned())
     } else {
         root.join("proc/sys/kernel/osrelease").text().ok()

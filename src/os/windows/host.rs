@@ -1,4 +1,4 @@
-//! What kind of machine this is.
+//! Describes the Windows host: its name and its Windows version.
 #![allow(unsafe_code)]
 
 use std::io;
@@ -13,10 +13,10 @@ const FIRST_BUILD_OF_11: u32 = 22000;
 
 pub fn describe_host() -> io::Result<Host> {
     let (version, mut name) = (windows_version::OsVersion::current(), [0; 256]);
-    // SAFETY: it writes as many units as it is told at most.
+    // SAFETY: the call receives the length of `name`, and writes at most that many UTF-16 code units to it.
     let has_name =
         unsafe { GetComputerNameExW(ComputerNameDnsHostname, name.as_mut_ptr(), &mut (name.len() as u32)) } != 0;
-    // The registry calls Windows 11 Windows 10.
+    // Detect Windows 11 by its build number, because the registry reports it as Windows 10.
     let distribution = match version.build {
         _ if windows_version::is_server() => "Windows Server",
         FIRST_BUILD_OF_11.. => "Windows 11",
@@ -31,10 +31,10 @@ pub fn describe_host() -> io::Result<Host> {
     })
 }
 
-/// As `C:\Windows\System32`.
+/// Returns the system directory, such as `C:\Windows\System32`.
 pub fn system_directory() -> PathBuf {
     let mut path = [0; 512];
-    // SAFETY: it writes as many units as it is told at most.
+    // SAFETY: the call receives the length of `path`, and writes at most that many UTF-16 code units to it.
     unsafe { GetSystemDirectoryW(path.as_mut_ptr(), path.len() as u32) };
     narrow(&path).into()
 }

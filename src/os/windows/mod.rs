@@ -1,4 +1,4 @@
-//! Windows.
+//! The Windows implementation of the `os` interface.
 
 mod devices;
 mod host;

@@ -1,4 +1,5 @@
-//! The name and the owner of a process that a driver lists. Only an administrator may ask about another user's.
+//! Reads the name and owner of a process that a GPU driver reports. Only an administrator can query another user's
+//! processes.
 #![allow(unsafe_code)]
 
 use std::os::windows::io::{AsRawHandle, OwnedHandle};
@@ -13,39 +14,43 @@ use super::text::narrow;
 use super::worker::{is_a_worker, owned};
 use crate::os::process::Identity;
 
-/// Windows has one set of IDs for the whole machine.
+/// Always returns true. Windows has no PID namespaces, so a PID that a driver reports needs no verification.
 pub fn has_gpu_open(_pid: u32) -> bool {
     true
 }
 
 pub fn identify(pid: u32) -> Identity {
-    // SAFETY: it takes numbers, and returns a new handle.
+    // SAFETY: `OpenProcess` takes only integers. It returns null or a new handle with no other owner, as `owned`
+    // requires.
     let process = unsafe { owned(OpenProcess(PROCESS_QUERY_LIMITED_INFORMATION, 0, pid)) }.ok();
-    let [name, user] = [program, owner].map(|ask| process.as_ref().and_then(ask));
+    let [name, user] = [program, owner].map(|query| process.as_ref().and_then(query));
     Identity { name, user, is_a_worker: is_a_worker(pid), ..Identity::default() }
 }
 
 fn program(process: &OwnedHandle) -> Option<String> {
     let mut path = [0; 4096];
-    // SAFETY: it writes as many units as it is told at most.
-    let is_known =
+    // SAFETY: `process` is an open handle. The call receives the length of `path`, and writes at most that many UTF-16
+    // code units to it.
+    let succeeded =
         unsafe { QueryFullProcessImageNameW(process.as_raw_handle(), 0, path.as_mut_ptr(), &mut (path.len() as u32)) }
             != 0;
-    narrow(&path).rsplit('\\').next().filter(|_| is_known).map(Into::into)
+    narrow(&path).rsplit('\\').next().filter(|_| succeeded).map(Into::into)
 }
 
 fn owner(process: &OwnedHandle) -> Option<String> {
-    // The words hold a `TOKEN_USER`, and the ID that it points to.
-    let (mut token, mut words, mut name, mut domain) = (null_mut(), [0_usize; 32], [0; 257], [0; 257]);
-    // SAFETY: each call writes as much as it is told at most, and the last reads what the one before has written.
-    let is_known = unsafe {
+    // `buffer` receives a `TOKEN_USER`, followed by the SID that it points to. The `usize` elements provide the
+    // alignment.
+    let (mut token, mut buffer, mut name, mut domain) = (null_mut(), [0_usize; 32], [0; 257], [0; 257]);
+    // SAFETY: `process` is an open handle, and `token` is null or a new handle with no other owner. Each buffer is
+    // passed with its size. `buffer` is read as a `TOKEN_USER` only after `GetTokenInformation` has filled it.
+    let succeeded = unsafe {
         OpenProcessToken(process.as_raw_handle(), TOKEN_QUERY, &mut token);
-        let (token, size) = (owned(token).ok()?, size_of_val(&words) as u32);
-        GetTokenInformation(token.as_raw_handle(), TokenUser, words.as_mut_ptr().cast(), size, &mut 0) != 0 && {
-            let (id, room) = ((*words.as_ptr().cast::<TOKEN_USER>()).User.Sid, name.len() as u32);
-            LookupAccountSidW(null(), id, name.as_mut_ptr(), &mut { room }, domain.as_mut_ptr(), &mut { room }, &mut 0)
+        let (token, size) = (owned(token).ok()?, size_of_val(&buffer) as u32);
+        GetTokenInformation(token.as_raw_handle(), TokenUser, buffer.as_mut_ptr().cast(), size, &mut 0) != 0 && {
+            let (sid, len) = ((*buffer.as_ptr().cast::<TOKEN_USER>()).User.Sid, name.len() as u32);
+            LookupAccountSidW(null(), sid, name.as_mut_ptr(), &mut { len }, domain.as_mut_ptr(), &mut { len }, &mut 0)
                 != 0
         }
     };
-    is_known.then(|| narrow(&name))
+    succeeded.then(|| narrow(&name))
 }

@@ -1,8 +1,10 @@
-//! A worker, from both sides. Only `wait_for_activity` and the worker's own waits block.
+//! Worker processes on Windows, both the parent's side and the worker's side. In the parent, only `wait_for_activity`
+//! blocks.
 //!
-//! It lives in a job that ends it, and all that it starts, however gpuq ends. Its events go to the pipe that it gets as
-//! stdin, since every C runtime in a process keeps its own copy of stdout's handle. Its parent signals it through a
-//! named event: once when it is in the job, and once to resume it.
+//! Each worker runs in a job object, which kills the worker and its child processes no matter how gpuq exits. The
+//! worker writes its events to the pipe that it receives as stdin. Stdout cannot be used, because every C runtime in a
+//! process keeps its own copy of that handle. The parent signals a named event object twice: once when the worker has
+//! been added to the job, and once to resume it.
 #![allow(unsafe_code)]
 
 use std::fs::File;
@@ -29,17 +31,20 @@ use super::host::system_directory;
 use super::text::wide;
 use crate::os::worker::Launch;
 
-/// Windows cannot wait for a plain pipe and a process at once.
-const PAUSE: Duration = Duration::from_millis(1);
-/// A worker that is not put in a job by then has lost its parent.
+/// The polling interval. Polling is needed because Windows cannot wait for an anonymous pipe and a process at once.
+const POLL_INTERVAL: Duration = Duration::from_millis(1);
+/// How long a worker waits to be added to a job object before it assumes that its parent has exited.
 const MAX_START_MS: u32 = 10_000;
 
 static OWN_SIGNAL: OnceLock<OwnedHandle> = OnceLock::new();
 
+/// Takes ownership of a handle, or returns the last OS error if the handle is null.
+///
 /// # Safety
-/// The handle is null, or is open and has no other owner.
+///
+/// `handle` must be null, or be an open handle that has no other owner.
 pub unsafe fn owned(handle: HANDLE) -> io::Result<OwnedHandle> {
-    // SAFETY: as the caller promises.
+    // SAFETY: the caller guarantees that `handle` is null, or is open and has no other owner.
     unsafe { HandleOrNull::from_raw_handle(handle) }.try_into().map_err(|_| io::Error::last_os_error())
 }
 
@@ -47,24 +52,29 @@ fn signal_name(pid: u32) -> Vec<u16> {
     wide(format!(r"Local\gpuq-probe-{pid}"))
 }
 
-/// The first side to call this makes the event, and the other opens it.
+/// Returns the named event object through which the parent signals the worker `pid`. Whichever of the two processes
+/// calls this first creates the object, and the other opens it.
 fn signal_of(pid: u32) -> io::Result<OwnedHandle> {
-    // SAFETY: it reads one string, and returns a new handle.
+    // SAFETY: the name is a NUL-terminated UTF-16 string that outlives the call. The result is null or a new handle
+    // with no other owner.
     unsafe { owned(CreateEventW(null(), 0, 0, signal_name(pid).as_ptr())) }
 }
 
-/// Whether this process is a worker of any gpuq.
+/// Returns whether `pid` is a worker of any gpuq process, by checking whether its named event object exists.
 pub fn is_a_worker(pid: u32) -> bool {
-    // SAFETY: it reads one string, and returns a new handle.
+    // SAFETY: the name is a NUL-terminated UTF-16 string that outlives the call. The result is null or a new handle
+    // with no other owner.
     unsafe { owned(OpenEventW(SYNCHRONIZATION_SYNCHRONIZE, 0, signal_name(pid).as_ptr())) }.is_ok()
 }
 
-fn job_around(child: &Child) -> io::Result<OwnedHandle> {
+fn assign_to_new_job(child: &Child) -> io::Result<OwnedHandle> {
     let mut limits = JOBOBJECT_EXTENDED_LIMIT_INFORMATION::default();
     limits.BasicLimitInformation.LimitFlags =
         JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE | JOB_OBJECT_LIMIT_DIE_ON_UNHANDLED_EXCEPTION;
-    // SAFETY: the first call returns a new handle, and the second reads one struct of that size. A sandbox may refuse
-    // the last two, and the worker is still worth running.
+    // A sandbox may reject the last two calls. Their errors are ignored, because the worker can run without them.
+    //
+    // SAFETY: `CreateJobObjectW` returns null or a new handle with no other owner. The other calls receive open
+    // handles, and `size` is the size of `limits`.
     unsafe {
         let job = owned(CreateJobObjectW(null(), null()))?;
         let size = size_of_val(&limits) as u32;
@@ -79,9 +89,10 @@ fn job_around(child: &Child) -> io::Result<OwnedHandle> {
     }
 }
 
-/// A child inherits every inheritable handle. A worker that is stuck in a driver must not keep the caller's pipes open.
+/// Runs `spawn` while this process's stdin, stdout and stderr are marked as not inheritable. Otherwise the worker would
+/// inherit them, and would keep the caller's pipes open if it hung in a driver.
 fn without_standard_handles<T>(spawn: impl FnOnce() -> T) -> T {
-    // SAFETY: each call takes numbers, or writes one. A handle that is not open only makes a call fail.
+    // SAFETY: the only pointer argument is `&mut flags`, which is valid. An invalid handle only makes a call fail.
     unsafe {
         let is_inherited = |handle: &HANDLE| {
             let mut flags = 0;
@@ -109,9 +120,9 @@ pub struct Worker {
 impl Worker {
     pub fn start(launch: &Launch) -> io::Result<Worker> {
         let mut command = Command::new(launch.program.map_or_else(std::env::current_exe, |path| Ok(path.into()))?);
-        let (events, to_events) = io::pipe()?;
+        let (events, events_writer) = io::pipe()?;
         command.args(launch.arguments).creation_flags(DETACHED_PROCESS).current_dir(system_directory());
-        command.stdin(to_events).stdout(Stdio::null()).stderr(Stdio::null());
+        command.stdin(events_writer).stdout(Stdio::null()).stderr(Stdio::null());
         let mut output = None;
         if launch.capture_output {
             let (reader, writer) = io::pipe()?;
@@ -120,39 +131,39 @@ impl Worker {
         }
         launch.set_variables(&mut command);
         let child = without_standard_handles(|| command.spawn())?;
-        let worker = Worker { job: job_around(&child)?, signal: signal_of(child.id())?, child, events, output };
+        let worker = Worker { job: assign_to_new_job(&child)?, signal: signal_of(child.id())?, child, events, output };
         worker.resume();
         Ok(worker)
     }
 
     pub fn has_exited(&self) -> bool {
-        // SAFETY: the handle is open.
+        // SAFETY: `self.child` owns the process handle, so the handle is open.
         unsafe { WaitForSingleObject(self.child.as_raw_handle(), 0) == WAIT_OBJECT_0 }
     }
 
-    pub fn read_events(&mut self, take: impl FnMut(&[u8])) {
-        read_available(&mut self.events, take);
+    pub fn read_events(&mut self, consume: impl FnMut(&[u8])) {
+        read_available(&mut self.events, consume);
     }
 
-    pub fn read_output(&mut self, take: impl FnMut(&[u8])) {
+    pub fn read_output(&mut self, consume: impl FnMut(&[u8])) {
         if let Some(pipe) = &mut self.output {
-            read_available(pipe, take);
+            read_available(pipe, consume);
         }
     }
 
     pub fn resume(&self) {
-        // SAFETY: the handle is open.
+        // SAFETY: `self.signal` owns the event handle, so the handle is open.
         unsafe { SetEvent(self.signal.as_raw_handle()) };
     }
 
-    /// With whatever a library has started.
+    /// Kills the worker and every process that a library started in it.
     pub fn kill(&mut self) {
-        // SAFETY: the handle is open.
+        // SAFETY: `self.job` owns the job handle, so the handle is open.
         unsafe { TerminateJobObject(self.job.as_raw_handle(), 1) };
         let _ = self.child.kill();
     }
 
-    /// Says how a worker that has exited did so: `died of an access violation (0xc0000005)`.
+    /// Returns a description of how the worker ended, such as `died of an access violation (0xc0000005)`.
     pub fn ending(&mut self) -> String {
         let Some(code) = self.child.try_wait().ok().flatten().and_then(|status| status.code()) else {
             return "ended".into();
@@ -168,40 +179,42 @@ impl Worker {
     }
 }
 
-pub fn wait_for_activity(_workers: &[&Worker], longest: Duration) {
-    std::thread::sleep(longest.min(PAUSE));
+pub fn wait_for_activity(_workers: &[&Worker], timeout: Duration) {
+    std::thread::sleep(timeout.min(POLL_INTERVAL));
 }
 
-/// Reads a megabyte at most, so that a flood cannot keep the caller from its deadline.
-fn read_available(pipe: &mut PipeReader, mut take: impl FnMut(&[u8])) {
+/// Passes the data that is available in the pipe to `consume`, without blocking. Reads at most 1 MiB, so that a worker
+/// that floods the pipe cannot make the caller miss its deadline.
+fn read_available(pipe: &mut PipeReader, mut consume: impl FnMut(&[u8])) {
     let mut buffer = [0; 4096];
     for _ in 0..256 {
-        let mut waiting = 0;
-        // SAFETY: the handle is open, and it writes one number.
-        unsafe { PeekNamedPipe(pipe.as_raw_handle(), null_mut(), 0, null_mut(), &mut waiting, null_mut()) };
-        match (waiting > 0).then(|| pipe.read(&mut buffer)) {
-            Some(Ok(length)) => take(&buffer[..length]),
+        let mut available = 0;
+        // SAFETY: `pipe` owns an open handle. The call writes only to `available`, and the other pointers may be null.
+        unsafe { PeekNamedPipe(pipe.as_raw_handle(), null_mut(), 0, null_mut(), &mut available, null_mut()) };
+        match (available > 0).then(|| pipe.read(&mut buffer)) {
+            Some(Ok(length)) => consume(&buffer[..length]),
             Some(Err(_)) | None => return,
         }
     }
 }
 
-/// This keeps a debugger and the error reporter from being started.
-unsafe extern "system" fn die_quietly(exception: *const EXCEPTION_POINTERS) -> i32 {
-    // SAFETY: Windows gives a valid record.
+/// Ends the worker on an unhandled exception, so that Windows starts neither a debugger nor Windows Error Reporting.
+unsafe extern "system" fn exit_on_exception(exception: *const EXCEPTION_POINTERS) -> i32 {
+    // SAFETY: Windows passes an exception filter a valid `EXCEPTION_POINTERS` with a valid `ExceptionRecord`.
     end_worker(unsafe { (*(*exception).ExceptionRecord).ExceptionCode })
 }
 
-/// Returns the pipe for events.
+/// Sets up the current process as a worker, and returns the pipe for sending events to the parent.
 pub fn become_worker(_name: &str, _parent: u32) -> io::Result<File> {
     let signal = signal_of(std::process::id())?;
     let signal = OWN_SIGNAL.get_or_init(|| signal);
-    // SAFETY: each call takes numbers, a function or a handle that is open. Nothing else in a worker uses stdin.
+    // SAFETY: the arguments are only integers, handles and a static function, and `signal` is never closed. The stdin
+    // handle can be owned here because nothing else in a worker uses stdin.
     unsafe {
         SetErrorMode(SEM_FAILCRITICALERRORS | SEM_NOGPFAULTERRORBOX | SEM_NOOPENFILEERRORBOX);
-        SetUnhandledExceptionFilter(Some(die_quietly));
+        SetUnhandledExceptionFilter(Some(exit_on_exception));
         if WaitForSingleObject(signal.as_raw_handle(), MAX_START_MS) != WAIT_OBJECT_0 {
-            return Err(io::Error::other("the program that asked is gone"));
+            return Err(io::Error::other("the program that requested this probe has exited"));
         }
         let channel = owned(GetStdHandle(STD_INPUT_HANDLE))?;
         SetHandleInformation(channel.as_raw_handle(), HANDLE_FLAG_INHERIT, 0);
@@ -212,13 +225,14 @@ pub fn become_worker(_name: &str, _parent: u32) -> io::Result<File> {
 
 pub fn wait_until_resumed(_channel: &File) {
     if let Some(signal) = OWN_SIGNAL.get() {
-        // SAFETY: the handle is open.
+        // SAFETY: the static `OWN_SIGNAL` owns the handle and never closes it.
         unsafe { WaitForSingleObject(signal.as_raw_handle(), INFINITE) };
     }
 }
 
+/// Exits the worker immediately, without running the libraries' exit handlers, which are slow and can crash.
 pub fn end_worker(code: i32) -> ! {
-    // SAFETY: it takes numbers. It skips the libraries' exit handlers, which are slow and can crash.
+    // SAFETY: the handle from `GetCurrentProcess` is always valid, and neither call accesses memory through a pointer.
     unsafe { TerminateProcess(GetCurrentProcess(), code as u32) };
     std::process::abort()
 }
