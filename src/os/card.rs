@@ -116,6 +116,6 @@ impl Properties {
 
     pub fn get<T: TryFrom<i128>>(&self, name: &str) -> Reading<T> {
         let value = property(&self.text, name, ' ').and_then(number);
-        value.ok_or_else(|| Missing::other(format!("{} does not contain {name}", self.shown)))
+        value.ok_or_else(|| Missing::other(format!("{} has no {name}", self.shown)))
     }
 }
