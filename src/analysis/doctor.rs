@@ -57,7 +57,7 @@ impl<'a> Diagnosis<'a> {
             let all_withheld = is_narrowed && gpus.iter().all(is_withheld);
             all_withheld.then(|| "every GPU that matches is withheld from this process".into())
         };
-        Diagnosis { machine: diagnosis::of_machine(snapshot, mismatch, &selection.failures(snapshot)), gpus }
+        Diagnosis { machine: diagnosis::machine_findings(snapshot, mismatch, &selection.failures(snapshot)), gpus }
     }
 
     /// Returns `true` if no finding is a [fault](Severity::Fault).

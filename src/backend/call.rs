@@ -72,11 +72,11 @@ impl Caller<'_> {
     pub fn invoke<F>(&self, call: &'static str, function: Option<F>, invoke: impl FnOnce(F) -> i64) -> Outcome<()> {
         let function = function.ok_or(CallError { call, cause: Cause::NoSymbol })?;
         self.reporter.announce(call);
-        self.judge(call, invoke(function))
+        self.check_status(call, invoke(function))
     }
 
     /// Converts a status code to an [`Outcome`]. Call this directly for a status that the library returns in a struct.
-    pub fn judge(&self, call: &'static str, code: i64) -> Outcome<()> {
+    pub fn check_status(&self, call: &'static str, code: i64) -> Outcome<()> {
         let meaning = self.meanings.iter().find(|known| known.0 == code).map(|known| known.1);
         if code == 0 { Ok(()) } else { Err(CallError { call, cause: Cause::Returned { code, meaning } }) }
     }

@@ -21,7 +21,7 @@ pub fn negative_is_unknown(number: i128) -> Option<String> {
 /// Formats an Intel GPU's packed IP version as `architecture.release.revision`, followed by the raw value.
 pub fn ip_version(number: i128) -> Option<String> {
     let version = u64::try_from(number).ok().filter(|version| version >> 22 > 0)?;
-    Some(format!("{} ({version:#010x})", super::intel_figures::dotted(version)))
+    Some(format!("{} ({version:#010x})", super::intel_quirks::dotted(version)))
 }
 
 /// Formats a PCI class code as `lspci -nn` does.

@@ -29,8 +29,13 @@ pub fn load(reporter: &Reporter, spec: &BackendSpec, names: &LibraryNames) -> Re
                 let real_path = real_path(&path).to_string_lossy().into();
                 // The bare library name was tried first. If that failed and a full path works, other programs will not
                 // find this library.
-                let is_unfindable = absent.is_some() && candidate.is_absolute() && !os::is_in_linker_path(&path);
-                reporter.send(&Event::Loaded { path: path.to_string_lossy().into(), real_path, is_unfindable });
+                let is_outside_library_path =
+                    absent.is_some() && candidate.is_absolute() && !os::is_in_linker_path(&path);
+                reporter.send(&Event::Loaded {
+                    path: path.to_string_lossy().into(),
+                    real_path,
+                    is_outside_library_path,
+                });
                 return Ok(library);
             }
             Err(error) if error.is_absent => absent = Some(error.message),

@@ -6,7 +6,7 @@
 mod call;
 mod convert;
 mod display;
-pub(crate) mod intel_figures;
+pub(crate) mod intel_quirks;
 mod loader;
 mod owners;
 pub(crate) mod protocol;

@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 use std::collections::HashMap;
 
-use super::protocol::PROBE_NAME_START;
+use super::protocol::PROBE_NAME_PREFIX;
 use super::reporter::Reporter;
 use crate::model::Process;
 use crate::os::{self, Identity};
@@ -22,7 +22,7 @@ impl<'a> Owners<'a> {
     /// Returns the process for a PID that a driver reported, or `None` if it is one of gpuq's own probe processes. In a
     /// container the PID may be from the host's namespace, so the name and user are added only if the local process
     /// with that PID has a GPU open.
-    pub fn of_drivers_id(&self, pid: u32) -> Option<Process> {
+    pub fn for_driver_pid(&self, pid: u32) -> Option<Process> {
         self.reporter.announce("a read of /proc");
         match os::has_gpu_open(pid) {
             true => self.of(pid, &os::identify(pid)),
@@ -33,7 +33,7 @@ impl<'a> Owners<'a> {
     /// Returns the process with its name and user, or `None` if it is a probe process of this or another gpuq run.
     pub fn of(&self, pid: u32, identity: &Identity) -> Option<Process> {
         let user = identity.uid.map(|uid| self.user_name(uid)).or(identity.user.clone());
-        (!is_a_probe(identity)).then(|| Process { pid, user, name: identity.name.clone(), memory: None })
+        (!is_probe(identity)).then(|| Process { pid, user, name: identity.name.clone(), memory: None })
     }
 
     fn user_name(&self, uid: u32) -> String {
@@ -45,7 +45,7 @@ impl<'a> Owners<'a> {
     }
 }
 
-pub fn is_a_probe(identity: &Identity) -> bool {
-    let backend = identity.name.as_deref().and_then(|name| name.strip_prefix(PROBE_NAME_START));
-    identity.is_a_worker || backend.and_then(crate::backend::named).is_some()
+pub fn is_probe(identity: &Identity) -> bool {
+    let backend = identity.name.as_deref().and_then(|name| name.strip_prefix(PROBE_NAME_PREFIX));
+    identity.is_worker || backend.and_then(crate::backend::named).is_some()
 }

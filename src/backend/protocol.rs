@@ -10,7 +10,7 @@ use crate::model::{Cause, DeviceNode, Driver, Nic, Rejected, Value};
 pub const MAX_DEVICES: u32 = 256;
 
 /// The prefix of a probe's process name. The backend's name follows it.
-pub const PROBE_NAME_START: &str = "gpuq-";
+pub const PROBE_NAME_PREFIX: &str = "gpuq-";
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Request {
@@ -45,7 +45,7 @@ pub enum Event {
         path: String,
         real_path: String,
         /// Whether the library is outside the dynamic linker's search path, so that only gpuq's own search finds it.
-        is_unfindable: bool,
+        is_outside_library_path: bool,
     },
     Driver(u32, Driver),
     /// A key's name and its value.

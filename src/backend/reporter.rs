@@ -65,7 +65,7 @@ impl Reporter {
 
 /// Returns the keys of `table`, except those in `excluded` and the active keys (which need a GPU context or run work).
 /// A key that is added to the table is therefore read by default.
-pub fn all_but(table: &'static [KeyInfo], excluded: &[&[&KeyInfo]]) -> Vec<&'static KeyInfo> {
+pub fn all_except(table: &'static [KeyInfo], excluded: &[&[&KeyInfo]]) -> Vec<&'static KeyInfo> {
     table.iter().filter(|key| !key.is_active() && !excluded.iter().any(|keys| keys.contains(key))).collect()
 }
 

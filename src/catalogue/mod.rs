@@ -147,7 +147,7 @@ pub fn derive<T: KeyType>(key: Key<T>, facts: &Facts, host: &Host) -> Option<T> 
     T::from_value(&apply_rules(&key, facts, host)?.ok()?)
 }
 
-pub fn last_resort<T: KeyType>(key: Key<T>, facts: &Facts, host: &Host) -> Option<T> {
+pub fn fallback_rule<T: KeyType>(key: Key<T>, facts: &Facts, host: &Host) -> Option<T> {
     let mut rules = rules_of(&key).iter().filter(|rule| rule.is_fallback());
     rules.find_map(|rule| T::from_value(&rule.apply(facts, host)?.ok()?))
 }

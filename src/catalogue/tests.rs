@@ -128,7 +128,7 @@ fn a_value_that_means_unknown_is_rejected_and_the_reason_names_its_key() {
 fn fallback_rules_are_excluded_from_normal_derivation() {
     let inputs = facts(json!({"kernel.product_name": "Instinct"}));
     assert_eq!(derive(keys::NAME, &inputs, &host("")), None);
-    assert_eq!(last_resort(keys::NAME, &inputs, &host("")).as_deref(), Some("Instinct"));
+    assert_eq!(fallback_rule(keys::NAME, &inputs, &host("")).as_deref(), Some("Instinct"));
     assert_eq!(
         keys::NAME.sources()[7..],
         [

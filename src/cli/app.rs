@@ -87,7 +87,7 @@ impl<'a> Request<'a> {
         let mut watcher = Watcher::new(self.options.verbose, self.options.redact);
         let (code, surveyed) = read_code_in_parallel(self.task.paths(), || {
             (!self.output.is_from_files)
-                .then(|| self.survey.run_watching(|progress| watcher.update(progress)))
+                .then(|| self.survey.run_with_progress(|progress| watcher.update(progress)))
                 .transpose()
         });
         snapshots.extend(surveyed?);

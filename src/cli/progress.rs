@@ -65,7 +65,7 @@ pub fn read_code(paths: &[PathBuf]) -> GpuCode {
     const REFRESH_INTERVAL: Duration = Duration::from_millis(250);
     let (mut watcher, mut due, is_terminal) =
         (Watcher::new(false, false), Instant::now() + REFRESH_INTERVAL, stderr().is_terminal());
-    let code = GpuCode::read_watching(paths, |path, unpacked| {
+    let code = GpuCode::read_with_progress(paths, |path, unpacked| {
         if is_terminal && Instant::now() >= due {
             let name = redaction::text(path.rsplit(['/', '\\']).next().unwrap_or(path));
             let amount = if unpacked > 0 { format!(", {} MiB unpacked", unpacked >> 20) } else { String::new() };

@@ -51,7 +51,7 @@ fn read_any(mut file: Span, contents: &mut Contents) -> io::Result<()> {
             _ => Ok(()),
         })
     } else {
-        contents.is_loose = true;
+        contents.is_standalone = true;
         if start.starts_with(fatbin::MAGIC) { fatbin::read(file, true, contents) } else { bundle::read(file, contents) }
     }
 }
@@ -117,7 +117,7 @@ fn read_offloaded(id: &str, bytes: Span, contents: &mut Contents) -> io::Result<
 }
 
 fn read_cubin(flags: u32, version: u8, contents: &mut Contents) -> io::Result<()> {
-    contents.is_loose = true;
+    contents.is_standalone = true;
     let sm = match version {
         ..=7 => flags & 0xff,
         8 => flags >> 8 & 0xff,
@@ -127,12 +127,12 @@ fn read_cubin(flags: u32, version: u8, contents: &mut Contents) -> io::Result<()
         }
     };
     contents.built_by_cuda = contents.built_by_cuda.max((version == 8).then_some(if sm < 100 { 13 } else { 12 }));
-    let suffix = if sm < 90 { Suffix::None } else { Suffix::Untold };
+    let suffix = if sm < 90 { Suffix::None } else { Suffix::Unknown };
     contents.add_container(vec![Target::Cubin { sm, suffix }], true)
 }
 
 fn read_code_object(flags: u32, version: u8, contents: &mut Contents) -> io::Result<()> {
-    contents.is_loose = true;
+    contents.is_standalone = true;
     let chip = (flags as usize & 0xff).checked_sub(0x2a).and_then(|position| AMD_CHIPS.split(' ').nth(position));
     // Require code object version 4 (ELF ABI version 2) or later. In earlier versions, the xnack and sramecc bits had a
     // different meaning.

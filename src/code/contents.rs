@@ -30,7 +30,7 @@ pub struct Contents {
     /// The oldest major version of CUDA that could have built the file's code.
     pub built_by_cuda: Option<u32>,
     /// Whether the file is standalone GPU code, such as a cubin, which a library loads only if it matches the GPU.
-    pub is_loose: bool,
+    pub is_standalone: bool,
     /// The error that prevented reading the whole file.
     pub damage: Option<String>,
 }

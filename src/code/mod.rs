@@ -29,12 +29,12 @@ impl GpuCode {
     ///
     /// A damaged or unreadable file does not prevent the other files from being read.
     pub fn read(paths: &[impl AsRef<Path>]) -> GpuCode {
-        GpuCode::read_watching(paths, |_, _| {})
+        GpuCode::read_with_progress(paths, |_, _| {})
     }
 
     /// Works like [`read`](Self::read), but reports progress. `on_progress` is called repeatedly with the name of the
     /// current file and the number of its bytes that have been decompressed.
-    pub(crate) fn read_watching(paths: &[impl AsRef<Path>], mut on_progress: impl FnMut(&str, u64)) -> GpuCode {
+    pub(crate) fn read_with_progress(paths: &[impl AsRef<Path>], mut on_progress: impl FnMut(&str, u64)) -> GpuCode {
         walk::read(&paths.iter().map(AsRef::as_ref).collect::<Vec<_>>(), &mut on_progress)
     }
 }

@@ -18,7 +18,7 @@ use super::contents::Contents;
 use super::elf::{self, Elf, LE};
 use super::span::{MAX_BYTES_IN_MEMORY, Span, damaged, number};
 use super::target::Target;
-use crate::backend::intel_figures::dotted;
+use crate::backend::intel_quirks::dotted;
 use crate::model::Vendor;
 
 const ZSTD: &[u8] = &0xfd2f_b528_u32.to_le_bytes();

@@ -13,7 +13,7 @@ pub enum Suffix {
     /// `f`: the code runs only within this architecture's family.
     Family,
     /// The suffix is unknown, because the header of a standalone cubin does not record it.
-    Untold,
+    Unknown,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -52,7 +52,7 @@ impl fmt::Display for Target {
         let letter = |suffix| match suffix {
             Suffix::Architecture => "a",
             Suffix::Family => "f",
-            Suffix::None | Suffix::Untold => "",
+            Suffix::None | Suffix::Unknown => "",
         };
         match self {
             Target::Cubin { sm, suffix } => write!(f, "sm_{sm}{}", letter(*suffix)),

@@ -79,14 +79,14 @@ fn node_obstacle(host: &Host, device: &DeviceReport) -> Option<Finding> {
 }
 
 fn missing(host: &Host, device: &DeviceReport, nodes: &[&DeviceNode]) -> Finding {
-    let NodeAdvice { container_flags, on_a_host } =
+    let NodeAdvice { container_flags, host_remedy } =
         vendor_spec::of(device.vendor()).map_or(NodeAdvice::RENDER_NODE, |vendor| (vendor.driver.node_advice)(device));
     NODE_MISSING
         .says(format!("{} is missing", nodes[0].path))
         .because(nodes[1..].iter().map(|node| format!("{} is missing too", node.path)))
         .remedy(match host.container {
             true => format!("start the container with {container_flags}"),
-            false => on_a_host.into(),
+            false => host_remedy.into(),
         })
 }
 

@@ -18,7 +18,7 @@ findings! {
 ///
 /// `mismatch` describes what the user's selection did not find. `failures` are the failed backends that affect the
 /// selected GPUs.
-pub fn of_machine(snapshot: &Snapshot, mismatch: Option<String>, failures: &[&BackendReport]) -> Vec<Finding> {
+pub fn machine_findings(snapshot: &Snapshot, mismatch: Option<String>, failures: &[&BackendReport]) -> Vec<Finding> {
     let mut findings = Vec::new();
     let is_npu = |gpu: &&DeviceReport| gpu.facts.get(keys::TYPE) == Some(DeviceType::Npu);
     let mut gpus = snapshot.cards().filter(|gpu| !is_npu(gpu)).peekable();

@@ -17,7 +17,7 @@ mod wsl;
 
 pub use access::{is_off_the_bus, obstacle};
 pub use health::Assessment;
-pub use machine::of_machine;
+pub use machine::machine_findings;
 pub use runtime::{refusal, runtime_for};
 pub use standing::{Standing, is_integrated, is_withheld_on_purpose};
 

@@ -23,7 +23,7 @@ const MAX_KEY_DEPTH: usize = 16;
 thread_local! {
     /// The facts of the last few GPU models that were read from any file. Devices of the same model share these facts
     /// to save memory. The references are weak, so the facts are freed with the last such device.
-    static MODELS: RefCell<Vec<Weak<[Entry]>>> = RefCell::default();
+    static BASELINES: RefCell<Vec<Weak<[Entry]>>> = RefCell::default();
 }
 
 #[derive(Serialize)]
@@ -138,9 +138,9 @@ fn read_snapshot(mut object: Map<String, Json>) -> Result<Snapshot, String> {
     let mut snapshot = Snapshot { host, backends, gpus, unreachable, time, scope, unrecognized, title: String::new() };
     older::add_health_checks(&mut snapshot);
     let share = |device: &mut DeviceReport| {
-        device.facts = MODELS.with_borrow_mut(|models| std::mem::take(&mut device.facts).shared_with(models));
+        device.facts = BASELINES.with_borrow_mut(|models| std::mem::take(&mut device.facts).shared_with(models));
     };
-    snapshot.cards_mut().for_each(|gpu| gpu.update_all(share));
+    snapshot.all_gpus_mut().for_each(|gpu| gpu.update_all(share));
     Ok(snapshot)
 }
 

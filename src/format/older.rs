@@ -59,7 +59,7 @@ pub fn add_health_checks(snapshot: &mut Snapshot) {
         Some((checked.into_value(), (saved == Health::Ok && is_unsupported).then(|| (verdict, assessment.summary()))))
     };
     let assessed: Vec<_> = snapshot.cards().map(assess).collect();
-    for (gpu, assessed) in snapshot.cards_mut().zip(assessed) {
+    for (gpu, assessed) in snapshot.all_gpus_mut().zip(assessed) {
         let Some((checked, correction)) = assessed else { continue };
         gpu.update_all(|device| {
             device.facts.insert_derived(keys::HEALTH_CHECKED.info(), checked.clone());

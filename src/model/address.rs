@@ -45,7 +45,7 @@ impl PciAddress {
         PciAddress { function: 0, ..self }
     }
 
-    pub(crate) fn as_nvidia_smi_prints(self) -> String {
+    pub(crate) fn to_nvidia_smi_format(self) -> String {
         format!("{:08X}:{:02X}:{:02X}.{:X}", self.domain, self.bus, self.slot, self.function)
     }
 }

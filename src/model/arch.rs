@@ -11,7 +11,7 @@ pub struct Arch(String);
 
 impl Arch {
     pub(crate) fn new(name: &str) -> Option<Arch> {
-        is_plain_word(name).then(|| Arch(name.into()))
+        is_shell_safe(name).then(|| Arch(name.into()))
     }
 
     /// Converts a value of `HSA_OVERRIDE_GFX_VERSION` to an architecture, for example `10.3.0` to `gfx1030`. The last
@@ -45,7 +45,7 @@ impl fmt::Display for Arch {
 }
 
 /// Returns `true` if the text is safe to use without quotes on the command line of a shell or a compiler.
-pub fn is_plain_word(text: &str) -> bool {
+pub fn is_shell_safe(text: &str) -> bool {
     text.starts_with(|c: char| c.is_ascii_alphanumeric())
         && text.chars().all(|c| c.is_ascii_alphanumeric() || "_.,:+/-".contains(c))
 }

@@ -29,7 +29,7 @@ pub struct BackendInfo {
     /// The vendor whose devices the backend lists, or `None` if it lists those of every vendor.
     pub vendor: Option<Vendor>,
     /// The component whose version the backend reports: `driver` or `runtime`.
-    pub versioned: &'static str,
+    pub version_kind: &'static str,
     /// The position of the backend's keys in a report. The common keys are at position 0.
     pub report_position: u8,
 }
@@ -65,8 +65,8 @@ impl Backend {
     }
 
     /// Returns the component whose version this backend reports: `driver` or `runtime`.
-    pub(crate) fn versioned(self) -> &'static str {
-        self.0.versioned
+    pub(crate) fn version_kind(self) -> &'static str {
+        self.0.version_kind
     }
 
     /// Returns the environment variable that overrides which library this backend loads, such as `GPUQ_CUDA_LIBRARY`.

@@ -31,7 +31,7 @@ pub mod vendor;
 mod words;
 
 pub use address::PciAddress;
-pub use arch::{Arch, is_plain_word};
+pub use arch::{Arch, is_shell_safe};
 pub use backend::{Backend, BackendInfo, Role};
 pub use device::DeviceReport;
 pub use device_type::DeviceType;

@@ -72,7 +72,7 @@ enum Usage {
 impl<A, T> Restate<A, T> {
     /// Makes this a fallback rule, which is used only if no other rule gives a value. This is for a value that is cheap
     /// to read but must not stop the survey from querying a backend that has a better one.
-    pub const fn last_resort(self) -> Restate<A, T> {
+    pub const fn fallback_rule(self) -> Restate<A, T> {
         Restate { usage: Usage::Fallback, ..self }
     }
 

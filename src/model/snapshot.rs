@@ -55,7 +55,7 @@ impl Snapshot {
         device.subindex().and_then(|_| self.cards().find(|gpu| gpu.index() == device.index())).unwrap_or(device)
     }
 
-    pub(crate) fn cards_mut(&mut self) -> impl Iterator<Item = &mut DeviceReport> {
+    pub(crate) fn all_gpus_mut(&mut self) -> impl Iterator<Item = &mut DeviceReport> {
         self.gpus.iter_mut().chain(&mut self.unreachable)
     }
 

@@ -3,8 +3,8 @@
 
 use std::path::Path;
 
-use super::card::Module;
-use super::process::{Holders, Logged};
+use super::gpu_entry::Module;
+use super::process::{Holders, LogLine};
 use super::sys_path::SysPath;
 use crate::model::{DeviceNode, Missing, Nic, Reading};
 
@@ -74,7 +74,7 @@ pub fn pci_name(_vendor: u32, _device: u32) -> Option<String> {
     None
 }
 
-pub fn has_own_pids() -> Option<bool> {
+pub fn has_pid_namespace() -> Option<bool> {
     None
 }
 
@@ -90,7 +90,7 @@ pub fn kfd_processes() -> Option<SysPath> {
     None
 }
 
-pub fn kernel_log(_pattern: &str) -> Reading<Vec<Logged>> {
+pub fn kernel_log(_pattern: &str) -> Reading<Vec<LogLine>> {
     Err(Missing::not_applicable())
 }
 
@@ -98,6 +98,6 @@ pub fn library_version(_file: &Path) -> Option<String> {
     None
 }
 
-pub fn variable_behind(_file: &Path) -> Option<&'static str> {
+pub fn search_variable_for(_file: &Path) -> Option<&'static str> {
     None
 }

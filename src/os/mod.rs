@@ -6,7 +6,7 @@
 
 #[cfg(not(target_os = "linux"))]
 mod absent;
-mod card;
+mod gpu_entry;
 mod library;
 mod process;
 mod sys_path;
@@ -17,16 +17,16 @@ mod worker;
 #[cfg_attr(not(any(target_os = "linux", windows)), path = "unsupported.rs")]
 mod system;
 
-pub use card::{Card, KfdNode, Location, Module, Properties, WindowsDevice};
+pub use gpu_entry::{GpuEntry, KfdNode, Location, Module, Properties, WindowsDevice};
 pub use library::{Installation, LibraryNames, path_in};
-pub use process::{Holder, Identity, Logged};
+pub use process::{Holder, Identity, LogLine};
 pub use sys_path::{SysPath, number, property};
 pub use system::{
-    ICD_DIRECTORY, Worker, amd_marketing_name, become_worker, describe_host, driver_version, end_worker, find_cards,
-    find_holders, find_nics, has_gpu_open, has_own_pids, identify, inspect_node, is_in_linker_path, is_secure_boot_on,
-    is_wedged, kernel_log, kfd_processes, library_candidates, library_exists, library_names, library_version,
-    loaded_module, loads_only_signed_modules, module_parameter, nvidia_module_kind, nvidia_node, online_numa_nodes,
-    open_library, pci_name, registered_opencl_drivers, system_memory, upstream, user_name, variable_behind,
-    wait_for_activity, wait_until_resumed,
+    ICD_DIRECTORY, Worker, amd_marketing_name, become_worker, describe_host, driver_version, end_worker, find_gpus,
+    find_holders, find_nics, has_gpu_open, has_pid_namespace, identify, inspect_node, is_in_linker_path,
+    is_secure_boot_on, is_wedged, kernel_log, kfd_processes, library_candidates, library_exists, library_names,
+    library_version, loaded_module, loads_only_signed_modules, module_parameter, nvidia_module_kind, nvidia_node,
+    online_numa_nodes, open_library, pci_name, registered_opencl_drivers, search_variable_for, system_memory, upstream,
+    user_name, wait_for_activity, wait_until_resumed,
 };
 pub use worker::Launch;

@@ -14,7 +14,7 @@ pub struct Identity {
     pub parent: Option<u32>,
     /// Whether the process is known to be a gpuq worker. Only Windows sets this, because a worker there cannot identify
     /// itself by changing its process name.
-    pub is_a_worker: bool,
+    pub is_worker: bool,
 }
 
 /// A process that has a GPU's device node open.
@@ -38,11 +38,11 @@ pub struct Holders {
     pub seen: Vec<Holder>,
     /// Whether the list may be incomplete, because access to some processes was denied or they are outside this
     /// container.
-    pub may_be_more: bool,
+    pub is_incomplete: bool,
 }
 
 /// One line of the kernel log.
-pub struct Logged {
+pub struct LogLine {
     pub text: String,
     pub age: Option<Duration>,
 }

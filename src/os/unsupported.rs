@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 pub use super::absent::*;
-use super::card::Card;
+use super::gpu_entry::GpuEntry;
 use super::library::{LibraryNames, LoadError};
 use super::process::Identity;
 use super::worker::Launch;
@@ -24,7 +24,7 @@ pub fn describe_host() -> io::Result<Host> {
     Err(unsupported())
 }
 
-pub fn find_cards(_announce: impl Fn(&str)) -> Vec<Card> {
+pub fn find_gpus(_announce: impl Fn(&str)) -> Vec<GpuEntry> {
     Vec::new()
 }
 

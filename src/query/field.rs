@@ -266,7 +266,7 @@ impl Field {
         match (self.view, value) {
             (View::Plain | View::Host(_), _) => Some(value.clone()),
             (View::ComputeCapability, _) => Arch::from_value(value)?.compute_capability().map(Value::Text),
-            (View::BusId, _) => Some(Value::Text(PciAddress::from_value(value)?.as_nvidia_smi_prints())),
+            (View::BusId, _) => Some(Value::Text(PciAddress::from_value(value)?.to_nvidia_smi_format())),
             (View::Scaled { .. }, Value::List(items)) => {
                 items.iter().map(|item| self.convert(item)).collect::<Option<_>>().map(Value::List)
             }

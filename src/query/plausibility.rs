@@ -109,7 +109,7 @@ fn vocabulary(field: &Field) -> Option<Vec<&'static str>> {
     } else if is(&keys::HEALTH) {
         Some(Health::WORDS.into())
     } else if is(&keys::THROTTLED_BY) {
-        Some(nvml::THROTTLE_WORDS.into())
+        Some(nvml::THROTTLE_REASON_NAMES.into())
     } else if is(&nvml::CLOCKS_EVENT_REASONS) {
         Some(nvml::EVENT_REASONS.into())
     } else if is(&keys::ARCH_NAME) {

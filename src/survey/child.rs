@@ -8,7 +8,7 @@ use std::time::Duration;
 use super::collector::Collector;
 use super::job::Job;
 use crate::backend;
-use crate::backend::protocol::{PROBE_NAME_START, Request};
+use crate::backend::protocol::{PROBE_NAME_PREFIX, Request};
 use crate::os::{self, Launch};
 use crate::runner::Runner;
 
@@ -47,7 +47,7 @@ pub fn init() {
     // If the arguments are invalid, return so that the program reports the flag as an unknown option. `IS_READY` stays
     // false, so that a child process can never start children of its own.
     let (Some(spec), Some(request), Some(parent)) = (spec, request, parent) else { return };
-    match os::become_worker(&format!("{PROBE_NAME_START}{}", spec.backend.name()), parent) {
+    match os::become_worker(&format!("{PROBE_NAME_PREFIX}{}", spec.backend.name()), parent) {
         Ok(channel) => backend::run(spec, request, channel),
         Err(_) => os::end_worker(1),
     }

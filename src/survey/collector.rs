@@ -87,8 +87,8 @@ impl Collector {
                 report.outcome.rejected.retain(|earlier| earlier.error != rejected.error);
                 report.outcome.rejected.push(rejected);
             }
-            Event::Loaded { path, real_path, is_unfindable } => {
-                report.outcome.outside_library_path = is_unfindable;
+            Event::Loaded { path, real_path, is_outside_library_path } => {
+                report.outcome.outside_library_path = is_outside_library_path;
                 report.outcome.library = Some(path);
                 report.outcome.library_version = os::library_version(real_path.as_ref());
                 report.real_library = Some(real_path.into());

@@ -51,7 +51,7 @@ fn explain_unlisted(snapshot: &mut Snapshot, requirements: &Requirements) {
         };
         let cause = report.message.as_ref().map_or(String::new(), |message| format!(" ({message})"));
         let reason = Missing::other(format!("{} does not list it{cause}", spec.backend.title()));
-        for gpu in snapshot.cards_mut().filter(|gpu| !gpu.facts.has_any_from(spec.backend)) {
+        for gpu in snapshot.all_gpus_mut().filter(|gpu| !gpu.facts.has_any_from(spec.backend)) {
             for key in requirements.named().filter(|key| key.backend() == Some(spec.backend)) {
                 gpu.facts.insert(key, Err(reason.clone()));
             }
@@ -77,14 +77,14 @@ fn fill_missing_names(snapshot: &mut Snapshot, requirements: &Requirements) {
     };
     let host = snapshot.host.clone();
     let mut looked_up = HashMap::new();
-    for gpu in snapshot.cards_mut().filter(|gpu| is_nameless(gpu)) {
+    for gpu in snapshot.all_gpus_mut().filter(|gpu| is_nameless(gpu)) {
         let in_pci_ids = || {
             let ids = (gpu.facts.get(keys::VENDOR_ID)?, gpu.facts.get(keys::DEVICE_ID)?);
             looked_up.entry(ids).or_insert_with(|| os::pci_name(ids.0, ids.1)).clone()
         };
         let from_amd = || os::amd_marketing_name(gpu.facts.get(keys::DEVICE_ID)?, gpu.facts.get(kernel::REVISION)?);
         let name = if gpu.vendor() == Vendor::Amd { from_amd() } else { None };
-        let name = name.or_else(|| catalogue::last_resort(keys::NAME, &gpu.facts, &host)).or_else(in_pci_ids);
+        let name = name.or_else(|| catalogue::fallback_rule(keys::NAME, &gpu.facts, &host)).or_else(in_pci_ids);
         let Some(name) = name else { continue };
         let former = gpu.facts.get(keys::NAME);
         gpu.update_all(|device| {
@@ -118,7 +118,7 @@ fn mark_unasked(snapshot: &mut Snapshot, requirements: &Requirements) {
         unasked.extend(Some(keys::SEEN_BY.info()).filter(|key| !requirements.asks(key)));
     }
     let asked: Arc<[_]> = requirements.named().collect();
-    for gpu in snapshot.cards_mut() {
+    for gpu in snapshot.all_gpus_mut() {
         gpu.update_all(|device| {
             device.facts.asked = Some(asked.clone());
             for &key in &unasked {

@@ -160,11 +160,11 @@ impl Survey {
 
     /// Takes the snapshot. A backend's failure is not an error, and is recorded in the snapshot instead.
     pub fn run(&self) -> Result<Snapshot, Error> {
-        self.run_watching(|_| {})
+        self.run_with_progress(|_| {})
     }
 
     /// Takes the snapshot like [`run`](Self::run), and calls `watch` to report progress.
-    pub(crate) fn run_watching(&self, mut watch: impl FnMut(Progress)) -> Result<Snapshot, Error> {
+    pub(crate) fn run_with_progress(&self, mut watch: impl FnMut(Progress)) -> Result<Snapshot, Error> {
         if !child::is_ready() && self.settings.program.is_none() {
             let message = "call gpuq::init() first in main, or name an installed gpuq with Survey::probe_program";
             return Err(Error::new(ErrorKind::NotInitialized, message));

@@ -113,7 +113,7 @@ impl<'a> Supervisor<'a> {
     pub fn finish(mut self) {
         let is_harmless =
             |probe: &Probe| !probe.report.backend().computes() && probe.report.outcome.status == Status::Ok;
-        if !(self.probes.iter().all(is_harmless) && os::has_own_pids() == Some(false)) {
+        if !(self.probes.iter().all(is_harmless) && os::has_pid_namespace() == Some(false)) {
             self.wait_while(Self::has_exiting, self.settings.timeout.max(self.runner.elapsed()).saturating_add(GRACE));
         }
     }
@@ -228,7 +228,7 @@ fn bad_library(report: &ProbeReport) -> Option<Rejected> {
     }
     let variable = match report.job.spec.named_library() {
         Some(_) => report.backend().library_variable(),
-        None => os::variable_behind(library.as_ref()).map(Into::into),
+        None => os::search_variable_for(library.as_ref()).map(Into::into),
     };
     let error = outcome.message.clone().unwrap_or_default();
     Some(Rejected { variable, library, error, stub, ..Rejected::default() })

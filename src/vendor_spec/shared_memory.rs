@@ -3,7 +3,7 @@
 //! The free memory of such a GPU is the system's available memory, capped at the total that the runtime reports. AMD
 //! APUs have their own limit, and are handled in `amd::memory`.
 
-use crate::backend::kernel::{AVAILABLE_MEMORY, DEVICE, PLATFORM_DEVICE, SYSTEM_MEMORY, VENDOR, is_an_nvidia_soc};
+use crate::backend::kernel::{AVAILABLE_MEMORY, DEVICE, PLATFORM_DEVICE, SYSTEM_MEMORY, VENDOR, is_nvidia_soc};
 use crate::backend::{cuda, level_zero, opencl};
 use crate::model::rule::{Derived, Maybe, Rule, compute, known};
 use crate::model::vendor::NVIDIA;
@@ -20,7 +20,7 @@ type Device = (Option<u32>, Option<String>);
 
 pub static RULES: &[&dyn Rule] = &[
     &compute(keys::INTEGRATED, (VENDOR, DEVICE), |ids| {
-        matches!(ids, (NVIDIA, id) if is_an_nvidia_soc(id)).then_some(Ok(true))
+        matches!(ids, (NVIDIA, id) if is_nvidia_soc(id)).then_some(Ok(true))
     }),
     &compute(keys::MEMORY_TOTAL, SYSTEM_INPUTS, |inputs| nvidia_soc_memory(inputs).map(|(total, _)| Ok(total))),
     &compute(keys::MEMORY_FREE, SYSTEM_INPUTS, |inputs| nvidia_soc_memory(inputs).map(|(_, free)| Ok(free))),
@@ -46,8 +46,7 @@ pub static RULES: &[&dyn Rule] = &[
 
 /// Returns the total and free memory of a GB10 or a Jetson, which NVML does not report. Returns `None` for other GPUs.
 fn nvidia_soc_memory((vendor, (id, platform), total, available): (u32, Device, u64, u64)) -> Option<(u64, u64)> {
-    (vendor == NVIDIA && (platform.is_some() || id.is_some_and(is_an_nvidia_soc)))
-        .then_some((total, available.min(total)))
+    (vendor == NVIDIA && (platform.is_some() || id.is_some_and(is_nvidia_soc))).then_some((total, available.min(total)))
 }
 
 fn free(is_integrated: bool, total: u64, available: u64) -> Derived<u64> {

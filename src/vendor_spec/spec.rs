@@ -54,14 +54,14 @@ pub struct KernelDriver {
 /// The remedies for a missing device node.
 pub struct NodeAdvice {
     pub container_flags: &'static str,
-    pub on_a_host: &'static str,
+    pub host_remedy: &'static str,
 }
 
 impl NodeAdvice {
     /// The advice for a driver whose only device node is a DRM render node.
     pub const RENDER_NODE: NodeAdvice = NodeAdvice {
         container_flags: "--device /dev/dri",
-        on_a_host: "run sudo dmesg to see why the driver created no device node",
+        host_remedy: "run sudo dmesg to see why the driver created no device node",
     };
 }
 
@@ -129,7 +129,7 @@ pub struct Listing<'a> {
     pub backend: Backend,
     /// Each device's address, in the backend's order.
     pub addresses: Vec<Option<PciAddress>>,
-    pub card_address: Option<PciAddress>,
+    pub gpu_address: Option<PciAddress>,
     /// The subdevices that the GPU is already known to have, with their numbers.
     pub subdevices: Vec<(u32, &'a Facts)>,
     /// Every GPU and subdevice of the machine.

@@ -27,7 +27,7 @@ pub fn set_of(file: &CodeFile) -> Set {
     let without_chips = |text: &str| without_numbers(text, &CHIPS, |c| c.is_ascii_hexdigit());
     let is_chip_name = |component: &&str| CHIPS.iter().any(|word| without_chips(component) == format!("{word}*"));
     let (chips, others): (Vec<_>, Vec<_>) = directory.split(['/', std::path::MAIN_SEPARATOR]).partition(is_chip_name);
-    if file.contents.is_loose && (without_chips(name) != name || !chips.is_empty()) {
+    if file.contents.is_standalone && (without_chips(name) != name || !chips.is_empty()) {
         return Set::Chips(others.join("/"));
     }
     // A version can contain `x`, because CuPy's builds are named cuda11x and cuda12x.

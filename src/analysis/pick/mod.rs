@@ -14,7 +14,7 @@ pub use vulkan::VARIABLE as VULKAN_VARIABLE;
 
 use crate::backend::{self, kernel, level_zero, nvml};
 use crate::diagnosis::{self, Standing};
-use crate::model::{Backend, DeviceReport, Health, KeyInfo, Snapshot, Variable, Vendor, is_plain_word, keys};
+use crate::model::{Backend, DeviceReport, Health, KeyInfo, Snapshot, Variable, Vendor, is_shell_safe, keys};
 use crate::query::Selection;
 use crate::vendor_spec::{self, VendorSpec};
 
@@ -198,7 +198,7 @@ fn choose<'a>(snapshot: &'a Snapshot, devices: &[&'a DeviceReport], wanted: usiz
     // all GPUs from its runtime.
     let selects_nothing = assignments.first().is_none_or(|(_, value)| value.is_empty());
     assignments.extend(vulkan::assignment(snapshot, &gpus));
-    if selects_nothing || !assignments.iter().all(|(_, value)| value.is_empty() || is_plain_word(value)) {
+    if selects_nothing || !assignments.iter().all(|(_, value)| value.is_empty() || is_shell_safe(value)) {
         return Err(PickError::Unnamed);
     }
     Ok(Pick { gpus, variables: assignments.into_iter().map(|(Variable(name), value)| (name, value)).collect() })

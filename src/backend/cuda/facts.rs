@@ -15,7 +15,7 @@ pub(crate) const BACKEND: Backend = Backend(&BackendInfo {
     title: "CUDA",
     role: Role::Native,
     vendor: Some(Vendor::Nvidia),
-    versioned: "driver",
+    version_kind: "driver",
     report_position: 30,
 });
 

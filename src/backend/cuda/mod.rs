@@ -18,7 +18,7 @@ pub use facts::*;
 
 use super::call::Outcome;
 use super::protocol::{Event, Failure, FailureKind};
-use super::reporter::{Reporter, all_but};
+use super::reporter::{Reporter, all_except};
 use super::spec::{BackendSpec, ProbeMethod};
 use crate::model::{Driver, KeyInfo};
 use crate::os::LibraryNames;
@@ -62,7 +62,7 @@ fn probe(library: libloading::Library, reporter: &Reporter) -> Result<(), Failur
     let identity: &[&KeyInfo] = &[&BUS_ID, &INDEX, &VERSION, &DRIVER_VERSION, &UUID, &NAME];
     let memory: &[&KeyInfo] = &[&TOTAL_GLOBAL_MEM];
     let peers: &[&KeyInfo] = &[&PEERS, &NON_PEERS];
-    let attributes = reporter.wanted(all_but(KEYS, &[identity, memory, peers]));
+    let attributes = reporter.wanted(all_except(KEYS, &[identity, memory, peers]));
     for keys in [identity, &[memory, &attributes, peers].concat()] {
         for device in &devices {
             facts::put(reporter.device(device.index), device, keys);

@@ -13,7 +13,7 @@ pub(crate) const BACKEND: Backend = Backend(&BackendInfo {
     title: "HIP",
     role: Role::Native,
     vendor: Some(Vendor::Amd),
-    versioned: "runtime",
+    version_kind: "runtime",
     report_position: 20,
 });
 
@@ -41,7 +41,7 @@ facts! {
             => field!(device.properties()?, pciDeviceID);
         MAJOR: i32 = ("major", Count, "Capability, major") => field!(device.properties()?, major);
         MINOR: i32 = ("minor", Count, "Capability, minor") => field!(device.properties()?, minor);
-        INTEGRATED: i32 = ("integrated", Flag, "Integrated flag").remark("always 0 on HIP 5")
+        INTEGRATED: i32 = ("integrated", Flag, "Integrated flag").remark("a 0 is unreliable before HIP 6.2")
             => field!(device.properties()?, integrated);
         IS_MULTI_GPU_BOARD: i32 = ("isMultiGpuBoard", Flag, "On a multi-GPU board")
             => field!(device.properties()?, isMultiGpuBoard);

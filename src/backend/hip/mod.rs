@@ -11,7 +11,7 @@ use device::{Device, version_text};
 pub use facts::*;
 
 use super::protocol::{Event, Failure};
-use super::reporter::{Reporter, all_but};
+use super::reporter::{Reporter, all_except};
 use super::spec::{BackendSpec, ProbeMethod, Wait};
 use crate::model::{Driver, KeyInfo, Role};
 use crate::os::{Installation, LibraryNames};
@@ -61,7 +61,7 @@ fn probe(library: libloading::Library, reporter: &Reporter) -> Result<(), Failur
     let last: &[&KeyInfo] = &last.into_iter().filter(|key| !key.is_active()).collect::<Vec<_>>();
     // One call returns all the properties. The texture limits need an extra call, so they are read after the others.
     let (textures, properties): (Vec<_>, Vec<_>) =
-        all_but(KEYS, &[identity, last]).into_iter().partition(|key| is_image_limit(key));
+        all_except(KEYS, &[identity, last]).into_iter().partition(|key| is_image_limit(key));
     for keys in [identity, &[properties, textures].concat(), last] {
         for device in &devices {
             facts::put(reporter.device(device.index), device, keys);

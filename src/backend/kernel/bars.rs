@@ -3,7 +3,7 @@
 
 use crate::model::vendor::{AMD, INTEL, NVIDIA};
 use crate::model::{Missing, Reading};
-use crate::os::{Card, SysPath, number};
+use crate::os::{GpuEntry, SysPath, number};
 
 // Linux's `IORESOURCE_*` flags, as they appear in the sysfs file `resource`.
 const IS_MEMORY: u64 = 0x200;
@@ -34,14 +34,14 @@ pub fn largest_bar(resource: &SysPath) -> Reading<u64> {
 ///
 /// Linux usually reports all zeros for a BAR that it could not assign, as it does for an unused BAR. This function
 /// therefore also checks the two BARs that all of a vendor's discrete GPUs have.
-pub fn unassigned_bars(resource: &SysPath, card: &Card) -> Reading<Vec<u32>> {
+pub fn unassigned_bars(resource: &SysPath, card: &GpuEntry) -> Reading<Vec<u32>> {
     let (vendor, device) = (card.vendor_id.clone()?, card.device_id.clone()?);
     let bars = read(resource).map_err(|_| Missing::not_applicable())?;
     let first_flags = bars.first().and_then(Option::as_ref).map_or(0, |first| first.flags);
     let needed: &[u32] = match vendor {
         // An integrated GPU has no VRAM, so it may have no BAR for VRAM.
-        INTEL if !is_an_intel_card(device) => &[0],
-        NVIDIA if is_an_nvidia_soc(device) => &[0],
+        INTEL if !is_discrete_intel_gpu(device) => &[0],
+        NVIDIA if is_nvidia_soc(device) => &[0],
         // The second BAR is number 1 if BAR 0 is 32-bit, and number 2 if BAR 0 is 64-bit. If BAR 0 is all zeros, its
         // width is unknown, so only BAR 0 is checked.
         NVIDIA if first_flags == 0 => &[0],
@@ -58,13 +58,13 @@ pub fn unassigned_bars(resource: &SysPath, card: &Card) -> Reading<Vec<u32>> {
 }
 
 /// Returns whether the PCI device ID is that of an NVIDIA Thor or GB10. These SoCs use system memory.
-pub(crate) fn is_an_nvidia_soc(id: u32) -> bool {
+pub(crate) fn is_nvidia_soc(id: u32) -> bool {
     matches!(id, 0x2b00 | 0x2e00..=0x2eff)
 }
 
 /// Returns whether the PCI device ID is that of a discrete Intel GPU: Ponte Vecchio, DG1, Alchemist (including Flex),
 /// Crescent Island or Battlemage.
-pub(crate) fn is_an_intel_card(id: u32) -> bool {
+pub(crate) fn is_discrete_intel_gpu(id: u32) -> bool {
     matches!(id, 0x0b69 | 0x0b6e | 0x0bd0..=0x0bdb | 0x4905..=0x4909 | 0x4f80..=0x4f88 | 0x5690..=0x56c2
         | 0x674c..=0x6750 | 0xe200..=0xe2ff)
 }

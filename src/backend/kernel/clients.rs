@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use super::fdinfo::ClientStats;
 use super::files::Files;
-use crate::backend::owners::is_a_probe;
+use crate::backend::owners::is_probe;
 use crate::model::Reading;
 use crate::os::{self, Holder, Identity, SysPath};
 
@@ -54,7 +54,7 @@ impl Clients {
             }
         }
         let by_gpu = by_gpu.into_iter().map(|clients| deduplicate(clients, kfd_pids)).collect();
-        Ok(Clients { by_gpu, sees_all: !holders.may_be_more })
+        Ok(Clients { by_gpu, sees_all: !holders.is_incomplete })
     }
 }
 
@@ -74,7 +74,7 @@ fn deduplicate(clients: Vec<Client>, kfd_pids: &HashSet<u32>) -> Vec<Client> {
         sharers.into_iter().min_by_key(|client| {
             let has_inherited = client.identity.parent.is_some_and(|parent| pids.contains(&parent));
             let is_unknown_to_kfd = !kfd_pids.contains(&client.pid);
-            (is_a_probe(&client.identity), is_manager(client), has_inherited, is_unknown_to_kfd, client.pid)
+            (is_probe(&client.identity), is_manager(client), has_inherited, is_unknown_to_kfd, client.pid)
         })
     };
     sharing.into_values().filter_map(owner).collect()

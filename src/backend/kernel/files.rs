@@ -10,31 +10,31 @@ use crate::backend::call::once;
 use crate::backend::reporter::Reporter;
 use crate::model::vendor::{AMD, INTEL};
 use crate::model::{Missing, PciAddress, Reading};
-use crate::os::{self, Card, Location, SysPath, property};
+use crate::os::{self, GpuEntry, Location, SysPath, property};
 
 const BRIDGE_CLASS: u32 = 0x0604;
 /// The PCI vendor ID of AMD's CPUs and chipsets. The PCIe switches on Vega and Instinct cards also use it.
 const AMD_CPU_VENDOR_ID: u32 = 0x1022;
 
 pub struct Files<'a> {
-    pub card: &'a Card,
+    pub card: &'a GpuEntry,
     pub runtime_status: Reading<String>,
     reporter: &'a Reporter,
     /// The name and sysfs directory of the root complex, and of each bridge between it and the GPU.
     upstream: OnceCell<Reading<Vec<(String, SysPath)>>>,
     outer_port: OnceCell<Reading<SysPath>>,
     sensors: OnceCell<Reading<SysPath>>,
-    nvidia_information: OnceCell<Reading<String>>,
+    nvidia_info_file: OnceCell<Reading<String>>,
 }
 
 impl<'a> Files<'a> {
-    pub fn new(card: &'a Card, reporter: &'a Reporter) -> Files<'a> {
+    pub fn new(card: &'a GpuEntry, reporter: &'a Reporter) -> Files<'a> {
         let runtime_status = match card.on_windows.as_ref().and_then(|device| device.is_asleep) {
             Some(is_asleep) => Ok(if is_asleep { "suspended" } else { "active" }.into()),
             None => directory(card).and_then(|directory| directory.join("power/runtime_status").text()),
         };
-        let (upstream, outer_port, sensors, nvidia_information) = Default::default();
-        Files { card, runtime_status, reporter, upstream, outer_port, sensors, nvidia_information }
+        let (upstream, outer_port, sensors, nvidia_info_file) = Default::default();
+        Files { card, runtime_status, reporter, upstream, outer_port, sensors, nvidia_info_file }
     }
 
     pub fn is_awake(&self) -> bool {
@@ -133,15 +133,15 @@ impl<'a> Files<'a> {
     }
 
     pub fn nvidia_field(&self, name: &str) -> Reading<&str> {
-        let file = self.card.nvidia_information.as_ref().ok_or_else(Missing::not_applicable)?;
-        let text = once(&self.nvidia_information, || self.about_to_read(file.clone())?.text())?;
+        let file = self.card.nvidia_info_file.as_ref().ok_or_else(Missing::not_applicable)?;
+        let text = once(&self.nvidia_info_file, || self.about_to_read(file.clone())?.text())?;
         // The driver prints placeholders until a program initializes the GPU.
         let is_real = |value: &&str| !value.is_empty() && !value.contains("??") && !["Unknown", "N/A"].contains(value);
         property(text, name, ':').filter(is_real).ok_or_else(|| missing_field(file, name))
     }
 
     pub fn nodes(&self) -> Reading<Vec<String>> {
-        match &self.card.nvidia_information {
+        match &self.card.nvidia_info_file {
             None => self.card.nodes.clone(),
             Some(_) if self.card.is_withheld => Ok(Vec::new()),
             Some(file) => {
@@ -195,7 +195,7 @@ fn is_amd_motherboard_switch(device_id: u32) -> bool {
     matches!(device_id, 0x4300..=0x43ff | 0x57a0..=0x57af | 0x145d | 0x145e | 0x148d | 0x148e)
 }
 
-fn directory(card: &Card) -> Reading<&SysPath> {
+fn directory(card: &GpuEntry) -> Reading<&SysPath> {
     card.directory.as_ref().ok_or_else(Missing::not_applicable)
 }
 

@@ -7,20 +7,20 @@ use crate::backend::call::once;
 use crate::backend::reporter::facts;
 use crate::model::key::Table;
 use crate::model::{Missing, Reading, Vendor};
-use crate::os::{Card, KfdNode, Properties};
+use crate::os::{GpuEntry, KfdNode, Properties};
 
 const PCIE_LINK: u32 = 2;
 /// The `heap_type` values of the memory banks that are VRAM.
 const VRAM_HEAPS: [u32; 2] = [1, 2];
 
 pub(super) struct Kfd<'a> {
-    card: &'a Card,
+    card: &'a GpuEntry,
     node: &'a KfdNode,
     vram_banks: OnceCell<Reading<Vec<Properties>>>,
 }
 
 impl<'a> Kfd<'a> {
-    pub fn new(card: &'a Card, node: &'a KfdNode) -> Kfd<'a> {
+    pub fn new(card: &'a GpuEntry, node: &'a KfdNode) -> Kfd<'a> {
         Kfd { card, node, vram_banks: OnceCell::new() }
     }
 

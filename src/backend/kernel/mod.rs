@@ -25,7 +25,7 @@ mod xids;
 use std::cell::LazyCell;
 
 pub use amdgpu::*;
-pub(crate) use bars::{is_an_intel_card, is_an_nvidia_soc};
+pub(crate) use bars::{is_discrete_intel_gpu, is_nvidia_soc};
 use files::Files;
 pub use intel::*;
 pub use kfd::*;
@@ -42,7 +42,7 @@ pub use windows::*;
 pub use xids::*;
 
 use super::protocol::{Event, Failure};
-use super::reporter::{DeviceSink, Reporter, all_but};
+use super::reporter::{DeviceSink, Reporter, all_except};
 use super::spec::{BackendSpec, ProbeMethod};
 use crate::model::vendor::NVIDIA;
 use crate::model::{DeviceNode, KeyInfo, Missing};
@@ -82,8 +82,8 @@ const LINK: &[&KeyInfo] =
     &[CURRENT_LINK_SPEED.info(), MAX_LINK_SPEED.info(), CURRENT_LINK_WIDTH.info(), MAX_LINK_WIDTH.info()];
 
 fn probe(reporter: &Reporter) -> Result<(), Failure> {
-    let cards = os::find_cards(|step| reporter.announce(step));
-    let cached = reporter.wanted(all_but(PCI_KEYS, &[IDENTITY, LINK, &[&NODES, &SHARED_NODES]]));
+    let cards = os::find_gpus(|step| reporter.announce(step));
+    let cached = reporter.wanted(all_except(PCI_KEYS, &[IDENTITY, LINK, &[&NODES, &SHARED_NODES]]));
     // Read the values that the kernel has cached for all GPUs first, so that one hung GPU does not hide the later ones.
     let mut listed = Vec::new();
     for (index, card) in (0..).zip(&cards) {
@@ -91,11 +91,11 @@ fn probe(reporter: &Reporter) -> Result<(), Failure> {
         let (sink, files) = (reporter.device(index), Files::new(card, reporter));
         pci::put(sink, &files, IDENTITY);
         if let Some(device) = &card.on_windows {
-            windows::put(sink, device, &all_but(WINDOWS_KEYS, &[]));
+            windows::put(sink, device, &all_except(WINDOWS_KEYS, &[]));
         }
         pci::put(sink, &files, &cached);
         put_shared_nodes(sink, &files);
-        if card.nvidia_information.is_none() {
+        if card.nvidia_info_file.is_none() {
             put_own_nodes(sink, &files);
         }
         listed.push(ListedGpu { sink, partitions: put_kfd(sink, &files), files });
@@ -113,9 +113,9 @@ fn probe(reporter: &Reporter) -> Result<(), Failure> {
         if files.is_driven_by(&["amdgpu"]) && amdgpu_keys.contains(&PRODUCT_NAME.info()) {
             pci::put(sink, files, &[&REVISION]);
         }
-        if files.card.nvidia_information.is_some() {
+        if files.card.nvidia_info_file.is_some() {
             // All keys except `NVIDIA_MODULE` come from one file, which must be read anyway to find the device node.
-            nvidia::put(sink, files, &all_but(NVIDIA_KEYS, &[&[&NVIDIA_MODULE]]));
+            nvidia::put(sink, files, &all_except(NVIDIA_KEYS, &[&[&NVIDIA_MODULE]]));
             nvidia::put(sink, files, &reporter.wanted([NVIDIA_MODULE.info()]));
             put_own_nodes(sink, files);
         }
@@ -130,7 +130,7 @@ fn probe(reporter: &Reporter) -> Result<(), Failure> {
     put_xids(reporter, &listed);
     // All DRM drivers have the same interfaces for sensors and clients. NVML reports these for NVIDIA's own driver.
     let is_drm = |ListedGpu { files, .. }: &&ListedGpu| {
-        let has_drm_nodes = || files.card.nvidia_information.is_none() && !files.drm_nodes().is_empty();
+        let has_drm_nodes = || files.card.nvidia_info_file.is_none() && !files.drm_nodes().is_empty();
         files.is_driven_by(&["amdgpu"]) || files.is_driven_by(intel::DRIVERS) || has_drm_nodes()
     };
     let drm_gpus: Vec<&ListedGpu> = listed.iter().filter(is_drm).collect();
@@ -182,7 +182,7 @@ fn put_shared_nodes(sink: DeviceSink, files: &Files) {
     }
     // The GPU is accessible without `/dev/nvidia-uvm`, because CUDA creates that node on demand. The node's state is
     // reported only to help diagnose a CUDA failure.
-    if files.card.nvidia_information.is_some() {
+    if files.card.nvidia_info_file.is_some() {
         report_node(sink, DeviceNode::NVIDIA_UVM);
     }
     pci::put(sink, files, &[&SHARED_NODES]);
@@ -202,7 +202,7 @@ fn put_kfd(sink: DeviceSink, files: &Files) -> Vec<u32> {
     let ids: &[&KeyInfo] = &[&KFD_UNIQUE_ID, &KFD_HIVE_ID];
     let always: &[&KeyInfo] = &[&KFD_NODE, &KFD_GPU_INDEX, &KFD_GFX_TARGET_VERSION];
     let gpu_keys: &[&KeyInfo] = &[&KFD_HIDDEN_NODES, &KFD_CPU_NODE];
-    let wanted = sink.reporter.wanted(all_but(KFD_KEYS, &[ids, always, gpu_keys]));
+    let wanted = sink.reporter.wanted(all_except(KFD_KEYS, &[ids, always, gpu_keys]));
     let node_keys = [always, ids, &wanted].concat();
     let first = Kfd::new(card, first);
     if card.directory.is_none() {

@@ -14,7 +14,7 @@ pub(crate) const BACKEND: Backend = Backend(&BackendInfo {
     title: "the kernel",
     role: Role::Inventory,
     vendor: None,
-    versioned: "driver",
+    version_kind: "driver",
     report_position: 90,
 });
 

@@ -65,7 +65,7 @@ impl ProcessData<'_> {
             // If the local process with this PID is already matched to a KFD entry, this entry belongs to a different
             // process on the host, whose name is unknown.
             let unnamed = || Some(Process { pid, ..Process::default() });
-            let process = if host_pids.contains_key(&pid) { unnamed() } else { self.owners.of_drivers_id(pid) };
+            let process = if host_pids.contains_key(&pid) { unnamed() } else { self.owners.for_driver_pid(pid) };
             found.extend(process.zip(Some(MemoryUsage { kfd: Some(entry.bytes), ..MemoryUsage::default() })));
         }
         found.sort_by_key(|(process, _)| process.pid);
@@ -94,17 +94,17 @@ fn record((Process { pid, user, name, .. }, MemoryUsage { vram, gtt, kfd }): (Pr
 /// a container, processes are matched by PASID (address space ID), which newer kernels omit, and otherwise by the
 /// closest VRAM usage.
 fn match_host_pids(by_process: &BTreeMap<u32, Vec<&Client>>, entries: &BTreeMap<u32, KfdEntry>) -> HashMap<u32, u32> {
-    let has_own_pids = os::has_own_pids();
+    let has_pid_namespace = os::has_pid_namespace();
     let by_pasid: HashMap<u64, u32> = entries.iter().filter_map(|(&pid, entry)| Some((entry.pasid?, pid))).collect();
     let (mut host_pids, mut to_match_by_size) = (HashMap::new(), Vec::new());
     let mut unmatched: BTreeSet<(u64, u32)> = entries.iter().map(|(&pid, entry)| (entry.bytes, pid)).collect();
     for (&pid, clients) in by_process {
-        let by_id = Some(pid).filter(|pid| has_own_pids != Some(true) && entries.contains_key(pid));
+        let by_id = Some(pid).filter(|pid| has_pid_namespace != Some(true) && entries.contains_key(pid));
         match by_id.or_else(|| clients.iter().find_map(|client| by_pasid.get(&client.stats.pasid?).copied())) {
             Some(host_pid) if unmatched.remove(&(entries[&host_pid].bytes, host_pid)) => {
                 host_pids.insert(pid, host_pid);
             }
-            _ if clients[0].has_kfd && has_own_pids != Some(false) => to_match_by_size.push((pid, clients)),
+            _ if clients[0].has_kfd && has_pid_namespace != Some(false) => to_match_by_size.push((pid, clients)),
             _ => {}
         }
     }

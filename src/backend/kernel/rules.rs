@@ -23,9 +23,9 @@ const PCIE_RATES: [f64; 7] = [2.5, 5.0, 8.0, 16.0, 32.0, 64.0, 128.0];
 pub static RULES: &[&dyn Rule] = &[
     &restate(keys::NAME, NVIDIA_MODEL, filled),
     // These names are only fallbacks, because users are more familiar with the name that the runtime reports.
-    &restate(keys::NAME, PRODUCT_NAME, same).last_resort(),
-    &restate(keys::NAME, PLATFORM_COMPATIBLE, same).last_resort(),
-    &restate(keys::NAME, WINDOWS_DESCRIPTION, windows::name).last_resort(),
+    &restate(keys::NAME, PRODUCT_NAME, same).fallback_rule(),
+    &restate(keys::NAME, PLATFORM_COMPATIBLE, same).fallback_rule(),
+    &restate(keys::NAME, WINDOWS_DESCRIPTION, windows::name).fallback_rule(),
     &compute(keys::COMPUTE_UNITS, (KFD_SIMD_COUNT, KFD_SIMD_PER_CU), compute_units),
     &restate(keys::MEMORY_TOTAL, MEM_INFO_VRAM_TOTAL, positive),
     &restate(keys::MEMORY_TOTAL, KFD_SIZE_IN_BYTES, positive),

@@ -8,7 +8,7 @@ use crate::model::key::Table;
 facts! {
     static SENSOR_KEYS in Table::of(BACKEND, 5);
     read from files: &Files;
-    group("kernel.", "Kernel", "the card's hwmon") {
+    group("kernel.", "Kernel", "the GPU's hwmon") {
         TEMP1_INPUT: i64 = ("temp1_input", Millicelsius, "Temperature 1")
             .remark("edge on amdgpu, package on i915").volatile() => files.sensor_if_present::<i64>("temp1_input")?;
         TEMP1_CRIT: i64 = ("temp1_crit", Millicelsius, "Critical temperature 1")

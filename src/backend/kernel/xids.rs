@@ -6,13 +6,13 @@ use super::pci::BACKEND;
 use crate::backend::reporter::facts;
 use crate::model::key::Table;
 use crate::model::{PciAddress, Reading, Record, Vendor};
-use crate::os::{self, Logged};
+use crate::os::{self, LogLine};
 
 const XID_PREFIX: &str = "NVRM: Xid (";
 const DRIVER_LOADED: &str = "NVRM: loading NVIDIA";
 
 /// Returns the kernel log lines that NVIDIA's driver has written since it was last loaded.
-pub(super) fn log() -> Reading<Vec<Logged>> {
+pub(super) fn log() -> Reading<Vec<LogLine>> {
     let mut lines = os::kernel_log("NVRM: ")?;
     Ok(lines.split_off(lines.iter().rposition(|line| line.text.contains(DRIVER_LOADED)).unwrap_or(0)))
 }
@@ -51,7 +51,7 @@ fn recovery_action(line: &str) -> Option<u32> {
 
 /// Returns one record for each Xid number that was logged for the GPU, with fatal and non-fatal errors counted
 /// separately. The age and the recovery action come from the most recent line.
-fn records(log: &[Logged], gpu: PciAddress) -> Vec<Record> {
+fn records(log: &[LogLine], gpu: PciAddress) -> Vec<Record> {
     let mut by_kind = BTreeMap::new();
     for line in log {
         if let Some((_, number)) = parse(&line.text).filter(|(address, _)| *address == gpu.first_function()) {
@@ -59,7 +59,7 @@ fn records(log: &[Logged], gpu: PciAddress) -> Vec<Record> {
             (*count, *last) = (*count + 1, line);
         }
     }
-    let record = |((number, fatal), (count, last)): (_, (u64, &Logged))| {
+    let record = |((number, fatal), (count, last)): (_, (u64, &LogLine))| {
         let age = last.age.map(|age| age.as_secs());
         let record = Record::default().with::<u32>("xid", Some(number)).with("count", Some(count)).with("age", age);
         match (fatal, recovery_action(&last.text)) {
@@ -73,7 +73,7 @@ fn records(log: &[Logged], gpu: PciAddress) -> Vec<Record> {
 
 facts! {
     static XID_KEYS in Table::of(BACKEND, 7).only(Vendor::Nvidia);
-    read from input: &(&Reading<Vec<Logged>>, PciAddress);
+    read from input: &(&Reading<Vec<LogLine>>, PciAddress);
     group("kernel.nvidia.", "Kernel", "/dev/kmsg") {
         NVIDIA_XIDS: Vec<Record> = ("xids", Count, "Xid errors in the kernel log")
             .remark("since the driver loaded: xid, count, age of the latest in seconds, and fatal or action if known")

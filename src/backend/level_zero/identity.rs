@@ -14,7 +14,7 @@ pub(crate) const BACKEND: Backend = Backend(&BackendInfo {
     title: "Level Zero",
     role: Role::Native,
     vendor: Some(Vendor::Intel),
-    versioned: "driver",
+    version_kind: "driver",
     report_position: 10,
 });
 

@@ -3,7 +3,7 @@
 
 use super::driver::build_number;
 use crate::backend::convert::{only_item, positive};
-use crate::backend::intel_figures;
+use crate::backend::intel_quirks;
 use crate::model::rule::{Derived, known, unknown};
 use crate::model::vendor::INTEL;
 
@@ -34,7 +34,7 @@ pub fn total(
     }
     let usable = sum(usable)?;
     let is_discrete = flags.is_some_and(|flags| flags.iter().all(|flag| flag != "integrated"));
-    if is_discrete && vendor_id == Some(INTEL) { intel_figures::share_of_memory(usable) } else { known(usable) }
+    if is_discrete && vendor_id == Some(INTEL) { intel_quirks::usable_memory_only(usable) } else { known(usable) }
 }
 
 /// Returns the free memory, unless Sysman's value is implausible.
@@ -66,7 +66,7 @@ pub fn cache((sizes, version): (Vec<usize>, Option<String>)) -> Derived<u64> {
     let Some(size) = only_item(sizes) else { return unknown("the driver does not report a single cache size") };
     match version.as_deref().and_then(build_number) {
         Some(..FIRST_BUILD_WITH_CACHE_SIZE) => unknown("this driver only estimates the cache size"),
-        _ => intel_figures::cache(size),
+        _ => intel_quirks::cache(size),
     }
 }
 

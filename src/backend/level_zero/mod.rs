@@ -21,7 +21,7 @@ pub use sysman::*;
 
 use super::loader;
 use super::protocol::{Event, Failure};
-use super::reporter::{DeviceSink, Reporter, all_but};
+use super::reporter::{DeviceSink, Reporter, all_except};
 use super::spec::{BackendSpec, ProbeMethod};
 use crate::model::{self, KeyInfo};
 use crate::os::LibraryNames;
@@ -73,7 +73,7 @@ fn probe(library: libloading::Library, reporter: &Reporter) -> Result<(), Failur
     }
     for device in &devices {
         identity::put(sink(reporter, device), device, EXTENSION_KEYS);
-        details::put(sink(reporter, device), device, &all_but(DETAIL_KEYS, &[QUEUE_KEYS]));
+        details::put(sink(reporter, device), device, &all_except(DETAIL_KEYS, &[QUEUE_KEYS]));
     }
     let sysman_keys = reporter.wanted(SYSMAN_KEYS);
     if !devices.is_empty() && !sysman_keys.is_empty() {
@@ -98,7 +98,7 @@ fn put_identities<'a>(api: &'a Api, driver: &'a Driver, reporter: &Reporter) -> 
     };
     reporter.send(&Event::Driver(driver.index, summary));
     let address: &[&KeyInfo] = &[&PCI_ADDRESS];
-    let keys = [address, &all_but(IDENTITY_KEYS, &[address, EXTENSION_KEYS])].concat();
+    let keys = [address, &all_except(IDENTITY_KEYS, &[address, EXTENSION_KEYS])].concat();
     let mut devices = Vec::new();
     for &indexed in &driver.devices {
         let gpu = Device::new(api, driver, indexed);

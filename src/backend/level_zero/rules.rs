@@ -6,7 +6,7 @@ use super::identity::*;
 use super::memory_rules as memory;
 use super::sysman::*;
 use crate::backend::convert::*;
-use crate::backend::intel_figures;
+use crate::backend::intel_quirks;
 use crate::model::rule::{Derived, Maybe, OnWindows, Rule, compute, known, restate, unknown};
 use crate::model::{DeviceType, Vendor, keys};
 
@@ -67,7 +67,7 @@ fn xe_cores(
 ) -> Derived<u64> {
     match total_eus {
         _ if kind.as_deref() == Some("vpu") => unknown("an NPU has no Xe-cores"),
-        Some(total @ 1..) => intel_figures::cores(total.into(), eus_per_core.into()),
+        Some(total @ 1..) => intel_quirks::cores(total.into(), eus_per_core.into()),
         Some(0) | None => {
             let max = u64::from(slices) * u64::from(cores_per_slice);
             unknown(format!("at most {max} Xe-cores; the driver has no exact count"))

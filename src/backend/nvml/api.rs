@@ -358,7 +358,7 @@ impl<'a> Api<'a> {
             let value = if field.valueType == UNSIGNED_INT { field.value.uiVal.into() } else { field.value.ullVal };
             (i64::from(field.nvmlReturn), value)
         };
-        if code == INVALID_ARGUMENT { Ok(None) } else { self.caller.judge(CALL, code).map(|()| Some(value)) }
+        if code == INVALID_ARGUMENT { Ok(None) } else { self.caller.check_status(CALL, code).map(|()| Some(value)) }
     }
 
     /// Returns the GPU's state in the NVLink fabric, and the status code of its attempt to join the fabric.

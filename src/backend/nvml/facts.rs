@@ -15,7 +15,7 @@ pub(crate) const BACKEND: Backend = Backend(&BackendInfo {
     title: "NVML",
     role: Role::Management,
     vendor: Some(Vendor::Nvidia),
-    versioned: "driver",
+    version_kind: "driver",
     report_position: 40,
 });
 
@@ -59,7 +59,7 @@ facts! {
             => device.api.confidential_feature()?;
         CONFIDENTIAL_MULTI_GPU_MODE: u32 = ("confCompute.multiGpuMode", Count, "Confidential multi-GPU mode")
             .display(|number| display::one_of(number, &["none", "protected PCIe", "encrypted NVLink"]))
-            .remark("0 is none, 1 protected PCIe") => device.api.confidential_multi_gpu_mode()?;
+            .remark("0 is none, 1 protected PCIe, 2 encrypted NVLink") => device.api.confidential_multi_gpu_mode()?;
         CONFIDENTIAL_READY: u32 = ("confCompute.gpusReadyState", Flag, "Ready for confidential work")
             .remark("only meaningful in a confidential computing mode") => device.api.confidential_ready_state()?;
         MEMORY_TOTAL: u64 = ("memory.total", Bytes, "NVML total memory")

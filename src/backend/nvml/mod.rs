@@ -17,7 +17,7 @@ pub use signals::*;
 use super::call::Outcome;
 use super::owners::Owners;
 use super::protocol::{Event, Failure};
-use super::reporter::{DeviceSink, Reporter, all_but};
+use super::reporter::{DeviceSink, Reporter, all_except};
 use super::spec::{BackendSpec, ProbeMethod, Wait};
 use crate::model::{BackendReport, Driver, KeyInfo, Missing, Role};
 use crate::os::{Installation, LibraryNames};
@@ -67,7 +67,7 @@ fn probe(library: libloading::Library, reporter: &Reporter) -> Result<(), Failur
     // Some of the remaining calls take milliseconds and hold a lock that `cuInit` needs, so only the requested keys are
     // read.
     let arch: &[&KeyInfo] = &[&CUDA_COMPUTE_CAPABILITY];
-    let details = reporter.wanted([arch, &all_but(KEYS, &[&first, arch])].concat());
+    let details = reporter.wanted([arch, &all_except(KEYS, &[&first, arch])].concat());
     for gpu in &gpus {
         facts::put(sink(reporter, gpu), gpu, &details);
         signals::put(sink(reporter, gpu), gpu, &reporter.wanted(SIGNAL_KEYS));

@@ -45,7 +45,7 @@ impl ProcessQuery<'_> {
             }
         }
         let holders = memory_by_pid.into_iter().filter(|(_, memory)| *memory != Some(0));
-        Ok(holders.filter_map(|(pid, memory)| Some(Process { memory, ..self.owners.of_drivers_id(pid)? })).collect())
+        Ok(holders.filter_map(|(pid, memory)| Some(Process { memory, ..self.owners.for_driver_pid(pid)? })).collect())
     }
 }
 

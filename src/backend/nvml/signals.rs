@@ -15,7 +15,7 @@ use crate::backend::reporter::facts;
 use crate::model::key::Table;
 
 /// The possible values of the key `throttled_by`. Intel's throttle reasons map to the first two.
-pub(crate) const THROTTLE_WORDS: [&str; 8] = [
+pub(crate) const THROTTLE_REASON_NAMES: [&str; 8] = [
     "power_cap",
     "thermal",
     "hardware_slowdown",
@@ -73,7 +73,7 @@ facts! {
             => device.api.has_unrepairable_memory(device.handle)?;
         RECOVERY_ACTION: u32 = ("recoveryAction", Count, "Recovery action")
             .display(|n| display::one_of(n, &["none", "reset", "reboot", "drain its links", "drain and reset"]))
-            .remark("0 is none, 1 a reset, 2 a reboot, 4 a drain and a reset").volatile()
+            .remark("0 is none, 1 reset, 2 reboot, 3 drain the links, 4 drain and reset").volatile()
             => device.recovery_action()?;
         SRAM_THRESHOLD_EXCEEDED: u32 = ("sramThresholdExceeded", Flag, "SRAM error threshold exceeded").volatile()
             => device.api.sram_threshold_is_exceeded(device.handle)?;

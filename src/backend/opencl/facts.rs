@@ -14,7 +14,7 @@ pub(crate) const BACKEND: Backend = Backend(&BackendInfo {
     title: "OpenCL",
     role: Role::Fallback,
     vendor: None,
-    versioned: "driver",
+    version_kind: "driver",
     report_position: 50,
 });
 

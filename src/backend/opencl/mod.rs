@@ -16,7 +16,7 @@ pub(crate) use rules::address_without_domain;
 
 use super::call::text_of_bytes;
 use super::protocol::{Event, Failure};
-use super::reporter::{Reporter, all_but};
+use super::reporter::{Reporter, all_except};
 use super::spec::{BackendSpec, Fallback, ProbeMethod};
 use crate::model::{Driver, KeyInfo};
 use crate::os::LibraryNames;
@@ -42,7 +42,7 @@ pub(crate) static SPEC: BackendSpec = BackendSpec {
 fn probe(library: libloading::Library, reporter: &Reporter) -> Result<(), Failure> {
     let api = Api::new(library, reporter);
     let identity: &[&KeyInfo] = &[&EXTENSIONS, &PCI_BUS_INFO_KHR, &UUID_KHR, &NAME, &TYPE, &VENDOR_ID, &VENDOR];
-    let keys = [identity, &all_but(KEYS, &[identity])].concat();
+    let keys = [identity, &all_except(KEYS, &[identity])].concat();
     let (mut next_index, mut outcome) = (0, Ok(()));
     for (position, handle) in (0..).zip(api.platforms()?) {
         let describe = |parameter| api.platform_info(handle, parameter).map(|bytes| text_of_bytes(&bytes));

@@ -3,7 +3,7 @@
 use super::device::{AMD_QUERY, PCI_QUERY};
 use super::facts::*;
 use crate::backend::convert::*;
-use crate::backend::intel_figures;
+use crate::backend::intel_quirks;
 use crate::model::rule::{Derived, Maybe, Rule, compute, known, restate, unknown};
 use crate::model::{DeviceType, Facts, PciAddress, Vendor, keys};
 
@@ -63,7 +63,7 @@ fn vendor((id, types, name): (u64, Option<Vec<String>>, Option<String>)) -> Deri
 /// counts workgroup processors (pairs of CUs) on RDNA. Other counts are used unchanged.
 fn compute_units((count, eus_per_core, id, types): (u64, Option<u64>, u64, Option<Vec<String>>)) -> Derived<u64> {
     match gpu_vendor(Some(id), types) {
-        Some(Vendor::Intel) => intel_figures::cores(count, eus_per_core?),
+        Some(Vendor::Intel) => intel_quirks::cores(count, eus_per_core?),
         Some(Vendor::Amd) => unknown("OpenCL may count pairs of CUs"),
         _ => known(count),
     }
@@ -79,7 +79,7 @@ fn gpu_vendor(id: Option<u64>, types: Option<Vec<String>>) -> Option<Vendor> {
 fn memory_total((size, id, types, unified): (u64, Option<u64>, Option<Vec<String>>, Option<u64>)) -> Derived<u64> {
     let size = positive(size)?;
     match (gpu_vendor(id, types), unified) {
-        (Some(Vendor::Intel), Some(0) | None) => intel_figures::share_of_memory(size),
+        (Some(Vendor::Intel), Some(0) | None) => intel_quirks::usable_memory_only(size),
         _ => known(size),
     }
 }
@@ -87,7 +87,7 @@ fn memory_total((size, id, types, unified): (u64, Option<u64>, Option<Vec<String
 fn cache((size, id, types): (u64, Option<u64>, Option<Vec<String>>)) -> Derived<u64> {
     let size = positive(size)?;
     match gpu_vendor(id, types) {
-        Some(Vendor::Intel) => intel_figures::cache(size),
+        Some(Vendor::Intel) => intel_quirks::cache(size),
         Some(Vendor::Amd) => unknown("OpenCL reports the L1 cache of one CU"),
         _ => known(size),
     }

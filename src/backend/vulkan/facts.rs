@@ -13,7 +13,7 @@ pub(crate) const BACKEND: Backend = Backend(&BackendInfo {
     title: "Vulkan",
     role: Role::Fallback,
     vendor: None,
-    versioned: "driver",
+    version_kind: "driver",
     report_position: 60,
 });
 

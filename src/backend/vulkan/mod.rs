@@ -12,7 +12,7 @@ use device::Device;
 pub use facts::*;
 
 use super::protocol::{Event, Failure};
-use super::reporter::{Reporter, all_but};
+use super::reporter::{Reporter, all_except};
 use super::spec::{BackendSpec, Fallback, ProbeMethod};
 use crate::model::{Driver, Facts, KeyInfo};
 use crate::os::LibraryNames;
@@ -52,14 +52,14 @@ fn probe(library: libloading::Library, reporter: &Reporter) -> Result<(), Failur
         devices.push(device);
     }
     for device in &devices {
-        facts::put(reporter.device(device.index), device, &all_but(KEYS, &[identity]));
+        facts::put(reporter.device(device.index), device, &all_except(KEYS, &[identity]));
     }
     Ok(())
 }
 
 /// Returns whether the device is a duplicate: a GPU that is listed by Dozen (Mesa's Vulkan driver on top of Direct3D)
 /// and also by a native driver.
-pub(crate) fn is_a_second_view(device: &Facts, all: &[Facts]) -> bool {
+pub(crate) fn is_duplicate(device: &Facts, all: &[Facts]) -> bool {
     const DOZEN: u32 = 23;
     let is_dozen = |facts: &Facts| facts.get(DRIVER_ID) == Some(DOZEN);
     let ids = |facts: &Facts| (facts.get(VENDOR_ID), facts.get(DEVICE_ID));

@@ -33,7 +33,7 @@ pub fn list(snapshot: &Snapshot, prefix: &str) -> String {
 }
 
 fn heading(report: &BackendReport, driver: &Driver) -> String {
-    let kind = Backend::named(&report.name).map_or("driver", Backend::versioned);
+    let kind = Backend::named(&report.name).map_or("driver", Backend::version_kind);
     let parts = [
         driver.name.clone(),
         driver.version.as_ref().map(|version| format!("{kind} {version}")),

@@ -6,7 +6,7 @@
 use super::nodes::nodes_in;
 use crate::model::Missing;
 use crate::model::vendor::{APPLE, ARM, BROADCOM, IMAGINATION, NVIDIA, QUALCOMM};
-use crate::os::card::{Card, Location};
+use crate::os::gpu_entry::{GpuEntry, Location};
 use crate::os::sys_path::{SysPath, property};
 
 /// The drivers that bind to the GPU itself, each with its vendor ID. Vivante (`etnaviv`) has no vendor ID.
@@ -36,7 +36,7 @@ const JETSON_NODES: [&str; 2] = ["/dev/nvgpu/igpu0/ctrl", "/dev/nvhost-ctrl-gpu"
 /// The device node through which all GPU memory is allocated on a Jetson.
 const JETSON_MEMORY: &str = "/dev/nvmap";
 
-pub fn gpus(root: &SysPath) -> Vec<Card> {
+pub fn gpus(root: &SysPath) -> Vec<GpuEntry> {
     let mut gpus = bound_to(root, &GPU_DRIVERS);
     for display in bound_to(root, &DISPLAY_DRIVERS).into_iter().filter(|display| display.nodes.is_ok()) {
         match gpus.iter_mut().find(|gpu| gpu.vendor_id == display.vendor_id) {
@@ -53,7 +53,7 @@ pub fn gpus(root: &SysPath) -> Vec<Card> {
     gpus
 }
 
-fn bound_to(root: &SysPath, drivers: &[(&str, Option<u32>)]) -> Vec<Card> {
+fn bound_to(root: &SysPath, drivers: &[(&str, Option<u32>)]) -> Vec<GpuEntry> {
     // Return early if none of the drivers is registered, which is the usual case. This avoids scanning hundreds of
     // platform devices.
     let registered = root.join("sys/bus/platform/drivers");
@@ -70,11 +70,11 @@ fn bound_to(root: &SysPath, drivers: &[(&str, Option<u32>)]) -> Vec<Card> {
     devices.names().into_iter().filter_map(gpu).collect()
 }
 
-fn platform_gpu(device: String, driver: String, vendor: Option<u32>, directory: Option<&SysPath>) -> Card {
+fn platform_gpu(device: String, driver: String, vendor: Option<u32>, directory: Option<&SysPath>) -> GpuEntry {
     let uevent = directory.and_then(|directory| directory.join("uevent").text().ok()).unwrap_or_default();
     let compatible = property(&uevent, "OF_COMPATIBLE_0", '=').map(Into::into).ok_or_else(Missing::not_applicable);
     let nodes = Some(directory.map(nodes_in).unwrap_or_default()).filter(|nodes| !nodes.is_empty());
-    Card {
+    GpuEntry {
         location: Location::Chip { device, compatible },
         vendor_id: vendor.ok_or_else(Missing::not_applicable),
         device_id: Err(Missing::not_applicable()),
@@ -83,7 +83,7 @@ fn platform_gpu(device: String, driver: String, vendor: Option<u32>, directory: 
         shared_node: None,
         directory: None,
         virtual_functions: Vec::new(),
-        nvidia_information: None,
+        nvidia_info_file: None,
         is_withheld: false,
         kfd_nodes: Vec::new(),
         denied_kfd_nodes: 0,
@@ -93,8 +93,8 @@ fn platform_gpu(device: String, driver: String, vendor: Option<u32>, directory: 
 
 /// Sets the device nodes of each Jetson GPU. If the nodes exist but no such GPU was found, as in a sandbox that hides
 /// sysfs, also adds the GPU.
-fn add_jetson_nodes(root: &SysPath, gpus: &mut Vec<Card>) {
-    let is_jetson = |gpu: &Card| gpu.driver.as_deref() == Some(JETSON_DRIVER);
+fn add_jetson_nodes(root: &SysPath, gpus: &mut Vec<GpuEntry>) {
+    let is_jetson = |gpu: &GpuEntry| gpu.driver.as_deref() == Some(JETSON_DRIVER);
     let mut nodes: Vec<String> = JETSON_NODES.map(String::from).into();
     nodes.retain(|path| root.join(path.trim_start_matches('/')).exists());
     if !nodes.is_empty() && !gpus.iter().any(is_jetson) {

@@ -2,7 +2,7 @@
 
 use super::sysroot;
 use crate::model::{Hardware, Missing, Reading};
-use crate::os::card::Module;
+use crate::os::gpu_entry::Module;
 use crate::os::sys_path::SysPath;
 
 const NVIDIA_VERSION: &str = "proc/driver/nvidia/version";

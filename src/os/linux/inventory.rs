@@ -12,7 +12,7 @@ use super::pci::{self, PciDevice};
 use super::{chip, sysroot};
 use crate::model::vendor::{AMD, INTEL, NVIDIA};
 use crate::model::{Access, DeviceNode, Missing, PciAddress, Reading};
-use crate::os::card::{Card, KfdNode, Location, Properties};
+use crate::os::gpu_entry::{GpuEntry, KfdNode, Location, Properties};
 use crate::os::sys_path::SysPath;
 
 const NVIDIA_GPUS: &str = "proc/driver/nvidia/gpus";
@@ -28,7 +28,7 @@ struct Entry {
 
 /// Returns the PCI GPUs in address order, followed by the SoC GPUs. `announce` is called before each step, so that the
 /// step can be named if a wedged driver makes it hang.
-pub fn find_cards(announce: impl Fn(&str)) -> Vec<Card> {
+pub fn find_gpus(announce: impl Fn(&str)) -> Vec<GpuEntry> {
     let root = sysroot::root();
     let mut entries: BTreeMap<PciAddress, Entry> = BTreeMap::new();
     announce("a read of /sys/bus/pci/devices");
@@ -56,7 +56,7 @@ pub fn find_cards(announce: impl Fn(&str)) -> Vec<Card> {
     let to_gpu = |(address, entry): (PciAddress, Entry)| {
         let (vendor_id, device_id, driver) = entry.identity();
         let is_nvidia = driver.as_deref() == Some("nvidia");
-        Card {
+        GpuEntry {
             location: Location::Pci(address),
             vendor_id,
             device_id,
@@ -69,7 +69,7 @@ pub fn find_cards(announce: impl Fn(&str)) -> Vec<Card> {
             driver,
             directory: entry.pci.map(|pci| pci.directory),
             virtual_functions: entry.virtual_functions.iter().map(|(address, _)| *address).collect(),
-            nvidia_information: is_nvidia.then(|| nvidia_gpus.join(&format!("{address}/information"))),
+            nvidia_info_file: is_nvidia.then(|| nvidia_gpus.join(&format!("{address}/information"))),
             is_withheld: is_nvidia && !nvidia_addresses.is_empty() && !nvidia_addresses.contains(&address),
             kfd_nodes: entry.kfd_nodes,
             denied_kfd_nodes,

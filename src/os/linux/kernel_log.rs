@@ -8,7 +8,7 @@ use rustix::time::{ClockId, clock_gettime};
 
 use super::sysroot;
 use crate::model::{Missing, Reading};
-use crate::os::process::Logged;
+use crate::os::process::LogLine;
 use crate::os::sys_path::SysPath;
 
 /// The read buffer size. `/dev/kmsg` returns one record for each read, and fails if the record does not fit.
@@ -17,7 +17,7 @@ const MAX_RECORD_LENGTH: usize = 16 << 10;
 const MAX_BYTES: u64 = 256 << 20;
 
 /// Returns the kernel log lines that contain `pattern`, oldest first.
-pub fn kernel_log(pattern: &str) -> Reading<Vec<Logged>> {
+pub fn kernel_log(pattern: &str) -> Reading<Vec<LogLine>> {
     let (root, absent) = (sysroot::root(), || Missing::unsupported("there is no kernel log at /dev/kmsg"));
     let file = root.join("dev/kmsg");
     let metadata = file.path.metadata().map_err(|_| absent())?;
@@ -45,10 +45,10 @@ pub fn kernel_log(pattern: &str) -> Reading<Vec<Logged>> {
 
 /// Parses a record of the form `PRIORITY,NUMBER,MICROSECONDS,FLAGS;TEXT`. Returns `None` unless the text contains
 /// `pattern`.
-fn parse(record: &str, pattern: &str, now: Option<Duration>) -> Option<Logged> {
+fn parse(record: &str, pattern: &str, now: Option<Duration>) -> Option<LogLine> {
     let (header, text) = record.split_once(';').filter(|(_, text)| text.contains(pattern))?;
     let written = header.split(',').nth(2).and_then(|time| time.parse().ok()).map(Duration::from_micros);
-    Some(Logged { text: text.trim_end().into(), age: now.zip(written).map(|(now, then)| now.saturating_sub(then)) })
+    Some(LogLine { text: text.trim_end().into(), age: now.zip(written).map(|(now, then)| now.saturating_sub(then)) })
 }
 
 /// Returns the current time on the kernel log's clock, which stops during system suspend. `/proc/uptime` includes the

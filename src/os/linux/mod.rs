@@ -23,15 +23,15 @@ pub use drivers::{
     driver_version, is_secure_boot_on, loaded_module, loads_only_signed_modules, module_parameter, nvidia_module_kind,
 };
 pub use host::{describe_host, online_numa_nodes, system_memory};
-pub use inventory::find_cards;
+pub use inventory::find_gpus;
 pub use kernel_log::kernel_log;
 pub use nics::find_nics;
 pub use nodes::{inspect_node, is_wedged, nvidia_node};
 pub use pci::upstream;
 pub use pci_ids::{amd_marketing_name, pci_name};
-pub use processes::{find_holders, has_gpu_open, has_own_pids, identify, kfd_processes, user_name};
+pub use processes::{find_holders, has_gpu_open, has_pid_namespace, identify, kfd_processes, user_name};
 pub use search::{
     ICD_DIRECTORY, is_in_linker_path, library_candidates, library_exists, library_names, registered_opencl_drivers,
-    variable_behind,
+    search_variable_for,
 };
 pub use worker::{Worker, wait_for_activity};

@@ -21,7 +21,7 @@ const MIN_CHUNK_SIZE: usize = 250;
 
 /// Returns whether this process runs in a separate PID namespace, where the host's PIDs are not valid. Returns `None`
 /// if that is unknown.
-pub fn has_own_pids() -> Option<bool> {
+pub fn has_pid_namespace() -> Option<bool> {
     Some(sysroot::root().join("proc/self/ns/pid").link_name()? != HOST_PID_NAMESPACE)
 }
 
@@ -50,7 +50,8 @@ pub fn has_gpu_open(pid: u32) -> bool {
         has_node_open |= NODES.iter().any(|node| path.contains(node));
     });
     // The open files of another user's process cannot be read. Trust the PID anyway in the host's PID namespace.
-    has_node_open || (outcome.is_err_and(is_permission_denied) && !has_own_pids().unwrap_or_else(host::is_container))
+    has_node_open
+        || (outcome.is_err_and(is_permission_denied) && !has_pid_namespace().unwrap_or_else(host::is_container))
 }
 
 /// Returns every process that has a DRM device node open.
@@ -61,7 +62,7 @@ pub fn find_holders() -> Reading<Holders> {
         return Err(Missing::other("/proc is not mounted"));
     }
     // With the `hidepid` mount option, /proc omits other users' processes. This is detected by the absence of PID 1.
-    let may_be_more = has_own_pids().is_some_and(|has_own| has_own || pids.first() != Some(&1));
+    let is_incomplete = has_pid_namespace().is_some_and(|has_own| has_own || pids.first() != Some(&1));
     // Scanning one process takes about 50 µs, so the work is split among threads if there are many processes.
     let threads = std::thread::available_parallelism().map_or(1, usize::from).min(MAX_THREADS);
     let mut chunks = pids.chunks(pids.len().div_ceil(threads).max(MIN_CHUNK_SIZE));
@@ -71,12 +72,12 @@ pub fn find_holders() -> Reading<Holders> {
         let spawn = |chunk| (chunk, std::thread::Builder::new().spawn_scoped(scope, move || search(chunk)));
         let others: Vec<_> = chunks.map(spawn).collect();
         let mut holders = search(own)?;
-        holders.may_be_more |= may_be_more;
+        holders.is_incomplete |= is_incomplete;
         for (chunk, thread) in others {
             // If a thread could not be started, as at the process limit, scan its chunk in this thread.
             let found = thread.ok().and_then(|thread| thread.join().ok()).unwrap_or_else(|| search(chunk))?;
             holders.seen.extend(found.seen);
-            holders.may_be_more |= found.may_be_more;
+            holders.is_incomplete |= found.is_incomplete;
         }
         Ok(holders)
     })
@@ -84,7 +85,7 @@ pub fn find_holders() -> Reading<Holders> {
 
 fn holders_among(pids: &[u32], proc: &SysPath) -> Reading<Holders> {
     let opened = open_directory(CWD, &proc.path).map_err(|error| Missing::other(format!("{}: {error}", proc.shown)))?;
-    let mut holders = Holders { seen: Vec::new(), may_be_more: false };
+    let mut holders = Holders { seen: Vec::new(), is_incomplete: false };
     for &pid in pids {
         let mut holder = Holder { pid, has_kfd: false, files: Vec::new() };
         let outcome = each_open_file(&opened, format!("{pid}/fd"), |descriptor, path| {
@@ -94,7 +95,7 @@ fn holders_among(pids: &[u32], proc: &SysPath) -> Reading<Holders> {
                 holder.files.push(OpenNode { node: node.trim_end_matches(" (deleted)").into(), fdinfo });
             }
         });
-        holders.may_be_more |= outcome.is_err_and(is_permission_denied);
+        holders.is_incomplete |= outcome.is_err_and(is_permission_denied);
         if !holder.files.is_empty() {
             holders.seen.push(holder);
         }

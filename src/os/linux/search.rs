@@ -100,7 +100,7 @@ pub fn is_in_linker_path(library: &Path) -> bool {
 }
 
 /// Returns the name `LD_LIBRARY_PATH` if that variable lists the directory that contains `file`.
-pub fn variable_behind(file: &Path) -> Option<&'static str> {
+pub fn search_variable_for(file: &Path) -> Option<&'static str> {
     library_path().iter().any(|directory| Some(directory.as_path()) == file.parent()).then_some(LIBRARY_PATH)
 }
 

@@ -10,7 +10,7 @@ use windows_sys::core::GUID;
 
 use super::devices::{Device, DeviceList};
 use crate::model::{Hardware, Missing, PciAddress, Vendor};
-use crate::os::card::{Card, Location, WindowsDevice};
+use crate::os::gpu_entry::{GpuEntry, Location, WindowsDevice};
 
 /// Returns the key of a PCI device property, as defined in `pciprop.h`.
 const fn pci_property_key(pid: u32) -> DEVPROPKEY {
@@ -18,9 +18,9 @@ const fn pci_property_key(pid: u32) -> DEVPROPKEY {
 }
 
 /// Returns the GPUs in PCI address order.
-pub fn find_cards(announce: impl Fn(&str)) -> Vec<Card> {
+pub fn find_gpus(announce: impl Fn(&str)) -> Vec<GpuEntry> {
     announce("a read of Windows' list of devices");
-    let mut gpus: Vec<Card> = DeviceList::on_pci().devices().filter_map(|device| to_gpu(&device)).collect();
+    let mut gpus: Vec<GpuEntry> = DeviceList::on_pci().devices().filter_map(|device| to_gpu(&device)).collect();
     gpus.sort_by_cached_key(|gpu| gpu.location.to_string());
     gpus
 }
@@ -52,10 +52,10 @@ fn address(device: &Device) -> Option<PciAddress> {
     Some(PciAddress { domain: bus >> 8, bus: bus & 0xff, slot: location >> 16 & 0x1f, function: location & 7 })
 }
 
-fn to_gpu(device: &Device) -> Option<Card> {
+fn to_gpu(device: &Device) -> Option<GpuEntry> {
     let (instance, service) = (device.instance()?, device.legacy_property(SPDRP_SERVICE));
     let (vendor_id, device_id) = (id_in(&instance, "VEN_")?, id_in(&instance, "DEV_")?);
-    is_gpu(device, vendor_id, device_id, service.as_deref()).then(|| Card {
+    is_gpu(device, vendor_id, device_id, service.as_deref()).then(|| GpuEntry {
         location: address(device).map_or(Location::Unknown, Location::Pci),
         vendor_id: Ok(vendor_id),
         device_id: Ok(device_id),
@@ -64,7 +64,7 @@ fn to_gpu(device: &Device) -> Option<Card> {
         shared_node: None,
         directory: None,
         virtual_functions: Vec::new(),
-        nvidia_information: None,
+        nvidia_info_file: None,
         is_withheld: false,
         kfd_nodes: Vec::new(),
         denied_kfd_nodes: 0,

@@ -10,7 +10,7 @@ mod text;
 mod worker;
 
 pub use host::describe_host;
-pub use inventory::find_cards;
+pub use inventory::find_gpus;
 pub use libraries::{library_candidates, library_exists, library_names, open_library};
 pub use opencl::registered_opencl_drivers;
 pub use processes::{has_gpu_open, identify};

@@ -11,7 +11,7 @@ use windows_sys::Win32::System::Threading::{
 };
 
 use super::text::narrow;
-use super::worker::{is_a_worker, owned};
+use super::worker::{is_worker, owned};
 use crate::os::process::Identity;
 
 /// Always returns true. Windows has no PID namespaces, so a PID that a driver reports needs no verification.
@@ -24,7 +24,7 @@ pub fn identify(pid: u32) -> Identity {
     // requires.
     let process = unsafe { owned(OpenProcess(PROCESS_QUERY_LIMITED_INFORMATION, 0, pid)) }.ok();
     let [name, user] = [program, owner].map(|query| process.as_ref().and_then(query));
-    Identity { name, user, is_a_worker: is_a_worker(pid), ..Identity::default() }
+    Identity { name, user, is_worker: is_worker(pid), ..Identity::default() }
 }
 
 fn program(process: &OwnedHandle) -> Option<String> {

@@ -61,7 +61,7 @@ fn signal_of(pid: u32) -> io::Result<OwnedHandle> {
 }
 
 /// Returns whether `pid` is a worker of any gpuq process, by checking whether its named event object exists.
-pub fn is_a_worker(pid: u32) -> bool {
+pub fn is_worker(pid: u32) -> bool {
     // SAFETY: the name is a NUL-terminated UTF-16 string that outlives the call. The result is null or a new handle
     // with no other owner.
     unsafe { owned(OpenEventW(SYNCHRONIZATION_SYNCHRONIZE, 0, signal_name(pid).as_ptr())) }.is_ok()

@@ -30,7 +30,7 @@ pub fn one_for_each_library(probes: &[&ProbeReport]) -> Vec<ProbeReport> {
             let all: Vec<Facts> = report.devices.values().cloned().collect();
             let omits_cpus = probe.job.purpose == Purpose::DevicesExceptCpus;
             let is_omitted =
-                |facts: &Facts| vulkan::is_a_second_view(facts, &all) || omits_cpus && (fallback.is_cpu)(facts);
+                |facts: &Facts| vulkan::is_duplicate(facts, &all) || omits_cpus && (fallback.is_cpu)(facts);
             report.devices.retain(|_, facts| !is_omitted(facts));
         }
         explain_gaps(&mut report, active.is_some());

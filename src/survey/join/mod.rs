@@ -50,7 +50,7 @@ pub fn join(mut host: Host, probes: &[&ProbeReport]) -> Snapshot {
     peers::mark(&mut snapshot.gpus);
     vendor_spec::all().flat_map(|vendor| vendor.after_join).for_each(|step| step(&mut snapshot));
     let is_container = snapshot.host.container || snapshot.host.wsl;
-    for gpu in snapshot.cards_mut() {
+    for gpu in snapshot.all_gpus_mut() {
         gpu.update_all(|device| {
             impossible::discard(&mut device.facts, is_container);
             vendor_spec::architectures::describe(&mut device.facts);
@@ -67,7 +67,7 @@ pub fn join(mut host: Host, probes: &[&ProbeReport]) -> Snapshot {
 fn mark_health(snapshot: &mut Snapshot) {
     let assessments = snapshot.cards().map(|gpu| Assessment::of(snapshot, gpu));
     let results: Vec<_> = assessments.map(|health| (health.verdict(), health.checked(), health.summary())).collect();
-    for (gpu, (verdict, checked, summary)) in snapshot.cards_mut().zip(results) {
+    for (gpu, (verdict, checked, summary)) in snapshot.all_gpus_mut().zip(results) {
         gpu.update_all(|device| {
             device.facts.put(keys::HEALTH, verdict.clone());
             device.facts.set(keys::HEALTH_CHECKED, checked.clone());
@@ -113,7 +113,7 @@ fn mark_each<T: KeyType>(
 ) {
     let devices = snapshot.cards().flat_map(DeviceReport::with_subdevices);
     let mut values = devices.map(|device| value(snapshot, device)).collect::<Vec<_>>().into_iter();
-    for gpu in snapshot.cards_mut() {
+    for gpu in snapshot.all_gpus_mut() {
         gpu.update_all(|device| {
             if let Some(Some(value)) = values.next() {
                 device.facts.put(key, value);

@@ -259,7 +259,7 @@ impl JoinedGpu {
         let listing = Listing {
             backend,
             addresses: devices.iter().map(|device| device.address).collect(),
-            card_address: self.address,
+            gpu_address: self.address,
             subdevices: self.subdevices.iter().map(|(&number, joined)| (number, &joined.facts)).collect(),
             machine,
             host,

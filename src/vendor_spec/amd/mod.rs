@@ -46,7 +46,7 @@ pub static SPEC: VendorSpec = VendorSpec {
         is_shared_with_guests: |device| device.facts.has(&kernel::VIRTUAL_FUNCTIONS),
         node_advice: |_| NodeAdvice {
             container_flags: "--device /dev/kfd --device /dev/dri",
-            on_a_host: "run sudo dmesg to see why amdgpu or kfd created no device node",
+            host_remedy: "run sudo dmesg to see why amdgpu or kfd created no device node",
         },
     },
     runtime: Runtime {

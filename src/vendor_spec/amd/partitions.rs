@@ -10,8 +10,8 @@ use crate::vendor_spec::spec::Listing;
 pub fn numbers(listing: &Listing) -> Vec<Option<u32>> {
     let count = listing.addresses.len();
     // HIP 6 and later put a partition's number in the function bits.
-    if listing.addresses.iter().flatten().any(|&address| Some(address) != listing.card_address) {
-        let number = |at: &Option<PciAddress>| at.filter(|_| *at != listing.card_address).map_or(0, |at| at.function);
+    if listing.addresses.iter().flatten().any(|&address| Some(address) != listing.gpu_address) {
+        let number = |at: &Option<PciAddress>| at.filter(|_| *at != listing.gpu_address).map_or(0, |at| at.function);
         return listing.addresses.iter().map(number).map(Some).collect();
     }
     if listing.subdevices.is_empty() {

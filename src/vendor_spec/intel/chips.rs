@@ -1,6 +1,6 @@
 //! Derives an Intel GPU's architecture from its IP version, and identifies the models that have tiles.
 
-use crate::backend::intel_figures::dotted;
+use crate::backend::intel_quirks::dotted;
 use crate::backend::{level_zero, opencl};
 use crate::model::rule::{Derived, Maybe, Rule, compute, known, unknown};
 use crate::model::{Arch, DeviceReport, keys};

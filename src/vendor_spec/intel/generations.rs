@@ -1,7 +1,7 @@
 //! Classifies an Intel GPU by its PCI device ID, without a runtime: whether it is integrated, and whether it is too old
 //! for Level Zero.
 
-use crate::backend::kernel::{ADDRESS, DEVICE, VENDOR, is_an_intel_card};
+use crate::backend::kernel::{ADDRESS, DEVICE, VENDOR, is_discrete_intel_gpu};
 use crate::model::rule::{Rule, compute};
 use crate::model::vendor::INTEL;
 use crate::model::{DeviceReport, keys};
@@ -10,7 +10,7 @@ use crate::model::{DeviceReport, keys};
 const INTEGRATED_ADDRESS: &str = "0000:00:02.0";
 
 pub static RULES: &[&dyn Rule] = &[&compute(keys::INTEGRATED, (VENDOR, DEVICE, ADDRESS), |(vendor, id, address)| {
-    (vendor == INTEL && address == INTEGRATED_ADDRESS && !is_an_intel_card(id)).then_some(Ok(true))
+    (vendor == INTEL && address == INTEGRATED_ADDRESS && !is_discrete_intel_gpu(id)).then_some(Ok(true))
 })];
 
 /// Returns a description of the chip's family if it is older than Skylake, the oldest chip that Level Zero supports.

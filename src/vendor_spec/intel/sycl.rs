@@ -1,7 +1,7 @@
 //! Derives the `sycl.` keys from Level Zero or OpenCL values, in the same way as Intel's SYCL runtime does.
 
 use super::sycl_keys::*;
-use crate::backend::intel_figures::dotted;
+use crate::backend::intel_quirks::dotted;
 use crate::backend::{level_zero as ze, opencl as cl, positive, same};
 use crate::model::rule::{Derived, Maybe, Rule, compute, known, restate, unknown};
 use crate::model::{DeviceReport, Missing, Snapshot};

@@ -63,7 +63,7 @@ fn is_compatible(target: &Target, gpu: u32, driver: Option<Version>) -> Option<b
         Target::Cubin { sm, suffix: Suffix::Architecture } | Target::Ptx { sm, suffix: Suffix::Architecture, .. } => {
             is_same_chip(sm, gpu)
         }
-        Target::Cubin { sm, suffix: Suffix::Untold } if !is_same_chip(sm, gpu) && is_in_family(sm, gpu, driver) => {
+        Target::Cubin { sm, suffix: Suffix::Unknown } if !is_same_chip(sm, gpu) && is_in_family(sm, gpu, driver) => {
             return None;
         }
         Target::Cubin { sm, .. } | Target::Ptx { sm, suffix: Suffix::Family, .. } => is_in_family(sm, gpu, driver),

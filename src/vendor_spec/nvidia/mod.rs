@@ -135,11 +135,11 @@ fn is_shared_with_guests(device: &DeviceReport) -> bool {
 }
 
 fn node_advice(device: &DeviceReport) -> NodeAdvice {
-    let (container_flags, on_a_host) = match is_jetson(device) {
+    let (container_flags, host_remedy) = match is_jetson(device) {
         true => ("--runtime nvidia", "run sudo dmesg to see why nvgpu created no device node"),
         false => ("--gpus all", "create the nodes with sudo nvidia-modprobe -u -c 0, or run nvidia-smi once"),
     };
-    NodeAdvice { container_flags, on_a_host }
+    NodeAdvice { container_flags, host_remedy }
 }
 
 /// Returns whether the GPU is a Jetson GPU that is not on the PCI bus. Starting with Thor, a Jetson's GPU is a PCI

@@ -6,13 +6,13 @@ use super::sys_path::{SysPath, number, property};
 use crate::model::{Missing, PciAddress, Reading};
 
 /// One GPU, as the operating system lists it.
-pub struct Card {
+pub struct GpuEntry {
     pub location: Location,
     pub vendor_id: Reading<u32>,
     pub device_id: Reading<u32>,
     /// The name of the kernel driver, if one is bound to the GPU.
     pub driver: Option<String>,
-    /// The device nodes of the GPU and its partitions. An NVIDIA GPU's node is found through `nvidia_information`
+    /// The device nodes of the GPU and its partitions. An NVIDIA GPU's node is found through `nvidia_info_file`
     /// instead.
     pub nodes: Reading<Vec<String>>,
     /// The device node that all GPUs with this driver need, such as `/dev/kfd`.
@@ -23,7 +23,7 @@ pub struct Card {
     /// separate GPU instead.
     pub virtual_functions: Vec<PciAddress>,
     /// The GPU's `information` file under `/proc/driver/nvidia/gpus`.
-    pub nvidia_information: Option<SysPath>,
+    pub nvidia_info_file: Option<SysPath>,
     /// Whether NVIDIA's driver lists other GPUs but not this one, which happens in a container.
     pub is_withheld: bool,
     /// The GPU's topology nodes in KFD, AMD's compute driver: one for the whole GPU, or one for each partition.

@@ -5,7 +5,7 @@ use crate::model::rule::{Derived, known, unknown};
 
 /// Returns the reason why the total memory is unknown: the driver reports only the usable part. The reserved fraction
 /// differs between driver releases, so the total cannot be calculated.
-pub fn share_of_memory(usable: u64) -> Derived<u64> {
+pub fn usable_memory_only(usable: u64) -> Derived<u64> {
     unknown(format!("the driver reports only the usable memory, {} MiB", usable >> 20))
 }
 
