@@ -1,5 +1,5 @@
-/* The least that any program pays to learn a fact from CUDA. With an argument it also creates a context, as
- * deviceQuery and hipInfo do. */
+/* Makes the fewest calls with which a program can query CUDA. Its run time is the benchmark's "CUDA floor". With an
+ * argument, it also creates a context, as deviceQuery and hipInfo do. */
 #include <dlfcn.h>
 #include <stdio.h>
 #include <unistd.h>
@@ -23,5 +23,5 @@ int main(int argc, char **argv) {
         CALL(cuMemGetInfo_v2, &free, &total);
     }
     dprintf(STDOUT_FILENO, "%s %zu\n", name, total);
-    _exit(0); /* a floor pays for no library's shutdown */
+    _exit(0); /* Skips the libraries' shutdown, which is not part of the floor. */
 }

@@ -3,7 +3,7 @@ use std::time::Duration;
 use gpuq::{Survey, keys};
 
 fn main() -> Result<(), gpuq::Error> {
-    // gpuq asks the vendors' libraries in copies of this program, which start here.
+    // gpuq calls the vendors' libraries in child processes that rerun this program. Each child does its work here.
     gpuq::init();
 
     let survey = Survey::of(&[&keys::NAME, &keys::MEMORY_TOTAL]).timeout(Duration::from_secs(10));

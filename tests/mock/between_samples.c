@@ -1,5 +1,5 @@
-/* Preloaded, this stands for what a card does while gpuq waits between two samples. At each sleep it runs the shell's
- * line in MOCK_MEANWHILE. */
+/* A preloaded library that simulates GPU activity while gpuq waits between two samples. At each sleep, it runs the
+ * shell command in MOCK_MEANWHILE. */
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #include <stdlib.h>

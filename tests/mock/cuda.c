@@ -1,9 +1,9 @@
-/* libcuda with H200s. It obeys CUDA_VISIBLE_DEVICES.
- * MOCK_REVERSED  CUDA orders the cards against the bus, unless CUDA_DEVICE_ORDER is PCI_BUS_ID
- * MOCK_MIG       card 0 has this many slices, of which CUDA opens one, and then no whole card
- * MOCK_UNIFIED   the cards are integrated
- * MOCK_MODE      the last card's compute mode
- * MOCK_PROCESSES how many others have a context on the last card
+/* A mock of libcuda with H200s. It honors CUDA_VISIBLE_DEVICES.
+ * MOCK_REVERSED  CUDA lists the GPUs in reverse PCI order, unless CUDA_DEVICE_ORDER is PCI_BUS_ID
+ * MOCK_MIG       the number of MIG slices on GPU 0. If GPU 0 is visible, CUDA opens one slice and no whole GPU.
+ * MOCK_UNIFIED   the GPUs are integrated
+ * MOCK_MODE      the last GPU's compute mode
+ * MOCK_PROCESSES the number of other processes that have a context on the last GPU
  * MOCK_MPS       contexts go through an MPS server */
 #define LIBRARY "cuda"
 #include "mock.h"
@@ -11,10 +11,10 @@
 enum { INVALID_VALUE = 1, UNAVAILABLE = 46, NO_DEVICE = 100, INVALID_DEVICE = 101, UNSUPPORTED_LIMIT = 215 };
 enum { SM_COUNT = 16, INTEGRATED = 18, COMPUTE_MODE = 20, PCI_BUS = 33, PCI_SLOT = 34, MPS = 133 };
 enum { PROHIBITED = 2, EXCLUSIVE = 3 };
-/* These are the sources of distinct numbers. */
+/* The source IDs for distinct(). */
 enum { ATTRIBUTE = 1, LIMIT, FREE_MEMORY, TOTAL_MEMORY };
 
-/* What an H200 with driver 580.178.04 answers, by attribute number. */
+/* The values that an H200 with driver 580.178.04 returns, by attribute number. */
 static const int ATTRIBUTES[] = {
     0, 1024, 1024, 1024, 64, 2147483647, 65535, 65535, 49152, 65536, 32, 2147483647, 65536, 1980000, 512, 1, 132, 0,
     0, 1, 0, 131072, 131072, 65536, 16384, 16384, 16384, 32768, 32768, 2048, 512, 1, 1, 0, 6, 0, 3201000, 6016,
@@ -31,9 +31,9 @@ static int is_sliced(int card) { return card == 0 && setting("MOCK_MIG", 0); }
 
 static int compute_mode(unsigned card) { return card == cards() - 1 ? setting("MOCK_MODE", 0) : 0; }
 
-static void apply_mask(void) {
-    const char *mask = getenv("CUDA_VISIBLE_DEVICES");
-    char every[] = "0,1,2,3,4,5,6,7,8,9", *entries = mask ? strdup(mask) : every;
+static void read_visible_devices(void) {
+    const char *variable = getenv("CUDA_VISIBLE_DEVICES");
+    char every[] = "0,1,2,3,4,5,6,7,8,9", *entries = variable ? strdup(variable) : every;
     for (char *entry; (entry = strsep(&entries, ",")); visible_count++) {
         unsigned number, *card = &visible[visible_count];
         if (sscanf(entry, "GPU-11111111-2222-3333-4444-%x", &number) == 1)
@@ -53,7 +53,7 @@ int cuInit(unsigned flags) {
     return 34;
 #endif
     ENTER;
-    apply_mask();
+    read_visible_devices();
     for (unsigned i = 0; i < visible_count; i++) {
         for (unsigned j = 0; j < i; j++)
             if (visible[i] == visible[j]) return INVALID_DEVICE;

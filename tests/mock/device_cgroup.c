@@ -1,4 +1,4 @@
-/* Preloaded to do what a device cgroup does: refuse a device node with EPERM, whatever its mode.
+/* A preloaded library that simulates a device cgroup. It denies access to a device node with EPERM, whatever its mode.
  * MOCK_BLOCKED is the start of the node's path, and is /dev/kfd by default.
  * With SECURITY_MODULE the error is EACCES, as from SELinux or AppArmor. */
 #define _GNU_SOURCE

@@ -1,4 +1,5 @@
-/* Preloaded to do what a device cgroup does to a partition outside the job: refuse the files of KFD's node 2. */
+/* A preloaded library that simulates a device cgroup that hides a partition from a job. It denies access to the files
+ * of KFD node 2. */
 #define _GNU_SOURCE
 #include <errno.h>
 #include <fcntl.h>

@@ -1,13 +1,13 @@
-/* libamdhip64 with MI210s. With OLD it has the old layout of the properties alone, as HIP 5 does.
- * MOCK_GFX          the cards' architecture
- * MOCK_PROCESSORS   their multiProcessorCount
- * MOCK_IMAGES       0 if they have no image support
- * MOCK_HIP_VERSION  what hipRuntimeGetVersion gives */
+/* A mock of libamdhip64 with MI210s. With OLD, it has only the old layout of hipDeviceProp_t, like HIP 5.
+ * MOCK_GFX          the GPUs' architecture
+ * MOCK_PROCESSORS   the GPUs' multiProcessorCount
+ * MOCK_IMAGES       0 if the GPUs have no image support
+ * MOCK_HIP_VERSION  the version that hipRuntimeGetVersion returns */
 #define LIBRARY "hip"
 #include "mock.h"
 
 enum { INVALID_VALUE = 1, IMAGE_SUPPORT = 10014 };
-/* These are the sources of distinct numbers. */
+/* The source IDs for distinct(). */
 enum { OLD_LAYOUT = 1, NEW_LAYOUT, FREE_MEMORY, TOTAL_MEMORY };
 
 static int current;
@@ -35,7 +35,7 @@ int hipMemGetInfo(size_t *free, size_t *total) {
     return 0;
 }
 
-/* The size and the offsets are those of HIP's headers. Both layouts start with the name. */
+/* The size and the offsets come from HIP's headers. Both layouts start with the name. */
 struct layout {
     unsigned source, size, gcnArchName, multiProcessorCount;
 };

@@ -1,8 +1,8 @@
-/* Preloaded so that the plain files of a synthetic machine behave as the kernel's do where reads are special.
+/* A preloaded library that makes read() on a synthetic machine's regular files behave as it does on the kernel's files.
  *
- * gpu_vram_bad_pages  returns only whole records, a page at most, and nothing to a buffer that is too small for one
- * kmsg                returns one record in each read, and refuses a buffer that is too small for it
- * other files in proc return at most 1024 bytes in each read, as a file that the kernel makes piece by piece may
+ * gpu_vram_bad_pages  returns only whole records, at most a page, and nothing if the buffer is too small for a record
+ * kmsg                returns one record in each read, and fails if the buffer is too small for the record
+ * other files in proc return at most 1024 bytes in each read, like a file that the kernel generates in pieces
  * other files in sys  return at most a page in each read
  */
 #define _GNU_SOURCE
@@ -13,7 +13,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-enum { PAGE = 4096, BAD_PAGE_RECORD = 28, PROC_PIECE = 1024, LONGEST_LOG_RECORD = 8192 };
+enum { PAGE = 4096, BAD_PAGE_RECORD = 28, PROC_PIECE = 1024, MAX_LOG_RECORD = 8192 };
 
 static size_t at_most(size_t size, size_t limit) { return size < limit ? size : limit; }
 
@@ -25,7 +25,7 @@ ssize_t read(int descriptor, void *buffer, size_t size) {
         if (strstr(path, "/gpu_vram_bad_pages")) {
             size = at_most(size, PAGE) / BAD_PAGE_RECORD * BAD_PAGE_RECORD;
         } else if (strstr(path, "/dev/kmsg")) {
-            char record[LONGEST_LOG_RECORD];
+            char record[MAX_LOG_RECORD];
             ssize_t length = pread(descriptor, record, sizeof record, lseek(descriptor, 0, SEEK_CUR));
             char *end = length > 0 ? memchr(record, '\n', length) : NULL;
             if (length <= 0) return errno = EAGAIN, -1;

@@ -1,15 +1,16 @@
-/* libze_loader with two-tile cards joined by Xe Link, for faults and for the PCI and Sysman calls that fail in
- * simulation. It needs no header, since it writes each field at the offset that Level Zero's headers give it.
- * With OLD it is a loader of version 1.8.
+/* A mock of libze_loader, with two-tile GPUs that are connected by Xe Link. It is for fault injection, and for the PCI
+ * and Sysman calls that fail in the real driver's simulation mode. It needs no header, because it writes each field at
+ * its offset in Level Zero's headers. With OLD, it is version 1.8 of the loader.
  * MOCK_NPU           adds a second driver, listed first, with an NPU at 0000:00:0b.0
- * MOCK_FAMILIES      each GPU has a driver of its own, as GPUs of different families do
- * MOCK_SUBGROUPS     the number of sub-group sizes to claim
- * MOCK_MODEL         a770, b580 or integrated, each of one tile, in place of the Max 1550
- * MOCK_FREE          each memory's free bytes, as a broken kernel might give them
- * MOCK_UNPRIVILEGED  the kernel says that all memory is free, and the firmware cannot be asked about ECC
+ * MOCK_FAMILIES      each GPU has its own driver, as GPUs of different families do
+ * MOCK_SUBGROUPS     the number of sub-group sizes to report
+ * MOCK_MODEL         a770, b580 or integrated, each with one tile; the Max 1550 by default
+ * MOCK_FREE          each memory module's free bytes, to simulate a wrong value from the kernel
+ * MOCK_UNPRIVILEGED  the kernel reports all memory as free, and the ECC state cannot be read from the firmware
  * MOCK_ECC           the ECC state: 0 for unavailable, 1 for enabled, 2 for disabled
- * MOCK_STATE         each card's flags in the extension of its state
- * MOCK_RESET, MOCK_UNCORRECTED, MOCK_CORRECTED  each card's reasons for a reset, and each tile's errors, as in 0,2 */
+ * MOCK_STATE         each GPU's flags in the extension struct of zesDeviceGetState
+ * MOCK_RESET         each GPU's reset reasons, as a list such as 0,2
+ * MOCK_UNCORRECTED, MOCK_CORRECTED  each GPU's error count per tile, as a list such as 0,2 */
 #define LIBRARY "level_zero"
 #include "mock.h"
 
@@ -19,7 +20,8 @@ enum { UNINITIALIZED = 0x78000001, UNSUPPORTED_FEATURE = 0x78000003, NO_PERMISSI
 enum { EU_COUNT_TAG = 0x10005, MEMORY_TAG = 0x1000e, IP_VERSION_TAG = 0x1000f, PROPERTIES_1_2_TAG = 0x20006, LINE_TAG = 0x20028 };
 enum { TYPE_GPU = 1, TYPE_NPU = 5 };
 
-/* Each is as Intel's driver gives it. Of the widths only the B580's is measured, and its memory clock is its cores'. */
+/* The values are as Intel's driver reports them. Only the B580's bus width was measured. The B580 reports its core
+ * clock as its memory clock. */
 static const struct model {
     const char *name;
     uint32_t device_id, ip_version, tiles, memory_clock, bus_width, is_integrated;
@@ -37,7 +39,7 @@ static const struct model *model(void) {
     return MODELS;
 }
 
-/* Every handle is a number: the card's times 16, plus 0 for the card or 1 or 2 for a tile, plus BASE. */
+/* A device handle is BASE, plus 16 times the GPU's index, plus 0 for the whole GPU or 1 or 2 for a tile. */
 typedef uintptr_t handle;
 enum { BASE = 0x1000, GPU_DRIVER = 1, NPU_DRIVER = 2, FAMILY_DRIVER = 16, NPU = 0xfff0 };
 #define HANDLE(card, tile) (BASE + (card) * 16 + (tile))
@@ -53,7 +55,7 @@ enum { BASE = 0x1000, GPU_DRIVER = 1, NPU_DRIVER = 2, FAMILY_DRIVER = 16, NPU = 
 #define TAG(out) U32(out, 0)
 #define EXTENSION(out) ((char *)U64(out, 8))
 
-/* These are the sources of distinct numbers. Each item of a list takes the next one. */
+/* The source IDs for distinct(). Each further item of a list uses the next ID. */
 enum { PROPERTIES = 1, PROPERTIES_1_2, EU_COUNT, PCI, IP_VERSION, COMPUTE, MODULE, IMAGE, ACCESS };
 enum { MEMORY = 16, MEMORY_EXTENSION = 20, CACHE = 24, CACHE_LINE = 28, QUEUES = 32 };
 
@@ -65,7 +67,7 @@ static void fill_extension(char *out, unsigned tag, size_t size, handle device, 
     if (EXTENSION(out) && TAG(EXTENSION(out)) == tag) fill(EXTENSION(out), size, device, source);
 }
 
-/* Under MOCK_DISTINCT, each card's lists are one longer than those of the card before. */
+/* Under MOCK_DISTINCT, each GPU's lists have one more item than the previous GPU's. */
 static unsigned items(handle device) { return is_distinct() ? CARD(device) + 1 : 1; }
 
 #define LIST_DRIVERS                                                                   \
@@ -135,7 +137,7 @@ int zeDeviceGetProperties(handle device, char *out) {
     char *extension = EXTENSION(out);
     describe(device, out);
     if (extension && TAG(extension) == IP_VERSION_TAG) U32(extension, 16) = model()->ip_version;
-    /* The chip is cut down to 56 of each tile's 64 cores. */
+    /* Only 56 of each tile's 64 cores are enabled. */
     if (extension && TAG(extension) == EU_COUNT_TAG) U32(extension, 16) = slices(device) * 112;
     fill_extension(out, IP_VERSION_TAG, 24, device, IP_VERSION);
     fill_extension(out, EU_COUNT_TAG, 24, device, EU_COUNT);
@@ -163,7 +165,7 @@ int zeDeviceGetComputeProperties(handle device, char *out) {
 static void describe_memory(handle device, unsigned item, char *out) {
     if (device == NPU) return;
     U32(out, 20) = model()->memory_clock;                                           /* maxClockRate */
-    U32(out, 24) = 64;                                                              /* maxBusWidth: an address's */
+    U32(out, 24) = 64;                                                              /* maxBusWidth: address bits */
     U64(out, 32) = model()->memory * (TILE(device) ? 1 : model()->tiles) / 20 * 19; /* totalSize: 95% */
     fill(out, 296, device, MEMORY + item);
     fill_extension(out, MEMORY_TAG, 48, device, MEMORY_EXTENSION + item);
@@ -190,7 +192,8 @@ int zeDeviceGetMemoryAccessProperties(handle device, char *out) { ENTER; fill(ou
 int zeDeviceCanAccessPeer(handle device, handle peer, uint8_t *can) { ENTER; *can = can_access(CARD(device), CARD(peer)); return 0; }
 
 #ifndef OLD
-/* Sysman lists the cards in reverse, so that only their UUIDs can join them. Each tile has one memory and one port. */
+/* Sysman lists the GPUs in reverse order, so they can be matched only by UUID. Each tile has one memory module and one
+ * fabric port. */
 int zesInit(int flags) { ENTER; return getenv("ZES_ENABLE_SYSMAN") ? UNINITIALIZED : 0; }
 int zesDriverGet(uint32_t *count, handle *out) { ENTER; LIST_DRIVERS; }
 int zesDeviceEnumMemoryModules(handle card, uint32_t *count, handle *out) { ENTER; LIST(card == NPU ? 0 : model()->tiles, out[i] = HANDLE(CARD(card), i + 1)); }
@@ -225,7 +228,7 @@ int zesDeviceGetState(handle card, char *out) {
     return 0;
 }
 
-/* A set's handle has 8 added where it counts uncorrectable errors, and a sensor's where it is the memory's. */
+/* 8 is added to the handle of an error set that counts uncorrectable errors, and to that of a memory sensor. */
 static unsigned sets(handle card) { return card == NPU || model()->is_integrated ? 0 : 2 * model()->tiles; }
 int zesDeviceEnumRasErrorSets(handle card, uint32_t *count, handle *out) { ENTER; LIST(sets(card), out[i] = HANDLE(CARD(card), i / 2 + 1 + i % 2 * 8)); }
 int zesDeviceEnumTemperatureSensors(handle card, uint32_t *count, handle *out) { ENTER; LIST(sets(card), out[i] = HANDLE(CARD(card), i / 2 + 1 + i % 2 * 8)); }
@@ -237,8 +240,8 @@ int zesRasGetState(handle set, uint8_t clear, char *out) {
     ENTER;
     if (clear) abort();
     if (getenv("MOCK_UNPRIVILEGED")) return NO_PERMISSION;
-    U64(out, 16) = U64(out, 24) = U64(out, 32) = 7; /* resets, and the errors of programs and of the driver */
-    U64(out, 56) = setting_of(TILE(set) > 8 ? "MOCK_UNCORRECTED" : "MOCK_CORRECTED", CARD(set), 0); /* the caches' */
+    U64(out, 16) = U64(out, 24) = U64(out, 32) = 7; /* resets, programming errors and driver errors */
+    U64(out, 56) = setting_of(TILE(set) > 8 ? "MOCK_UNCORRECTED" : "MOCK_CORRECTED", CARD(set), 0); /* cache errors */
     return 0;
 }
 
@@ -266,7 +269,7 @@ int zesFabricPortGetProperties(handle port, char *out) {
     return 0;
 }
 
-/* Cards 0 and 1 are linked, 2 and 3, and so on. */
+/* The GPUs are linked in pairs: 0 and 1, 2 and 3, and so on. */
 int zesFabricPortGetState(handle port, char *out) {
     ENTER;
     U32(out, 16) = 1;                      /* status: healthy */

@@ -1,14 +1,14 @@
-/* What the stand-in libraries share. They do what the real ones cannot here: have an NVIDIA card, answer PCI and
- * Sysman calls, and misbehave on demand. Each defines LIBRARY before including this.
+/* Code that the mock libraries share. The mocks provide what the real libraries cannot without hardware: NVIDIA GPUs,
+ * PCI and Sysman calls, and failures on demand. Each mock defines LIBRARY before it includes this file.
  *
- * MOCK_FAULTS   "call=what,..." or "call#N=what" for the Nth call alone. Loading is the call "load-LIBRARY".
- *                  `what` is an error code to return, or one of the words in misbehave().
- * MOCK_TRACE    a file to which each call's name is added
- * MOCK_CARDS    how many cards each vendor has; 1 by default
- * MOCK_CLAIMED  the count to report instead, in the library that MOCK_LIAR names
- * MOCK_NAME     every card's name; "unterminated" fills the buffer and leaves no NUL
- * MOCK_ONE_WAY  a card can access the memory of later cards alone
- * MOCK_DISTINCT no two fields have one value; it is a pattern of 20 bits to flip in each: see distinct()
+ * MOCK_FAULTS   "call=what,...", or "call#N=what" for the Nth call only. Loading the mock is the call "load-LIBRARY".
+ *               `what` is an error code to return, or one of the words in misbehave().
+ * MOCK_TRACE    a file to which each call's name is appended
+ * MOCK_CARDS    the number of GPUs of each vendor; 1 by default
+ * MOCK_CLAIMED  a false device count, which the library named by MOCK_LIAR reports
+ * MOCK_NAME     every GPU's name; "unterminated" fills the buffer and leaves no NUL
+ * MOCK_ONE_WAY  a GPU can access only the memory of GPUs with a higher index
+ * MOCK_DISTINCT gives each field a unique value. Its value is a 20-bit pattern to XOR with each: see distinct().
  */
 #define _GNU_SOURCE
 #include <fcntl.h>
@@ -30,7 +30,7 @@ static inline long long setting(const char *name, long long otherwise) {
     return getenv(name) ? strtoll(getenv(name), NULL, 0) : otherwise;
 }
 
-/* One card's number in a list such as "95,0". */
+/* Returns one GPU's value from a variable that holds a list, such as "95,0". */
 static inline long long setting_of(const char *name, unsigned card, long long otherwise) {
     const char *item = getenv(name);
     while (item && card--) item = strchr(item, ',') ? strchr(item, ',') + 1 : NULL;
@@ -45,7 +45,7 @@ static inline unsigned claimed(unsigned count) {
     return is_set_to("MOCK_LIAR", LIBRARY) ? setting("MOCK_CLAIMED", count) : count;
 }
 
-/* As make-machine numbers them. MOCK_FIRST_library is the position there of this vendor's first card. */
+/* These match make-machine's numbering. MOCK_FIRST_library is the position of this vendor's first GPU in its list. */
 static inline unsigned position_of(unsigned card) { return setting("MOCK_FIRST_" LIBRARY, 0) + card; }
 static inline unsigned bus_of(unsigned card) { return position_of(card) * 0x10 + 0x13; }
 
@@ -56,7 +56,7 @@ static inline void put_name(char *buffer, size_t size, const char *usual) {
         snprintf(buffer, size, "%s", getenv("MOCK_NAME") ?: usual);
 }
 
-/* These name the field at a byte offset of a vendor's struct. */
+/* These access the field at a byte offset of a vendor's struct. */
 #define U32(base, offset) (*(uint32_t *)((char *)(base) + (offset)))
 #define U64(base, offset) (*(uint64_t *)((char *)(base) + (offset)))
 
@@ -64,8 +64,8 @@ static inline int can_access(unsigned card, unsigned peer) { return !(setting("M
 
 static inline int is_distinct(void) { return getenv("MOCK_DISTINCT") != NULL; }
 
-/* The number tells which device gave it, from which call or struct, and at which position there.
- * tests/gpuq/support/distinct.rs computes the same. */
+/* Returns a value that encodes the device, the source (an ID for the call or struct) and the position in that source.
+ * tests/gpuq/support/distinct.rs computes the same value. */
 static inline uint32_t distinct(unsigned device, unsigned source, unsigned position) {
     return (device << 26 | source << 20 | position) ^ setting("MOCK_DISTINCT", 0);
 }
@@ -79,7 +79,7 @@ static inline void fill_distinct(void *out, size_t start, size_t size, unsigned 
     for (size_t at = start; is_distinct() && at < size; at += 4) U32(out, at) = distinct(device, source, at / 4);
 }
 
-/* Level Zero and OpenCL both give an address in this order. */
+/* Level Zero and OpenCL both return a PCI address in this layout. */
 struct address {
     uint32_t domain, bus, slot, function;
 };
@@ -93,7 +93,7 @@ static _Noreturn void hang(void) {
 }
 
 #ifndef _WIN32
-/* A traced process stops on its way out, even after SIGKILL, as one in a wedged driver would. */
+/* A traced process stops before it exits, even after SIGKILL, like a process that is stuck in a hung driver. */
 static void become_unkillable(void) {
     int attached[2];
     pid_t victim = getpid();
@@ -134,7 +134,7 @@ static long misbehave(const char *what) {
     return strtol(what, NULL, 0);
 }
 
-/* The error code that the call is to return, if it returns at all. */
+/* Traces the call and injects its fault. Returns the error code for the call, or 0. Some faults never return. */
 static long enter(const char *call, int ordinal) {
     FILE *trace = getenv("MOCK_TRACE") ? fopen(getenv("MOCK_TRACE"), "ab") : NULL;
     if (trace) fprintf(trace, "%s\n", call), fclose(trace);

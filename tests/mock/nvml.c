@@ -1,22 +1,23 @@
-/* libnvidia-ml with H200s. Each card has 1 GiB less free than the next. See cuda.c for the settings that they share.
- * MOCK_NVLINK  "switch": 18 links each to an NVSwitch; "pairs": 4 links between cards 0 and 1, 2 and 3, ...
- * MOCK_LOST    the last card has a handle and an address, and every call that must reach it returns this code
- * MOCK_VIRTUAL the virtualisation mode
- * MOCK_CONFIDENTIAL  confidential computing is on. A real H200 reads as not ready with it off too.
- * MOCK_PROTECTED_PCIE  its mode for several GPUs is on
- * MOCK_FULL_SLICES   this many of the first MIG slices have no memory free
- * MOCK_DRIVER  the driver's version
- * MOCK_RUNNING "CARD:LIST:PID:MIB+...", where LIST is c, g or m for compute, graphics or MPS, CARD is from 1000 for a
- *                 slice, and a MIB of -1 is not available
- * Each SIGNAL below is a list with a number for each card, as in MOCK_BUSY=95,0. So are MOCK_CELSIUS,
- * MOCK_LINKS_UP, MOCK_TOTAL_MIB, MOCK_FREE_MIB and MOCK_MEMORY_ERROR, which is the code of reading the memory. */
+/* A mock of libnvidia-ml with H200s. Each GPU has 1 GiB less free memory than the next. cuda.c lists the settings that
+ * both mocks use.
+ * MOCK_NVLINK          "switch": each GPU has 18 links to NVSwitches; "pairs": 4 links join GPUs 0 and 1, 2 and 3, ...
+ * MOCK_LOST            the error code of every call that must reach the last GPU, which keeps its handle and address
+ * MOCK_VIRTUAL         the virtualization mode
+ * MOCK_CONFIDENTIAL    confidential computing is on. A real H200 reports "not ready" even when it is off.
+ * MOCK_PROTECTED_PCIE  the multi-GPU mode of confidential computing is on
+ * MOCK_FULL_SLICES     the first N MIG slices have no free memory
+ * MOCK_DRIVER          the driver's version
+ * MOCK_RUNNING         "GPU:LIST:PID:MIB+...". GPU is an index, or 1000 plus a slice's index. LIST is c, g or m for
+ *                      compute, graphics or MPS. A MIB of -1 means "not available".
+ * Each SIGNAL below is a list with a number for each GPU, such as MOCK_BUSY=95,0. MOCK_CELSIUS, MOCK_LINKS_UP,
+ * MOCK_TOTAL_MIB, MOCK_FREE_MIB and MOCK_MEMORY_ERROR (the error code of the memory query) are also such lists. */
 #define LIBRARY "nvml"
 #include "mock.h"
 
 enum { INVALID_ARGUMENT = 2, NOT_SUPPORTED = 3, NOT_FOUND = 6, INSUFFICIENT_SIZE = 7, VERSION_MISMATCH = 25 };
 #define GIB (1ull << 30)
 
-/* A handle is its card's number plus one, or SLICE plus its slice's number. */
+/* A handle is the GPU's index plus one, or SLICE plus the slice's index. */
 typedef uintptr_t handle;
 enum { SLICE = 1000 };
 
@@ -34,7 +35,7 @@ static int put_pci(struct pci *pci, unsigned card) {
 
 static unsigned either(unsigned usual, unsigned when_distinct) { return is_distinct() ? when_distinct : usual; }
 
-/* A mode is 0 or 1, so under MOCK_DISTINCT each takes a bit of its own from the pattern. */
+/* A mode is 0 or 1, so under MOCK_DISTINCT each mode uses a different bit of the pattern. */
 static int mode(int usual, unsigned bit) { return either(usual, setting("MOCK_DISTINCT", 0) >> bit & 1); }
 
 #define REACH ENTER; if (device == cards() && setting("MOCK_LOST", 0)) return setting("MOCK_LOST", 0)
@@ -95,15 +96,16 @@ struct process {
 static int list_processes(handle device, char list, unsigned *count, char *out) {
     /* The first drivers of series 535 have one more word in the struct. */
     size_t size = sizeof(struct process) + (is_set_to("MOCK_DRIVER", "535.54.03") ? 8 : 0);
-    unsigned room = *count, unnamed = either(device == cards() ? setting("MOCK_PROCESSES", 0) : 0, 143), place, id;
+    unsigned room = *count, unnamed = either(device == cards() ? setting("MOCK_PROCESSES", 0) : 0, 143), owner, id;
     for (*count = 0; list == 'c' && *count < unnamed; ++*count)
         if (*count < room) *(struct process *)(out + *count * size) = (struct process){5000000 + *count, 1 << 20};
-    char its_list;
+    char entry_list;
     long mib;
     int length;
-    for (const char *rest = getenv("MOCK_RUNNING") ?: ""; sscanf(rest, "%u:%c:%u:%ld%n", &place, &its_list, &id, &mib, &length) == 4;
+    for (const char *rest = getenv("MOCK_RUNNING") ?: "";
+         sscanf(rest, "%u:%c:%u:%ld%n", &owner, &entry_list, &id, &mib, &length) == 4;
          rest += length + (rest[length] == '+')) {
-        if (its_list != list || device != (place < SLICE ? place + 1 : place)) continue;
+        if (entry_list != list || device != (owner < SLICE ? owner + 1 : owner)) continue;
         if (*count < room) *(struct process *)(out + *count * size) = (struct process){id, mib < 0 ? -1 : mib << 20};
         ++*count;
     }
@@ -114,7 +116,7 @@ static int list_processes(handle device, char list, unsigned *count, char *out) 
 #define SIGNAL(name, usual) setting_of("MOCK_" name, device - 1, usual)
 #define EVENTS(call) int call(handle device, uint64_t *bits) { REACH; *bits = SIGNAL("EVENTS", 1); return 0; }
 
-/* It is supported only where a test sets it, since doctor's answer then differs from that for a saved snapshot. */
+/* This call is supported only if a test sets MOCK_INFOROM, because doctor then treats a saved snapshot differently. */
 int nvmlDeviceValidateInforom(handle device) { REACH; return getenv("MOCK_INFOROM") ? SIGNAL("INFOROM", 0) : NOT_SUPPORTED; }
 
 int nvmlDeviceGetSramEccErrorStatus(handle device, char *status) {
@@ -123,7 +125,7 @@ int nvmlDeviceGetSramEccErrorStatus(handle device, char *status) {
     return U32(status, 0) == (104 | 1 << 24) ? 0 : VERSION_MISMATCH;
 }
 
-/* Each link has MOCK_LINK_ERRORS more than the counter's number. */
+/* On each link, a counter's value is MOCK_LINK_ERRORS plus the counter's number. */
 int nvmlDeviceGetNvLinkErrorCounter(handle device, unsigned link, int counter, uint64_t *count) {
     REACH;
     *count = getenv("MOCK_LINK_ERRORS") ? SIGNAL("LINK_ERRORS", 0) + counter : 0;
@@ -174,7 +176,7 @@ int nvmlDeviceGetUtilizationRates(handle device, unsigned *rates) {
     return device == 1 && getenv("MOCK_MIG") ? NOT_SUPPORTED : 0;
 }
 
-/* The count over the card's whole life is never 0, and is no sign of a fault. */
+/* The aggregate (lifetime) count is never 0 here, and does not indicate a fault. */
 int nvmlDeviceGetTotalEccErrors(handle device, int is_uncorrected, int is_aggregate, uint64_t *count) {
     REACH;
     *count = is_aggregate ? 999 : is_uncorrected ? SIGNAL("UNCORRECTED", 0) : SIGNAL("CORRECTED", 0);
@@ -188,7 +190,7 @@ int nvmlDeviceGetRemappedRows(handle device, unsigned *corrected, unsigned *unco
     return 0;
 }
 
-/* Only cards before Ampere retire pages. One of them is for a double-bit error. */
+/* Only GPUs before Ampere retire pages. One of the pages was retired for a double-bit error. */
 int nvmlDeviceGetRetiredPages(handle device, int cause, unsigned *count, uint64_t *addresses) {
     REACH;
     if (!getenv("MOCK_RETIRED")) return NOT_SUPPORTED;
@@ -203,10 +205,10 @@ int nvmlDeviceGetRetiredPagesPendingStatus(handle device, unsigned *is_pending) 
     return getenv("MOCK_RETIRED") ? 0 : NOT_SUPPORTED;
 }
 
-/* Each field has a code of its own, beside the call's. */
+/* Each field has its own return code, in addition to the call's. */
 int nvmlDeviceGetFieldValues(handle device, int count, char *field) {
     REACH;
-    /* Under MOCK_LINK_TOTALS, each of NVLink's totals is its field's number. */
+    /* Under MOCK_LINK_TOTALS, each NVLink total equals its field ID. */
     if (U32(field, 0) != 230 && getenv("MOCK_LINK_TOTALS")) return U32(field, 24) = 3, U64(field, 32) = U32(field, 0), 0;
     U32(field, 24) = 1;
     U32(field, 28) = U32(field, 0) == 230 ? SIGNAL("RECOVERY_CODE", 0) : INVALID_ARGUMENT;
@@ -229,7 +231,7 @@ int nvmlDeviceGetMigDeviceHandleByIndex(handle card, unsigned index, handle *sli
 static uint64_t total(handle device) { return device >= SLICE ? 32 * GIB : SIGNAL("TOTAL_MIB", 143771) << 20; }
 static uint64_t reserved(handle device) { return device >= SLICE || getenv("MOCK_TOTAL_MIB") ? 0 : 644939776; }
 
-/* As cuInit's few MiB would be, MOCK_TRANSIENT bytes are in use at each card's first reading alone. */
+/* MOCK_TRANSIENT more bytes are in use at each GPU's first reading only, like the few MiB that cuInit allocates. */
 static uint64_t used(handle device) {
     static unsigned readings;
     if (device >= SLICE) return device - SLICE < setting("MOCK_FULL_SLICES", 0) ? total(device) : 0;

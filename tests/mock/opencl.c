@@ -1,10 +1,10 @@
-/* An OpenCL driver with one GPU of a vendor that has no runtime of its own. With OLD it is a library that stands alone,
- * as on a phone; otherwise it is an installable driver.
- * MOCK_VENDOR      the GPU's vendor ID, in place of Arm's
- * MOCK_EXTENSIONS  its extensions, in place of cl_khr_fp16
+/* A mock OpenCL driver with one GPU, from a vendor that has no runtime of its own. With OLD, it is a standalone
+ * library, as on a phone. Otherwise it is an installable client driver (ICD).
+ * MOCK_VENDOR      the GPU's vendor ID; Arm's by default
+ * MOCK_EXTENSIONS  the GPU's extensions; cl_khr_fp16 by default
  * MOCK_PLATFORM    the platform's name
- * MOCK_PCI         its bus, slot and function, as in 13:00.0
- * MOCK_0x101f      a number with which to answer that parameter, and so for any other */
+ * MOCK_PCI         the GPU's bus, slot and function, such as 13:00.0
+ * MOCK_0x101f      the number to return for parameter 0x101f. Other parameters can be set in the same way. */
 #define LIBRARY "opencl"
 #include "mock.h"
 
@@ -12,7 +12,7 @@ enum { DEVICE_TYPE = 0x1000, VENDOR_ID = 0x1001, COMPUTE_UNITS = 0x1002, NAME = 
 enum { UUID = 0x106a, PCI_KHR = 0x410f, TOPOLOGY_AMD = 0x4037, BUS_NV = 0x4008, SLOT_NV = 0x4009, DOMAIN_NV = 0x400a };
 enum { PLATFORM_NAME = 0x0902, EUS_PER_CORE_INTEL = 0x4254 };
 enum { INVALID_VALUE = -30 };
-/* This is the source of distinct numbers, whose position is the parameter. A lower one would be no IP version. */
+/* The source ID for distinct(), whose position is the parameter. A lower ID would not give a valid IP version. */
 enum { DEVICE_INFO = 4 };
 
 static int answer(const void *value, size_t size, size_t room, void *out, size_t *size_out) {
@@ -31,7 +31,7 @@ static int answer_text(const char *text, size_t room, void *out, size_t *size) {
     return answer(text, strlen(text) + 1, room, out, size);
 }
 
-/* Text names its parameter. Any parameter that is not listed here has 32 bits. */
+/* A text value contains its parameter's number. Any parameter that is not listed here has 32 bits. */
 static int answer_distinct(unsigned parameter, size_t room, void *out, size_t *size) {
     char text[32];
     uint64_t numbers[3];

@@ -1,4 +1,4 @@
-/* What a library on Windows starts, where one on Linux forks. */
+/* The child process that a mock starts on Windows, instead of forking. */
 #include <windows.h>
 
 int main(void) { Sleep(120000); }

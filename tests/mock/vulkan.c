@@ -1,8 +1,8 @@
-/* Vulkan's loader, with H200s and then a processor.
- * MOCK_VENDOR, MOCK_DEVICE   the cards' IDs
- * MOCK_ONE_CARD                 each is another driver of the first card
- * MOCK_DOZEN                    the first is Dozen's view of a GPU through Direct3D
- * MOCK_BARE                     they have only Vulkan 1.0, and so no address and no UUID */
+/* A mock of the Vulkan loader, which lists H200s and then a CPU device.
+ * MOCK_VENDOR, MOCK_DEVICE  the GPUs' PCI IDs
+ * MOCK_ONE_CARD             every GPU in the list is the first GPU, seen through a different driver
+ * MOCK_DOZEN                the first GPU is listed by Dozen, Mesa's Vulkan driver on top of Direct3D
+ * MOCK_BARE                 the GPUs support only Vulkan 1.0, and so report no PCI address and no UUID */
 #define LIBRARY "vulkan"
 #include "mock.h"
 
@@ -13,7 +13,7 @@ static int is_cpu(void *device) { return card_of(device) == cards(); }
 static int is_bare(void *device) { return is_cpu(device) || setting("MOCK_BARE", 0); }
 
 static int vkEnumerateInstanceVersion(uint32_t *version) { ENTER; *version = 1 << 22 | 4 << 12; return 0; }
-static int vkCreateInstance(void *wishes, void *allocator, void **instance) { ENTER; *instance = (void *)1; return 0; }
+static int vkCreateInstance(void *info, void *allocator, void **instance) { ENTER; *instance = (void *)1; return 0; }
 
 static int vkEnumeratePhysicalDevices(void *instance, uint32_t *count, uintptr_t *devices) {
     ENTER;

@@ -1,4 +1,4 @@
-/* Preloaded to do what a wedged amdgpu does: never finish opening one of its files. */
+/* A preloaded library that simulates a hung amdgpu driver. Opening mem_info_vram_used never returns. */
 #define _GNU_SOURCE
 #include <fcntl.h>
 #include <string.h>

@@ -1,9 +1,9 @@
-/* What the stand-ins use of POSIX, in Windows' terms. */
+/* Windows replacements for the POSIX functions that the mocks use. */
 #include <process.h>
 
 __declspec(dllimport) void __stdcall Sleep(unsigned long milliseconds);
 
-/* A crash is then the real fault that follows it. */
+/* raise() does nothing, so "crash" relies on the invalid write that follows it in misbehave(). */
 #define raise(signal) 0
 #define pause() Sleep(1000)
 #define become_unkillable() 0

@@ -1,4 +1,4 @@
-// Prints what the CUDA toolkit's runtime says, as lines of "DEVICE<tab>KEY<tab>VALUE". Needs CUDA 12 or later.
+// Prints the values that the CUDA runtime reports, as lines of "DEVICE<tab>KEY<tab>VALUE". Needs CUDA 12 or later.
 #include <cuda_runtime.h>
 #include <iostream>
 
@@ -14,7 +14,7 @@ template <size_t N> static void show(const char *key, const int (&values)[N]) {
 
 #define FIELD(name) show(#name, properties.name)
 #define ATTRIBUTE(name, attribute) if (int value; !cudaDeviceGetAttribute(&value, attribute, device)) show(#name, value)
-// A limit that the card does not have is an empty value.
+// A limit that the GPU does not support is printed as an empty value.
 #define LIMIT(name, limit)                                                      \
     if (size_t value; !cudaDeviceGetLimit(&value, limit)) show("limit." #name, value); \
     else std::cout << device << "\tcuda.limit." #name "\t\n"

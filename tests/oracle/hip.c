@@ -1,4 +1,4 @@
-/* Prints what HIP says, through its own headers, as lines of "hip:DEVICE<tab>KEY<tab>VALUE". */
+/* Prints the values that HIP reports, using its own headers, as lines of "hip:DEVICE<tab>KEY<tab>VALUE". */
 #define __HIP_PLATFORM_AMD__
 #include <hip/hip_runtime_api.h>
 #include <stdio.h>
@@ -52,10 +52,10 @@ int main(int argc, char **argv) {
         NUMBER(arch.hasSyncThreadsExt), NUMBER(arch.hasSurfaceFuncs), NUMBER(arch.has3dGrid), NUMBER(arch.hasDynamicParallelism);
         show_peers(device, count, "hip.peers", 1);
         show_peers(device, count, "hip.nonPeers", 0);
-        /* With any argument, also "link:OTHER" and its type: 2 is PCIe, and 4 is xGMI. */
+        /* With any argument, this also prints "link:OTHER" and the link's type: 2 is PCIe, and 4 is xGMI. */
         for (uint32_t other = 0, type, hops; argc > 1 && other < (uint32_t)count; other++)
             if (!hipExtGetLinkTypeAndHopCount(device, other, &type, &hops)) printf("hip:%d\tlink:%u\t%u\n", device, other, type);
     }
     fflush(stdout);
-    _exit(0); /* as the benchmark's baseline, it pays for no shutdown */
+    _exit(0); /* Skips the libraries' shutdown, because this program is the benchmark's baseline. */
 }

@@ -1,4 +1,5 @@
-/* Prints what Level Zero says, through its own headers, as lines of "level-zero:DEVICE<tab>KEY<tab>VALUE". */
+/* Prints the values that Level Zero reports, using its own headers, as lines of
+ * "level-zero:DEVICE<tab>KEY<tab>VALUE". */
 #include <level_zero/ze_api.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -12,7 +13,7 @@
     printf("level-zero:%s\t%s\t", name, key);                                \
     for (uint32_t i = 0; i < (count); i++) printf(i ? "," format : format, item); \
     puts("")
-/* Declares `items` and `items_count`, and fills them by the usual two calls. */
+/* Declares `items` and `items_count`, and fills them with two calls: one for the count, and one for the items. */
 #define GET_ALL(type, items, tag, call)                          \
     uint32_t items##_count = 0;                                  \
     type items[16] = {[0 ... 15] = {.stype = tag}};              \
@@ -48,7 +49,7 @@ static void show_driver(const char *name, ze_driver_handle_t driver, uint32_t dr
     SHOW("ze.driver.deviceCount", "%u", devices);
 }
 
-/* Only headers of the drivers that have these extensions know the last of them. */
+/* ZE_CACHELINE_SIZE_EXT_NAME is defined only by the headers of drivers that are new enough to have these extensions. */
 static void show_extensions(const char *name, ze_device_handle_t device) {
 #ifdef ZE_CACHELINE_SIZE_EXT_NAME
     ze_device_ip_version_ext_t ip = {.stype = ZE_STRUCTURE_TYPE_DEVICE_IP_VERSION_EXT};
@@ -116,5 +117,5 @@ int main(void) {
         }
     }
     fflush(stdout);
-    _exit(0); /* as the benchmark's baseline, it pays for no shutdown */
+    _exit(0); /* Skips the libraries' shutdown, because this program is the benchmark's baseline. */
 }

@@ -1,4 +1,5 @@
-// Prints what the real SYCL runtime says, as lines of "BACKEND:DEVICE<tab>KEY<tab>VALUE". A plain g++ builds it.
+// Prints the values that the real SYCL runtime reports, as lines of "BACKEND:DEVICE<tab>KEY<tab>VALUE".
+// It builds with a standard g++.
 #include <iostream>
 #include <sycl/sycl.hpp>
 

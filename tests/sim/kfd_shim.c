@@ -1,5 +1,5 @@
-/* Preloaded in place of the amdkfd kernel driver, so that AMD's real runtime lists the GPUs of the machine in
- * KFDSIM_ROOT (see make-machine). It can list them and never run work. */
+/* A preloaded library that replaces the amdkfd kernel driver, so that AMD's real runtime lists the GPUs of the machine
+ * in KFDSIM_ROOT (see make-machine). The runtime cannot run work on them. */
 #define _GNU_SOURCE
 #include <dirent.h>
 #include <dlfcn.h>
@@ -20,14 +20,14 @@
 #define REAL(function) ((__typeof__(&function))dlsym(RTLD_NEXT, #function))
 #define FAIL(error) (errno = (error), -1)
 #define TOPOLOGY "/sys/devices/virtual/kfd/kfd/topology"
-#define MOST_GPUS 128
+#define MAX_GPUS 128
 /* A device node is a sparse file in memory, so that the runtime's own mmap works. Its size encodes its minor. */
 #define NODE_SIZE (1ull << 40)
 
 struct gpu {
     uint64_t node, id, minor, gfx, free_bytes;
 };
-static struct gpu gpus[MOST_GPUS];
+static struct gpu gpus[MAX_GPUS];
 static int gpu_count;
 static ino_t kfd_inode;
 static uint64_t next_offset = 1 << 20, next_event = 1;
@@ -42,7 +42,8 @@ static const char *redirect(const char *path, char *buffer) {
     if (rest)
         snprintf(buffer, PATH_MAX, "%s" TOPOLOGY "%s", getenv("KFDSIM_ROOT"), rest);
     else if (sscanf(path, "/sys/devices/system/node/node%d%n", &numa_node, &length) == 1)
-        snprintf(buffer, PATH_MAX, "/sys/devices/system/node/node0%s", path + length); /* this host may have only one */
+        /* The host may have only one NUMA node. */
+        snprintf(buffer, PATH_MAX, "/sys/devices/system/node/node0%s", path + length);
     else
         return path;
     return buffer;
@@ -58,7 +59,7 @@ static FILE *node_file(uint64_t node, const char *name) {
     return fopen(path, "r");
 }
 
-/* A file's one number, or with `property` the number on that line. 0 when there is none. */
+/* Returns the number in a file, or the one on the line of `property` if that is given. Returns 0 if there is none. */
 static uint64_t node_number(uint64_t node, const char *name, const char *property) {
     FILE *file = node_file(node, name);
     char word[128];
@@ -74,7 +75,7 @@ static uint64_t node_number(uint64_t node, const char *name, const char *propert
 static void read_topology(void) {
     FILE *file;
     gpu_count = 0;
-    for (uint64_t node = 0; gpu_count < MOST_GPUS && (file = node_file(node, "properties")); node++) {
+    for (uint64_t node = 0; gpu_count < MAX_GPUS && (file = node_file(node, "properties")); node++) {
         fclose(file);
         struct gpu gpu = {
             .node = node,
@@ -87,7 +88,7 @@ static void read_topology(void) {
     }
 }
 
-/* It fails as the machine's own file would: when that is missing, or closed to this user. */
+/* Opens a simulated device node. This fails if the machine's file for the node is missing or inaccessible. */
 static int open_node(int render_minor) {
     char path[PATH_MAX];
     snprintf(path, sizeof path, render_minor ? "%s/dev/dri/renderD%d" : "%s/dev/kfd", getenv("KFDSIM_ROOT"), render_minor);
@@ -141,7 +142,7 @@ static int available_memory(struct kfd_ioctl_get_available_memory_args *request)
     return FAIL(EINVAL);
 }
 
-/* By number alone, since the requests' structs grow between releases. */
+/* Requests are matched by number only, because their structs grow between releases. */
 #define ON(name) case _IOC_NR(AMDKFD_IOC_##name)
 #define AS(type) ((struct kfd_ioctl_##type##_args *)request)
 static int answer_kfd(unsigned number, void *request) {
@@ -157,7 +158,7 @@ static int answer_kfd(unsigned number, void *request) {
             __sync_fetch_and_add(&next_offset, (AS(alloc_memory_of_gpu)->size + 4095) & ~4095ull);
         return 0;
     ON(MAP_MEMORY_TO_GPU):
-    ON(UNMAP_MEMORY_FROM_GPU): /* the two structs are alike */
+    ON(UNMAP_MEMORY_FROM_GPU): /* the two structs have the same layout */
         AS(map_memory_to_gpu)->n_success = AS(map_memory_to_gpu)->n_devices;
         return 0;
     ON(CREATE_EVENT):
@@ -175,7 +176,7 @@ static int answer_kfd(unsigned number, void *request) {
     ON(ACQUIRE_VM): ON(SET_MEMORY_POLICY): ON(FREE_MEMORY_OF_GPU): ON(DESTROY_EVENT): ON(SET_EVENT):
     ON(SET_SCRATCH_BACKING_VA): ON(SET_TRAP_HANDLER): ON(GET_TILE_CONFIG): ON(SVM):
         return 0;
-    ON(CREATE_QUEUE): return FAIL(ENOMEM); /* nothing here could drain one */
+    ON(CREATE_QUEUE): return FAIL(ENOMEM); /* the shim cannot execute a queue's work */
     default: return FAIL(EINVAL);
     }
 }
@@ -213,7 +214,7 @@ const char *amdgpu_get_marketing_name(struct gpu *gpu) {
     return found ? name : NULL;
 }
 
-/* struct amdgpu_gpu_info, by 32-bit word, so that this needs no libdrm header. */
+/* Fills struct amdgpu_gpu_info as an array of 32-bit words, so that no libdrm header is needed. */
 int amdgpu_query_gpu_info(struct gpu *gpu, uint32_t *info) {
     enum { WORDS = 104, FAMILY_ID = 3, IDS_FLAGS = 4, COUNTER_KHZ = 18 };
     memset(info, 0, WORDS * sizeof *info);

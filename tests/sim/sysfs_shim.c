@@ -1,5 +1,5 @@
-/* Preloaded so that rocm-smi reads the machine in SYSFSSIM_ROOT (see make-machine) in place of this one, with no mount
- * and no root. It covers only the calls that rocm-smi, its library and its `cat` make. */
+/* A preloaded library that makes rocm-smi read the machine in SYSFSSIM_ROOT (see make-machine) instead of the host. It
+ * needs no mount and no root, and intercepts only the calls that rocm-smi, its library and its `cat` make. */
 #define _GNU_SOURCE
 #include <dirent.h>
 #include <dlfcn.h>
@@ -42,13 +42,14 @@ int open(const char *path, int flags, ...) {
 }
 int open64(const char *, int, ...) __attribute__((alias("open")));
 
-/* The library leaves notes of each card's partitions in /tmp, from which a real rocm-smi would later reset them. */
+/* rocm-smi's library saves each GPU's partition settings in /tmp, and a real rocm-smi would later reset the host's
+ * partitions from those files. They are therefore kept in memory. */
 int mkstemp(char *pattern) {
     (void)pattern;
     return memfd_create("note", 0);
 }
 
-/* The library's locks stay in the machine's folder, so that a real rocm-smi on this host never waits for them. */
+/* The library's locks stay in the machine's directory, so that a real rocm-smi on this host never waits for them. */
 int shm_open(const char *name, int flags, mode_t mode) {
     char path[PATH_MAX];
     snprintf(path, sizeof path, "%s/dev/%s", getenv("SYSFSSIM_ROOT"), name);

@@ -1,4 +1,4 @@
-//! Compiling the tests' C, once for each run of the suite.
+//! Compiles the tests' C and C++ files, once for each run of the suite.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -7,12 +7,12 @@ use std::sync::{Mutex, PoisonError};
 
 use super::{fetched, project};
 
-/// The flags follow the source, as libraries must.
+/// Compiles a file for the host. The flags come after the source file, because the linker needs libraries there.
 fn compile(name: &str, source: &str, flags: &[String]) -> PathBuf {
     compile_with(Command::new(if source.ends_with(".cpp") { "c++" } else { "cc" }), name, source, flags)
 }
 
-/// `target` is as zig names it.
+/// Compiles a file with zig. `target` is zig's name for the target.
 pub fn cross_compile(target: &str, name: &str, source: &str, flags: &[String]) -> PathBuf {
     let mut zig = Command::new(project("packaging/toolchains"));
     zig.args(["python", "-m", "ziglang", "cc", "-w", "-fno-sanitize=undefined", "-target", target]);
@@ -24,7 +24,7 @@ fn compile_with(mut compiler: Command, name: &str, source: &str, flags: &[String
     let file = Path::new(env!("CARGO_TARGET_TMPDIR")).join(name);
     let mut built = BUILT.lock().unwrap_or_else(PoisonError::into_inner);
     if !built.contains(name) {
-        // Renamed into place, since another test process may be loading the old one.
+        // The output is renamed into place, because another test process may be loading the old file.
         let partial = format!("{}.{}", file.display(), std::process::id());
         let output = compiler.arg(project(source)).args(["-o", &partial]).args(flags).output().unwrap();
         assert!(output.status.success(), "{source}: {}", String::from_utf8_lossy(&output.stderr));
@@ -34,12 +34,12 @@ fn compile_with(mut compiler: Command, name: &str, source: &str, flags: &[String
     file
 }
 
-/// `cuda`, or with a macro to define, `cuda:OLD`.
+/// Builds a mock library and returns its path. `variant` is a name such as `cuda`, or `cuda:OLD` to define a macro.
 pub fn mock(variant: &str) -> PathBuf {
     mock_for(option_env!("GPUQ_TARGET_UNDER_TEST"), variant)
 }
 
-/// For this machine, or for another target.
+/// Builds a mock library for `target`, or for the host if that is `None`.
 pub fn mock_for(target: Option<&str>, variant: &str) -> PathBuf {
     let (library, define) = variant.split_once(':').unwrap_or((variant, "USUAL"));
     let flags = ["-shared".into(), "-fPIC".into(), format!("-D{define}")];
@@ -50,11 +50,11 @@ pub fn mock_for(target: Option<&str>, variant: &str) -> PathBuf {
     }
 }
 
-/// A program of `tests/oracle`, built against one runtime's headers and linked to this library.
+/// Builds a program from `tests/oracle` with one runtime's headers, and links it to `library`.
 pub fn oracle(source: &str, headers_of: &str, library: &str) -> PathBuf {
     let library = fetched(library);
     let mut flags = vec![headers(headers_of), library.display().to_string(), "-Wl,--allow-shlib-undefined".into()];
-    // conda-forge's libraries are found by their folder alone.
+    // conda-forge's libraries need only an rpath to their directory.
     flags.extend(
         library
             .parent()
@@ -68,7 +68,7 @@ pub fn oracle(source: &str, headers_of: &str, library: &str) -> PathBuf {
     )
 }
 
-/// The vendor's folders alone, since an unpacked tree has another libc's headers too.
+/// Returns an `-I` flag for the vendor's headers only, because an unpacked runtime also has another libc's headers.
 fn headers(runtime: &str) -> String {
     let directory = if runtime == "sycl" { "include" } else { "usr/include" };
     let private = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("include-{runtime}"));

@@ -1,45 +1,45 @@
-//! Assertions on keys that also tell which keys of the catalogue they left out.
+//! Assertions on keys' values, which also report the keys of the catalogue that no assertion covered.
 
 use serde_json::Value as Json;
 
 use super::{Machine, at};
 
 pub struct Checklist {
-    /// What the keys in `expect` are given without.
+    /// The prefix that `expect` adds to each key.
     prefix: String,
-    due: Vec<String>,
-    /// Each key that was checked, with the device on which it was.
+    required: Vec<String>,
+    /// Each key that was checked, with the position in `devices` of the device that it was checked on.
     checked: Vec<(String, usize)>,
     devices: Vec<Json>,
 }
 
 impl Checklist {
-    /// The keys that start with this, such as `hip.`.
+    /// Returns a checklist of the keys that start with `prefix`, such as `hip.`.
     pub fn of_vendor_keys(prefix: &str) -> Checklist {
         Checklist::new(prefix, |key| key["key"].as_str().unwrap().starts_with(prefix))
     }
 
-    /// The common and `sycl.` keys that have a source that starts with this.
+    /// Returns a checklist of the common and `sycl.` keys that are derived from a key that starts with `prefix`.
     pub fn of_keys_derived_from(prefix: &str) -> Checklist {
         let is_source = |source: &Json| source.as_str().unwrap().starts_with(prefix);
         Checklist::new("", |key| key["sources"].as_array().unwrap().iter().any(is_source))
     }
 
-    fn new(prefix: &str, is_due: impl Fn(&Json) -> bool) -> Checklist {
+    fn new(prefix: &str, is_required: impl Fn(&Json) -> bool) -> Checklist {
         let catalogue = Machine::new("").run("keys --json").exits(0).json();
-        let keys = catalogue.as_array().unwrap().iter().filter(|key| is_due(key));
-        let due: Vec<String> = keys.map(|key| key["key"].as_str().unwrap().into()).collect();
-        assert!(!due.is_empty(), "the catalogue has no such key");
-        Checklist { prefix: prefix.into(), due, checked: Vec::new(), devices: Vec::new() }
+        let keys = catalogue.as_array().unwrap().iter().filter(|key| is_required(key));
+        let required: Vec<String> = keys.map(|key| key["key"].as_str().unwrap().into()).collect();
+        assert!(!required.is_empty(), "the catalogue has no such key");
+        Checklist { prefix: prefix.into(), required, checked: Vec::new(), devices: Vec::new() }
     }
 
-    /// Without the keys that start so, which only another system has.
+    /// Removes the keys that start with `prefix`, such as those that only another operating system has.
     pub fn without(mut self, prefix: &str) -> Checklist {
-        self.due.retain(|key| !key.starts_with(prefix));
+        self.required.retain(|key| !key.starts_with(prefix));
         self
     }
 
-    /// The device, as a snapshot holds it, has each of this object's keys with that value.
+    /// Asserts that `device`, an entry of a snapshot, has each key and value in `expected`.
     #[track_caller]
     pub fn expect(&mut self, device: &Json, expected: Json) {
         if self.devices.last() != Some(device) {
@@ -47,32 +47,33 @@ impl Checklist {
         }
         for (name, value) in expected.as_object().unwrap() {
             let key = format!("{}{name}", self.prefix);
-            assert!(!value.is_null(), "nothing is expected of {key}");
-            assert_eq!(at(device, &key), value, "{key}, where the reason is {}", device["missing"][&key]);
+            assert!(!value.is_null(), "the expected value of {key} is null");
+            assert_eq!(at(device, &key), value, "{key} (reason if missing: {})", device["missing"][&key]);
             self.checked.push((key, self.devices.len() - 1));
         }
     }
 
     #[track_caller]
     pub fn is_complete(&self) -> &Checklist {
-        let unchecked: Vec<_> = self.due.iter().filter(|key| self.devices_checked_for(key).next().is_none()).collect();
+        let unchecked: Vec<_> =
+            self.required.iter().filter(|key| self.devices_checked_for(key).next().is_none()).collect();
         assert!(unchecked.is_empty(), "no value is checked for {unchecked:?}");
         self
     }
 
-    /// Swapping any two keys would have failed a check, but for these pairs, which have one field between them.
+    /// Asserts that swapping any two keys would have failed a check, except for `twins`, which read the same field.
     #[track_caller]
     pub fn tells_apart_all_but(&self, twins: &[(&str, &str)]) {
-        let mut alike = Vec::new();
-        for (position, first) in self.due.iter().enumerate() {
-            for second in &self.due[position + 1..] {
+        let mut always_equal = Vec::new();
+        for (position, first) in self.required.iter().enumerate() {
+            for second in &self.required[position + 1..] {
                 let mut devices = self.devices_checked_for(first).chain(self.devices_checked_for(second));
                 if devices.all(|device| at(device, first) == at(device, second)) {
-                    alike.push((first.as_str(), second.as_str()));
+                    always_equal.push((first.as_str(), second.as_str()));
                 }
             }
         }
-        assert_eq!(alike, twins, "these keys were never given different values");
+        assert_eq!(always_equal, twins, "these keys were never given different values");
     }
 
     fn devices_checked_for(&self, key: &str) -> impl Iterator<Item = &Json> {

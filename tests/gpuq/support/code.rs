@@ -1,4 +1,4 @@
-//! Files with GPU code in them, written byte by byte. `real_code.rs` holds these layouts against real files.
+//! Builds files that contain GPU code, byte by byte. `real_code.rs` checks these layouts against real files.
 
 use std::io::Write;
 use std::process::{Command, Stdio};
@@ -7,7 +7,7 @@ fn bytes(fields: &[(u64, usize)]) -> Vec<u8> {
     fields.iter().flat_map(|&(value, size)| value.to_le_bytes().into_iter().take(size)).collect()
 }
 
-/// A library with these sections. One called `.dynamic` takes its names from the section before it.
+/// Returns an ELF library with these sections. A `.dynamic` section uses the section before it as its string table.
 pub fn elf(sections: &[(&str, &[u8])]) -> Vec<u8> {
     let names: String = sections.iter().map(|(name, _)| format!("\0{name}")).collect::<String>() + "\0.shstrtab\0";
     let (mut body, mut table, mut name_at) = (Vec::new(), vec![0; 64], 1);
@@ -46,7 +46,7 @@ pub fn elf(sections: &[(&str, &[u8])]) -> Vec<u8> {
     [b"\x7fELF\x02\x01\x01\0\0\0\0\0\0\0\0\0".to_vec(), header, body, table].concat()
 }
 
-/// One of NVIDIA's containers, from words such as `sm_90a`, `compute_80@8.7` and `group`.
+/// Returns an NVIDIA fatbin with an entry for each word, such as `sm_90a`, `compute_80@8.7` and `group`.
 pub fn fatbin(targets: &str) -> Vec<u8> {
     let entry = |word: &str| {
         let (word, version) =
@@ -81,13 +81,13 @@ pub fn cuda_library(targets: &str) -> Vec<u8> {
     elf(&[(".nv_fatbin", &fatbin(targets))])
 }
 
-/// With the CUDA runtime as a library that it needs.
+/// Returns a CUDA library that depends on the shared library `runtime`.
 pub fn linked_to(runtime: &str, targets: &str) -> Vec<u8> {
     let (names, dynamic) = (format!("\0{runtime}\0"), bytes(&[(1, 8), (1, 8), (0, 8), (0, 8)]));
     elf(&[(".dynstr", names.as_bytes()), (".dynamic", &dynamic), (".nv_fatbin", &fatbin(targets))])
 }
 
-/// One of AMD's plain bundles, whose code objects are all the same `size` bytes.
+/// Returns an uncompressed AMD offload bundle, whose code objects all share the same `size` bytes.
 pub fn bundle(targets: &str, size: usize) -> Vec<u8> {
     let of_gpus = targets.split(' ').map(|target| format!("hipv4-amdgcn-amd-amdhsa--{target}"));
     let ids: Vec<String> = of_gpus.chain(["host-x86_64-unknown-linux--".into()]).collect();
@@ -102,7 +102,7 @@ pub fn hip_library(targets: &str) -> Vec<u8> {
     elf(&[(".hip_fatbin", &bundle(targets, 8))])
 }
 
-/// A zstd frame of blocks that are not compressed, which claims a window of 2 to this power.
+/// Returns a zstd frame of uncompressed blocks, whose header declares a window of 2^`window` bytes.
 pub fn zstd(plain: &[u8], window: u8) -> Vec<u8> {
     let blocks = plain.chunks(100_000).flat_map(|block| [&bytes(&[((block.len() as u64) << 3, 3)]), block].concat());
     [0x28, 0xb5, 0x2f, 0xfd, 0, (window - 10) << 3].into_iter().chain(blocks).chain([1, 0, 0]).collect()
@@ -127,7 +127,7 @@ pub fn sycl_library(image: &[u8]) -> Vec<u8> {
     elf(&[("__CLANG_OFFLOAD_BUNDLE__sycl-spir64_gen", image)])
 }
 
-/// A wheel of one file, as Python writes it.
+/// Returns a wheel that contains one file, written by Python's `zipfile`.
 pub fn wheel(name: &str, content: &[u8]) -> Vec<u8> {
     let script = "import io, sys, zipfile\nout = io.BytesIO()\n\
         with zipfile.ZipFile(out, 'w', zipfile.ZIP_DEFLATED) as z: z.writestr(zipfile.ZipInfo(sys.argv[1]), sys.stdin.buffer.read(), 8)\n\
@@ -142,7 +142,7 @@ pub fn wheel(name: &str, content: &[u8]) -> Vec<u8> {
     python.wait_with_output().unwrap().stdout
 }
 
-/// A DLL of Windows that imports `library`, with one more section.
+/// Returns a Windows DLL that imports `library` and has one additional section.
 pub fn dll(library: &str, section: &str, content: &[u8]) -> Vec<u8> {
     let imports = [bytes(&[(0, 8), (0, 4), (0x1028, 4), (0, 4)]), vec![0; 20], format!("{library}\0").into()].concat();
     let entry = |name: &str, size: usize, address, offset| {

@@ -1,8 +1,8 @@
-//! Giving every field a value of its own, and knowing which it got.
+//! Computes the unique value that a mock gives to each field under `MOCK_DISTINCT`.
 
 use serde_json::{Value as Json, json};
 
-/// Values for `MOCK_DISTINCT`. Each bit is on in some and off in others, and any two bits differ in one at least.
+/// Values for `MOCK_DISTINCT`. Each bit is set in some and clear in others, and any two bits differ in at least one.
 pub const PATTERNS: [u32; 6] = [0xfffff, 0xaaaaa, 0xccccc, 0x0f0f0, 0x0ff00, 0xf0000];
 
 /// Every extension on which an `opencl.` key depends, for `MOCK_EXTENSIONS`.
@@ -16,7 +16,7 @@ pub const OPENCL_EXTENSIONS: [&str; 7] = [
     "cl_intel_required_subgroup_size",
 ];
 
-/// A card for `make-machine` whose files would otherwise be absent or share a value.
+/// A GPU for `make-machine`, with settings for the files that would otherwise be absent or have equal values.
 pub const DISTINCT_RADEON: &str = "rx7900xtx,subsystem_vendor=0x1da2,revision=0xc8,via=0000:20:01.0,numa=5,speed=8.0,\
     width=4,max_width=8,bar_mib=512,product_name=Nitro,serial_number=S123,vbios_version=113-D70201,\
     power1_cap=339000000,current_memory_partition=NPS1,hive=0xab,xccs=6,lds_kib=160";
@@ -26,13 +26,14 @@ pub const DISTINCT_RADEON: &str = "rx7900xtx,subsystem_vendor=0x1da2,revision=0x
 pub enum Type {
     U32,
     U64,
-    /// This many `U32`s.
+    /// An array of this many `U32`s.
     Array(u32),
     /// A `U32` whose bits have these names.
     Flags(&'static [&'static str]),
 }
 
-/// The numbers of one call or struct of one device, as `distinct()` in `mock.h` computes them.
+/// The values of one call or struct on one device, as `distinct()` in `mock.h` computes them. `source` is the mock's ID
+/// for that call or struct.
 #[derive(Clone, Copy)]
 pub struct Distinct {
     pub pattern: u32,
@@ -49,7 +50,7 @@ impl Distinct {
         u64::from(self.u32(position)) | u64::from(self.u32(position + 1)) << 32
     }
 
-    /// The struct's field at this byte offset.
+    /// Returns the value of the struct's field at this byte offset.
     pub fn field(self, offset: u32, kind: Type) -> Json {
         let position = offset / 4;
         match kind {
@@ -61,7 +62,7 @@ impl Distinct {
     }
 }
 
-/// A bit with no name is shown in hex.
+/// Returns the names of the bits that are set. A bit with no name is shown in hex.
 pub fn flags(bits: u64, names: &[&str]) -> Vec<String> {
     let name = |bit: usize| names.get(bit).map_or(format!("{:#x}", 1u64 << bit), |name| name.to_string());
     (0..64).filter(|bit| bits >> bit & 1 == 1).map(name).collect()

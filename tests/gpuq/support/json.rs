@@ -1,12 +1,12 @@
-//! Reading a key out of JSON.
+//! Reads keys from JSON.
 
 use serde_json::Value as Json;
 
-pub fn at<'a>(row: &'a Json, key: &str) -> &'a Json {
-    key.split('.').fold(row, |json, part| &json[part])
+pub fn at<'a>(device: &'a Json, key: &str) -> &'a Json {
+    key.split('.').fold(device, |json, name| &json[name])
 }
 
-/// As `-q` prints it.
+/// Formats a value as `-q` prints it.
 pub fn bare(value: &Json) -> String {
     match value {
         Json::Null => String::new(),

@@ -25,7 +25,7 @@ pub use examine::{as_another_user, examine, examine_under, set_access};
 pub use json::{at, bare};
 pub use run::Run;
 
-/// `tests/platforms` has the tests run another build.
+/// The binary under test. `tests/platforms` sets `GPUQ_UNDER_TEST` to test another build.
 pub const GPUQ: &str = match option_env!("GPUQ_UNDER_TEST") {
     Some(other) => other,
     None => env!("CARGO_BIN_EXE_gpuq"),
@@ -36,32 +36,32 @@ pub fn project(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
 }
 
-/// A file of what `tests/sim/fetch` unpacked.
+/// Returns the path of a file that `tests/sim/fetch` unpacked.
 pub fn fetched(path: &str) -> PathBuf {
     let file = project("target/runtimes").join(path);
     assert!(file.exists(), "{} is missing: tests/run fetches it", file.display());
     file
 }
 
-/// What `packaging/build` made whose name ends so.
+/// Returns the package from `packaging/build` whose file name ends with `ending`.
 pub fn package(ending: &str) -> PathBuf {
     let mut files = fs::read_dir(project("target/packages")).into_iter().flatten().flatten().map(|entry| entry.path());
     files.find(|file| text(file).ends_with(ending)).expect("tests/run --platforms builds the packages")
 }
 
-/// A synthetic sysroot, with no runtime but those that are added.
+/// A synthetic sysroot. It has no runtime until a test adds one.
 #[derive(Clone)]
 pub struct Machine {
     directory: Arc<tempfile::TempDir>,
     variables: BTreeMap<String, String>,
-    /// The scripts that each run goes through.
+    /// The wrapper scripts for each run, with their arguments.
     simulators: Vec<String>,
     /// `ld.so` and its arguments, for runtimes that need a newer libc than this machine's.
     loader: Vec<String>,
 }
 
 impl Machine {
-    /// The cards are `make-machine`'s arguments.
+    /// Creates a machine. `cards` holds the arguments for `make-machine`.
     pub fn new(cards: &str) -> Machine {
         let directory = Arc::new(sysroot::create(cards));
         let root = directory.path().to_owned();
@@ -75,7 +75,7 @@ impl Machine {
             .env("GPUQ_SYSROOT", root)
     }
 
-    /// H200s, under the stand-ins for CUDA and NVML.
+    /// Creates a machine with H200s and the CUDA and NVML mocks.
     pub fn nvidia(cards: usize) -> Machine {
         Machine::new(&"h200 ".repeat(cards)).mock("cuda").mock("nvml").env("MOCK_CARDS", cards.to_string())
     }
@@ -92,13 +92,13 @@ impl Machine {
         machine
     }
 
-    /// Under `NAME=value` words, as `env` takes them.
+    /// Sets environment variables from space-separated `NAME=value` words.
     pub fn under(&self, assignments: &str) -> Machine {
         let pairs = assignments.split_whitespace().map(|word| word.split_once('=').unwrap());
         pairs.fold(self.clone(), |machine, (name, value)| machine.env(name, value))
     }
 
-    /// `cuda`, or with a macro to define, `cuda:OLD`.
+    /// Adds a mock library. `variant` is a name such as `cuda`, or `cuda:OLD` to define a macro.
     pub fn mock(&self, variant: &str) -> Machine {
         let library = variant.split(':').next().unwrap().to_uppercase();
         self.env(&format!("GPUQ_{library}_LIBRARY"), mock(variant))
@@ -108,12 +108,12 @@ impl Machine {
         self.env("MOCK_FAULTS", faults)
     }
 
-    /// With stand-ins that give each field a value of its own.
+    /// Makes the mocks give each field a unique value.
     pub fn distinct(&self, pattern: u32) -> Machine {
         self.env("MOCK_DISTINCT", pattern.to_string())
     }
 
-    /// AMD's real runtime.
+    /// Adds this version of AMD's real HIP runtime.
     pub fn hip(&self, version: &str) -> Machine {
         let mut machine = match version {
             "5.2" => self.bookworm().unset("GPUQ_HIP_LIBRARY"),
@@ -127,11 +127,11 @@ impl Machine {
         machine
     }
 
-    /// Intel's real driver, simulating `with-intel`'s GPUs.
+    /// Adds Intel's real driver in simulation mode. `gpus` is the first argument of `with-intel`.
     pub fn intel(&self, driver: u32, gpus: &str) -> Machine {
         let mut machine = match driver {
             22 => self.bookworm(),
-            // A new loader looks for drivers in folders, and does not ask the linker.
+            // A newer Level Zero loader searches directories for drivers, instead of using the dynamic linker.
             _ => self
                 .newer_libc("sid")
                 .env("ZE_ENABLE_ALT_DRIVERS", fetched(&format!("sid/{LIBRARIES}/libze_intel_gpu.so.1"))),
@@ -140,7 +140,7 @@ impl Machine {
         machine.unset("GPUQ_LEVEL_ZERO_LIBRARY")
     }
 
-    /// An Arc B580 under Intel's newest driver, in its normal mode. See `with-xe`.
+    /// Creates a machine with an Arc B580 and Intel's newest driver, which is not in simulation mode. See `with-xe`.
     pub fn xe() -> Machine {
         let mut machine =
             Machine::new("b580,pci=0000:03:00.0,via=0000:00:01.0+0000:01:00.0+0000:02:01.0").intel(26, "");
@@ -148,7 +148,7 @@ impl Machine {
         machine
     }
 
-    /// With these OpenCL drivers installed.
+    /// Installs these OpenCL drivers.
     pub fn opencl(&self, drivers: &[PathBuf]) -> Machine {
         let directory = tempfile::tempdir_in(self.path("")).unwrap().keep();
         for (position, driver) in drivers.iter().enumerate() {
@@ -157,7 +157,7 @@ impl Machine {
         self.unset("GPUQ_OPENCL_LIBRARY").env("OCL_ICD_VENDORS", directory)
     }
 
-    /// One of Mesa's real Vulkan drivers. With a chip, a shim stands in for amdgpu.
+    /// Adds one of Mesa's real Vulkan drivers. If `chip` is not empty, a shim simulates amdgpu with that chip.
     pub fn mesa(&self, driver: &str, chip: &str) -> Machine {
         let mut machine = self.newer_libc("vulkan").unset("GPUQ_VULKAN_LIBRARY");
         if !chip.is_empty() {
@@ -193,7 +193,7 @@ impl Machine {
         file
     }
 
-    /// A GPU on the processor's own chip. The folder of its device is returned.
+    /// Adds a GPU that is part of an SoC (a platform device), and returns its sysfs directory.
     pub fn add_chip_gpu(&self, name: &str, driver: &str) -> String {
         let (directory, drivers) = (format!("sys/bus/platform/devices/{name}"), self.path("sys/bus/platform/drivers"));
         self.write(&format!("{directory}/uevent"), format!("DRIVER={driver}\nOF_COMPATIBLE_0=acme,{driver}\n"));
@@ -208,7 +208,7 @@ impl Machine {
         fs::remove_file(self.path(path)).or_else(|_| fs::remove_dir_all(self.path(path))).unwrap();
     }
 
-    /// Runs in the machine's folder, so a file there needs no path.
+    /// Returns a command that runs in the machine's directory, so that files there can be given by name.
     pub fn command(&self, program: impl AsRef<Path>) -> Command {
         let words = [self.simulators.clone(), self.loader.clone(), vec![text(program)]].concat();
         let mut command = Command::new(&words[0]);
@@ -221,14 +221,14 @@ impl Machine {
         Run::of(self.command(GPUQ).args(arguments.split_whitespace()))
     }
 
-    /// Runs gpuq on a terminal of this many columns, with no colour. What it says on stderr is in `out` too.
+    /// Runs gpuq on a terminal of this many columns, with no colour. `out` includes stderr.
     pub fn on_terminal(&self, columns: u32, arguments: &str) -> Run {
         let script = "import os, pty, sys; sys.exit(os.waitstatus_to_exitcode(pty.spawn(sys.argv[1:])))";
         let line = format!("stty rows 24 cols {columns} -onlcr && exec {GPUQ} {arguments}");
         Run::of(self.env("NO_COLOR", "1").command("python3").args(["-c", script, "sh", "-c", &line]))
     }
 
-    /// The cards of the snapshot that gpuq makes under these options.
+    /// Returns the GPUs of the snapshot that gpuq takes with these options.
     #[track_caller]
     pub fn gpus(&self, options: &str) -> Vec<Json> {
         self.run(&format!("--json {options}")).exits(0).json()["gpus"].as_array().unwrap().clone()
@@ -240,7 +240,7 @@ impl Machine {
         Run::of(self.env("PATH", path).command("bash").args(["-o", "pipefail", "-c", line]))
     }
 
-    /// The stand-ins' calls during this run, in order.
+    /// Runs gpuq and returns its calls to the mocks, in order.
     pub fn calls(&self, arguments: &str) -> Vec<String> {
         let trace = tempfile::NamedTempFile::new().unwrap();
         self.env("MOCK_TRACE", trace.path()).run(arguments);
@@ -252,7 +252,7 @@ fn text(path: impl AsRef<Path>) -> String {
     path.as_ref().to_str().unwrap().into()
 }
 
-/// Does `work` on every item, several at a time.
+/// Calls `work` on every item, several at a time.
 pub fn in_parallel<T: Sync>(items: &[T], threads: usize, work: impl Fn(&T) + Sync) {
     std::thread::scope(|scope| {
         for first in 0..threads {
@@ -262,7 +262,7 @@ pub fn in_parallel<T: Sync>(items: &[T], threads: usize, work: impl Fn(&T) + Syn
     });
 }
 
-/// A property test that is quick, and gives the same result on every run.
+/// Returns a property test runner that is fast and gives the same result on every run.
 pub fn seeded(cases: u32) -> TestRunner {
     TestRunner::new(Config {
         cases,

@@ -1,4 +1,4 @@
-//! What a run printed, and assertions that show all of it when they fail.
+//! The output of a run, and assertions that print all of that output when they fail.
 
 use std::fmt;
 use std::process::Command;
@@ -34,7 +34,7 @@ impl fmt::Display for Run {
 }
 
 impl Run {
-    /// Every snapshot that a test makes is checked against the schema here.
+    /// Runs the command, and validates each snapshot in its output against the schema.
     pub fn of(command: &mut Command) -> Run {
         let output = command.output().unwrap();
         let run = Run {
@@ -59,16 +59,17 @@ impl Run {
         Run { is_code_checked: true, ..self }
     }
 
-    /// Exactly this, with `|` for a tab.
+    /// Asserts that stdout is exactly `expected`, in which `|` represents a tab.
     #[track_caller]
     pub fn prints(self, expected: &str) -> Run {
         assert_eq!(self.out.replace('\t', "|"), expected, "{self}");
-        self.is_evidence()
+        self.rule_out_silent_failure()
     }
 
-    /// Empty output proves nothing about a run that may have failed, so such a run must exit 0 or have its code checked.
+    /// Asserts that a run with empty output exited with 0 or had its exit code checked, because a failed run may also
+    /// print nothing.
     #[track_caller]
-    fn is_evidence(self) -> Run {
+    fn rule_out_silent_failure(self) -> Run {
         assert!(
             !self.out.is_empty() || self.is_code_checked || self.code == Some(0),
             "check the exit code first{self}"
@@ -76,7 +77,7 @@ impl Run {
         self
     }
 
-    /// On stdout, with any run of spaces as one.
+    /// Asserts that stdout contains each of these strings. Consecutive spaces in stdout count as one.
     #[track_caller]
     pub fn shows(self, parts: &[&str]) -> Run {
         let squeezed = self.out.split(' ').filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" ");
@@ -85,7 +86,7 @@ impl Run {
     }
 
     /// Asserts that stdout has none of these pieces of gpuq's messages. Each must still be in the source, because the
-    /// check would otherwise pass for ever once the message is reworded.
+    /// check would otherwise always pass once the message is reworded.
     #[track_caller]
     pub fn lacks(self, phrases: &[&str]) -> Run {
         phrases.iter().for_each(|phrase| assert!(SOURCE.contains(phrase), "no message has '{phrase}' any more"));
@@ -96,10 +97,10 @@ impl Run {
     #[track_caller]
     pub fn omits(self, values: &[&str]) -> Run {
         values.iter().for_each(|value| assert!(!self.out.contains(value), "'{value}' in stdout{self}"));
-        self.is_evidence()
+        self.rule_out_silent_failure()
     }
 
-    /// stdout, without the time at which a snapshot was taken or saved.
+    /// Returns stdout without the time at which a snapshot was taken or saved.
     pub fn timeless(&self) -> String {
         let without_time = |line: &str| match line.split_once("\"time\":\"") {
             Some((before, after)) => format!("{}{}", before.trim_end_matches(','), after.split_once('"').unwrap().1),
@@ -112,7 +113,7 @@ impl Run {
             .collect()
     }
 
-    /// On stderr.
+    /// Asserts that stderr contains each of these strings.
     #[track_caller]
     pub fn says(self, parts: &[&str]) -> Run {
         parts.iter().for_each(|part| assert!(self.err.contains(part), "no '{part}' in stderr{self}"));
@@ -124,7 +125,7 @@ impl Run {
         serde_json::from_str(&self.out).unwrap_or_else(|error| panic!("{error}{self}"))
     }
 
-    /// One backend's entry in the snapshot.
+    /// Returns one backend's entry in the snapshot.
     #[track_caller]
     pub fn backend(&self, name: &str) -> Json {
         self.json()["backends"].as_array().unwrap().iter().find(|backend| backend["name"] == name).unwrap().clone()

@@ -5,7 +5,7 @@ use serde_json::json;
 use crate::support::distinct::Distinct;
 use crate::support::{Checklist, Machine};
 
-// These are the stand-in's sources.
+// The mock's IDs for its calls. See `Distinct`.
 const ATTRIBUTE: u32 = 1;
 const LIMIT: u32 = 2;
 const FREE_MEMORY: u32 = 3;

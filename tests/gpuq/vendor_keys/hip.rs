@@ -6,13 +6,13 @@ use crate::support::distinct::Type::{self, Array, U32, U64};
 use crate::support::distinct::{Distinct, PATTERNS};
 use crate::support::{Checklist, Machine};
 
-// These are the stand-in's sources.
+// The mock's IDs for its structs and calls. See `Distinct`.
 const OLD_LAYOUT: u32 = 1;
 const NEW_LAYOUT: u32 = 2;
 const FREE_MEMORY: u32 = 3;
 const TOTAL_MEMORY: u32 = 4;
 
-/// Each field's offset in HIP 7.2's header, and in HIP 5.7's if that has it.
+/// Each field's offset in HIP 7.2's header, and in HIP 5.7's if the field exists there.
 const FIELDS: &[(&str, Type, u32, Option<u32>)] = &[
     ("totalGlobalMem", U64, 288, Some(256)),
     ("sharedMemPerBlock", U64, 296, Some(264)),
@@ -157,7 +157,7 @@ fn each_key_has_its_own_field_in_both_layouts() {
 }
 
 #[test]
-fn a_chip_without_images_has_no_texture_or_surface_limits() {
+fn a_gpu_without_image_support_has_no_texture_or_surface_limits() {
     let machine = Machine::new("").distinct(0).env("MOCK_IMAGES", "0");
     for variant in ["hip", "hip:OLD"] {
         let gpu = &machine.mock(variant).gpus("-b hip")[0];

@@ -6,9 +6,9 @@ use crate::intel_use::run_changing;
 use crate::support::distinct::DISTINCT_RADEON;
 use crate::support::{Checklist, Machine, mock};
 
-fn expect_pci(checklist: &mut Checklist, card: &Json) {
+fn expect_pci(checklist: &mut Checklist, gpu: &Json) {
     checklist.expect(
-        card,
+        gpu,
         json!({
             "address": "0000:23:00.0",
             "vendor": 0x1002,
@@ -34,9 +34,9 @@ fn expect_pci(checklist: &mut Checklist, card: &Json) {
     );
 }
 
-fn expect_amdgpu(checklist: &mut Checklist, card: &Json) {
+fn expect_amdgpu(checklist: &mut Checklist, gpu: &Json) {
     checklist.expect(
-        card,
+        gpu,
         json!({
             "mem_info_vram_total": 24560u64 << 20,
             "mem_info_vram_used": 256 << 20,
@@ -69,7 +69,7 @@ fn expect_amdgpu(checklist: &mut Checklist, card: &Json) {
     );
 }
 
-fn expect_unusual_cards(checklist: &mut Checklist) {
+fn expect_unusual_gpus(checklist: &mut Checklist) {
     let machine = Machine::new("b580 b580,function_of=0000:13:00.0 mi210,driver=none");
     machine.add_chip_gpu("fb000000.gpu", "panthor");
     machine.write("sys/module/amdgpu/version", "6.1.1");
@@ -100,8 +100,8 @@ fn expect_signals(checklist: &mut Checklist) {
     let machine = Machine::new(&format!(
         "mi210,{sensors},gpu_busy_percent=61,ras=umc:0:20+gfx:17:30,processes=7:a:0:3 b580 h200"
     ));
-    let directory = |card: u32| format!("sys/bus/pci/devices/0000:{card}3:00.0");
-    for (card, file, content) in [
+    let directory = |gpu: u32| format!("sys/bus/pci/devices/0000:{gpu}3:00.0");
+    for (gpu, file, content) in [
         (1, "pcie_replay_count", "21"),
         (1, "ras/aca_sdma", "ue: 0\nce: 0\nde: 28"),
         (1, "aer_dev_correctable", "RxErr 1\nTOTAL_ERR_COR 22"),
@@ -120,7 +120,7 @@ fn expect_signals(checklist: &mut Checklist) {
         (2, "hwmon/hwmon1/power2_max", "34"),
         (2, "hwmon/hwmon1/power2_cap", "35"),
     ] {
-        machine.write(&format!("{}/{file}", directory(card)), content);
+        machine.write(&format!("{}/{file}", directory(gpu)), content);
     }
     machine.write("etc/passwd", "root:x:0:0::/:/bin/sh\n");
     machine.write("proc/uptime", "12.0 1.0");
@@ -148,7 +148,7 @@ fn expect_signals(checklist: &mut Checklist) {
     checklist.expect(&gpus[1], of_intel);
     checklist.expect(&gpus[2], json!({"nvidia.xids": [{"xid": 13, "count": 1, "age": 10}]}));
 
-    // A counter that has risen by more than any wait allows gives the most.
+    // The idle counter rises by more than the time between the samples, so the idle share is clamped to 100%.
     let (idle, energy) = (
         format!("{}/tile0/gt0/gtidle/idle_residency_ms", directory(2)),
         format!("{}/hwmon/hwmon1/energy1_input", directory(2)),
@@ -168,7 +168,7 @@ fn each_key_has_its_own_file_or_line() {
     machine.write("proc/driver/nvidia/version", "NVRM version: NVIDIA UNIX Open Kernel Module for x86_64  580.178.04");
     machine.write("sys/devices/system/node/online", "0-2\n");
     let gpus = machine.gpus("-b kernel");
-    // Only a kernel driver can be wedged, so that key is tested with Intel's real Sysman.
+    // `kernel.wedged` needs a kernel driver, so it is tested with Intel's real Sysman instead.
     let mut checklist = Checklist::of_vendor_keys("kernel.").without("kernel.windows.").without("kernel.wedged");
     checklist.expect(&gpus[2], json!({"meminfo.MemTotal": 999 << 10, "online_numa_nodes": "0-2"}));
     expect_pci(&mut checklist, &gpus[1]);
@@ -193,7 +193,7 @@ fn each_key_has_its_own_file_or_line() {
         }),
     );
 
-    expect_unusual_cards(&mut checklist);
+    expect_unusual_gpus(&mut checklist);
     expect_signals(&mut checklist);
     let lost = Machine::new("mi210 mi210");
     lost.write("sys/bus/pci/devices/0000:13:00.0/config", [0x02; 64]);
@@ -205,7 +205,7 @@ fn each_key_has_its_own_file_or_line() {
     let in_a_job = machine.env("LD_PRELOAD", mock("hidden_partition"));
     checklist.expect(&in_a_job.gpus("-b kernel")[0], json!({"kfd.hidden_nodes": 1}));
 
-    // KFD is asked for these only where there is no PCI tree.
+    // These keys are read from KFD only if sysfs has no PCI devices.
     machine.remove("sys/bus/pci/devices");
     machine.write("sys/class/kfd/kfd/topology/nodes/3/io_links/0/properties", "type 2\nnode_from 3\nnode_to 7\n");
     checklist.expect(&machine.gpus("-b kernel")[1], json!({"kfd.cpu_node": 7, "vendor": 0x1002, "device": 0x744c}));

@@ -1,4 +1,4 @@
-//! The `ze.` keys, of a card and of a tile.
+//! The `ze.` keys, for a GPU and for a tile.
 
 use serde_json::{Value as Json, json};
 
@@ -6,7 +6,7 @@ use crate::support::distinct::Type::{self, Array, Flags, U32, U64};
 use crate::support::distinct::{Distinct, PATTERNS, flags};
 use crate::support::{Checklist, Machine};
 
-// These are the stand-in's sources, one for each struct.
+// The mock's IDs for its structs. See `Distinct`.
 const PROPERTIES: u32 = 1;
 const PROPERTIES_1_2: u32 = 2;
 const EU_COUNT: u32 = 3;
@@ -22,8 +22,8 @@ const CACHE: u32 = 24;
 const CACHE_LINE: u32 = 28;
 const QUEUES: u32 = 32;
 
-/// The card that is checked, and the length of its lists.
-const CARD: u32 = 1;
+/// The index of the GPU that is checked, and the length of its lists.
+const GPU: u32 = 1;
 const ITEMS: u32 = 2;
 
 const DEVICE_BITS: &[&str] = &["integrated", "subdevice", "ecc", "ondemandpaging"];
@@ -92,7 +92,7 @@ const FIELDS: &[(&str, u32, u32, Type)] = &[
     ("access.sharedSystemAllocCapabilities", ACCESS, 32, Flags(ACCESS_BITS)),
 ];
 
-/// The same for the structs that come in lists.
+/// The same as `FIELDS`, for the structs that the driver returns in lists.
 const LISTS: &[(&str, u32, u32, Type)] = &[
     ("memory.maxClockRate", MEMORY, 20, U32),
     ("memory.maxBusWidth", MEMORY, 24, U32),
@@ -104,9 +104,9 @@ const LISTS: &[(&str, u32, u32, Type)] = &[
     ("queue.numQueues", QUEUES, 32, U32),
 ];
 
-/// The part is 0 for the card, or a tile's number plus one.
-fn expect_structs(checklist: &mut Checklist, device: &Json, pattern: u32, part: u32) {
-    let of = |source| Distinct { pattern, device: CARD * 4 + part, source };
+/// `subdevice` is 0 for the whole GPU, or a tile's index plus one.
+fn expect_structs(checklist: &mut Checklist, device: &Json, pattern: u32, subdevice: u32) {
+    let of = |source| Distinct { pattern, device: GPU * 4 + subdevice, source };
     for &(name, source, offset, kind) in FIELDS {
         checklist.expect(device, json!({name: of(source).field(offset, kind)}));
     }
@@ -121,11 +121,11 @@ fn expect_structs(checklist: &mut Checklist, device: &Json, pattern: u32, part: 
     checklist.expect(
         device,
         json!({
-            "index": CARD,
+            "index": GPU,
             "name": "Intel(R) Data Center GPU Max 1550",
             "type": "gpu",
             "vendorId": 0x8086,
-            "uuid": format!("86800100-0000-0000-0000-00000000000{part}"),
+            "uuid": format!("86800100-0000-0000-0000-00000000000{subdevice}"),
             "timerResolutionUnit": "cycles/s",
             "pci.address": "0001:23:02.3",
             "module.spirvVersionSupported": format!("{}.{}", spirv >> 16, spirv & 0xffff),
@@ -135,9 +135,9 @@ fn expect_structs(checklist: &mut Checklist, device: &Json, pattern: u32, part: 
     );
 }
 
-fn expect_driver_and_sysman(checklist: &mut Checklist, card: &Json) {
+fn expect_driver_and_sysman(checklist: &mut Checklist, gpu: &Json) {
     checklist.expect(
-        card,
+        gpu,
         json!({
             "driver.index": 0,
             "driver.count": 1,
@@ -162,7 +162,7 @@ fn expect_driver_and_sysman(checklist: &mut Checklist, card: &Json) {
         }),
     );
     checklist.expect(
-        &card["subdevices"][1],
+        &gpu["subdevices"][1],
         json!({"subindex": 1, "sysman.size": 64u64 << 30, "sysman.free": 22u64 << 30, "sysman.remoteFabricIds": [100]}),
     );
 }
@@ -173,12 +173,12 @@ fn each_key_has_its_own_field() {
     let machine = machine.under("MOCK_RESET=0,2 MOCK_CORRECTED=0,33 MOCK_UNCORRECTED=0,34");
     let mut checklist = Checklist::of_vendor_keys("ze.");
     for pattern in PATTERNS {
-        let card = &machine.distinct(pattern).gpus("-b ze --active")[CARD as usize];
-        expect_structs(&mut checklist, card, pattern, 0);
-        expect_structs(&mut checklist, &card["subdevices"][1], pattern, 2);
-        expect_driver_and_sysman(&mut checklist, card);
+        let gpu = &machine.distinct(pattern).gpus("-b ze --active")[GPU as usize];
+        expect_structs(&mut checklist, gpu, pattern, 0);
+        expect_structs(&mut checklist, &gpu["subdevices"][1], pattern, 2);
+        expect_driver_and_sysman(&mut checklist, gpu);
     }
-    // An NPU's driver comes first, and so moves the GPUs' numbers on.
+    // The NPU's driver is listed first, which shifts the GPUs' indices by one.
     checklist.expect(
         &machine.env("MOCK_NPU", "1").gpus("-b ze")[2]["subdevices"][0],
         json!({"index": 3, "subindex": 0, "driver.index": 1, "driver.count": 2}),
@@ -187,7 +187,7 @@ fn each_key_has_its_own_field() {
 }
 
 #[test]
-fn a_driver_that_tells_no_version_or_extension_is_asked_in_the_old_way() {
+fn a_driver_that_reports_no_version_or_extensions_is_queried_with_the_old_api() {
     let machine = Machine::new("").mock("level_zero:OLD").distinct(0);
     let timer = Distinct { pattern: 0, device: 0, source: PROPERTIES }.field(80, U64);
     machine

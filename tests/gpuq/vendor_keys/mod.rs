@@ -1,5 +1,5 @@
-//! Every vendor key against the value that its own field was given, so that any two swapped readers fail a test.
-//! The offsets and numbers are from the vendors' headers, and never from gpuq's bindings.
+//! Checks every vendor key against the unique value that its field was given, so that a key that reads the wrong field
+//! fails a test. The offsets and numbers come from the vendors' headers, and never from gpuq's bindings.
 
 mod cuda;
 mod hip;

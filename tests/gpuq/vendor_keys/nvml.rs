@@ -1,4 +1,4 @@
-//! The `nvml.` keys, of a card and of a MIG slice.
+//! The `nvml.` keys, for a GPU and for a MIG slice.
 
 use serde_json::{Value as Json, json};
 
@@ -9,9 +9,9 @@ const TOTAL: u64 = 150754820096;
 const RESERVED: u64 = 644939776;
 const USED: u64 = 1 << 30;
 
-fn expect_card(checklist: &mut Checklist, card: &Json, pattern: u32) {
+fn expect_gpu(checklist: &mut Checklist, gpu: &Json, pattern: u32) {
     checklist.expect(
-        card,
+        gpu,
         json!({
             "index": 1,
             "name": "NVIDIA H200",
@@ -111,7 +111,7 @@ fn each_key_has_its_own_call() {
     machine.env("MOCK_INFOROM", "14").run("-d 0 -q nvml.inforomCorrupt").prints("1\n");
     let mut checklist = Checklist::of_vendor_keys("nvml.").without("nvml.inforomCorrupt");
     for pattern in PATTERNS {
-        expect_card(&mut checklist, &machine.distinct(pattern).gpus("-b nvml")[1], pattern);
+        expect_gpu(&mut checklist, &machine.distinct(pattern).gpus("-b nvml")[1], pattern);
     }
 
     let sliced = &machine.under("MOCK_MIG=3 MOCK_NVLINK=switch").gpus("-b nvml")[0];
@@ -130,7 +130,7 @@ fn each_key_has_its_own_call() {
 
     expect_signals(&mut checklist, &machine);
 
-    // An old driver counts what it reserves as used.
+    // An old driver counts reserved memory as used.
     checklist.expect(
         &machine.mock("nvml:OLD").gpus("-b nvml")[1],
         json!({"memory.total": TOTAL, "memory.used": USED + RESERVED, "memory.free": TOTAL - RESERVED - USED}),

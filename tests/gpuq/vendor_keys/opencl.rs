@@ -6,7 +6,7 @@ use crate::support::distinct::{Distinct, OPENCL_EXTENSIONS, PATTERNS, flags};
 use crate::support::{Checklist, Machine};
 use Answer::{FpConfig, Sizes, Text, U32, U64};
 
-/// The stand-in's source, after which each further item of a list takes the next.
+/// The mock's ID for `clGetDeviceInfo`. Each further item of a list uses the next ID. See `Distinct`.
 const DEVICE_INFO: u32 = 4;
 
 #[derive(Clone, Copy)]
@@ -114,10 +114,10 @@ fn each_key_has_its_own_parameter() {
 }
 
 #[test]
-fn amd_and_nvidia_give_the_address_in_ways_of_their_own() {
+fn amd_and_nvidia_report_the_pci_address_through_their_own_extensions() {
     let machine = Machine::new("").mock("opencl").distinct(0);
     let address = |extension| machine.env("MOCK_EXTENSIONS", extension).run("-q opencl.CL_DEVICE_PCI_BUS_INFO_KHR");
     address("cl_nv_device_attribute_query").prints("0001:13:02.3\n");
-    // AMD's answer has no domain.
+    // AMD's extension does not report the PCI domain.
     address("cl_amd_device_attribute_query").prints("0000:13:02.3\n");
 }

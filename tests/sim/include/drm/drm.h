@@ -1,1 +1,1 @@
-#include <linux/types.h> /* all that linux/kfd_ioctl.h needs of it */
+#include <linux/types.h> /* This is all that linux/kfd_ioctl.h needs from drm.h. */
