@@ -1,4 +1,4 @@
-//! Output for people fits the terminal, and its last screen says which GPUs there are and whether they are healthy.
+//! Human-readable output fits the terminal, and its last screen shows the GPUs and their health.
 
 use std::collections::HashSet;
 
@@ -42,7 +42,7 @@ fn broken() -> Machine {
     Machine::new("mi300x,partitions=8 mi210,driver=none rx7900xtx h200,driver=nouveau b580 mlx5 mlx5")
 }
 
-/// Words without the punctuation that a layout may add.
+/// Returns the words of the output, without the punctuation that a layout may add.
 fn words(run: &Run) -> HashSet<&str> {
     let all = run.out.split_whitespace().chain(run.err.split_whitespace());
     all.map(|word| word.trim_matches(['[', ']', ',', ':', '.', '(', ')', '`'])).collect()
@@ -61,12 +61,12 @@ fn every_command_fits_80_and_120_columns() {
         for columns in [80, 120] {
             let run = machine.on_terminal(columns, &command.replace('*', "\\*"));
             let too_wide = run.out.lines().find(|line| line.chars().count() > columns as usize);
-            assert_eq!(too_wide, None, "at {columns} columns{run}");
-            // A word that was broken or cut is not among those of a terminal that has room for everything.
+            assert_eq!(too_wide, None, "a line is wider than {columns} columns{run}");
+            // A split or truncated word does not appear in the output for a very wide terminal.
             let whole = words(&wide);
             let broken: Vec<_> =
                 words(&run).into_iter().filter(|word| !whole.contains(word) && !word.contains(['…', '/'])).collect();
-            assert!(broken.is_empty(), "{broken:?} at {columns} columns{run}");
+            assert!(broken.is_empty(), "the words {broken:?} are split or truncated at {columns} columns{run}");
         }
     });
 }
@@ -85,18 +85,18 @@ fn the_last_screen_shows_a_fault_on_one_of_eight_gpus() {
         "2 NVIDIA H200 sm_90 140.4 GiB 133.8 GiB yes ok\n3 NVIDIA H200 sm_90 140.4 GiB 134.8 GiB yes fault",
         "GPU 3: FAULT: 2 uncorrected errors since the driver loaded\n`gpuq doctor`",
     ] {
-        assert!(screen.contains(line), "no {line} in\n{screen}");
+        assert!(screen.contains(line), "'{line}' is missing from the last screen:\n{screen}");
     }
 }
 
 #[test]
-fn the_last_screen_has_a_gpu_without_a_driver() {
+fn the_last_screen_shows_a_gpu_without_a_driver() {
     let screen = last_screen(&Machine::new("h200 h200,driver=none").mock("cuda").mock("nvml").on_terminal(80, ""));
     assert!(screen.contains("- - - no unknown") && screen.contains("GPU 1: FAULT: no kernel driver"), "{screen}");
 }
 
 #[test]
-fn the_last_screen_has_what_doctor_finds_and_no_false_alarm() {
+fn the_last_screen_shows_doctors_findings_and_no_false_alarm() {
     let machine = Machine::nvidia(1).faults("nvmlInit_v2=11");
     assert!(last_screen(&machine.on_terminal(80, "")).contains("GPU 0: FAULT: "));
     let unused = Machine::new("h200 uhd770,pci=0000:00:02.0,driver=none").mock("cuda").mock("nvml");
@@ -106,7 +106,7 @@ fn the_last_screen_has_what_doctor_finds_and_no_false_alarm() {
 }
 
 #[test]
-fn a_fleets_last_screen_has_every_hosts_fault() {
+fn a_fleets_last_screen_shows_every_hosts_fault() {
     let machine = Machine::new("");
     machine.write("a.json", with_a_fault().run("--json").out);
     machine.write("b.json", Machine::nvidia(8).run("--json").out.replace("node1", "node2"));
@@ -122,9 +122,11 @@ fn a_fleets_last_screen_has_every_hosts_fault() {
 #[test]
 fn long_lists_break_after_a_comma_and_long_names_keep_their_model() {
     let uuids = (1..4).map(|gpu| format!("GPU-11111111-2222-3333-4444-00000000000{gpu}")).collect::<Vec<_>>();
-    let masked = Machine::nvidia(4).env("CUDA_VISIBLE_DEVICES", uuids.join(","));
+    let with_uuids = Machine::nvidia(4).env("CUDA_VISIBLE_DEVICES", uuids.join(","));
     let partitioned = Machine::new(&"mi300x,partitions=8 ".repeat(8));
-    for (machine, command) in [(&masked, ""), (&masked, "doctor"), (&masked, "status"), (&partitioned, "status -s")] {
+    for (machine, command) in
+        [(&with_uuids, ""), (&with_uuids, "doctor"), (&with_uuids, "status"), (&partitioned, "status -s")]
+    {
         let run = machine.on_terminal(80, command);
         assert_eq!(run.out.lines().find(|line| line.chars().count() > 80), None, "{run}");
     }
@@ -134,7 +136,7 @@ fn long_lists_break_after_a_comma_and_long_names_keep_their_model() {
 }
 
 #[test]
-fn an_unused_integrated_gpu_and_an_npu_get_a_few_lines_after_the_gpu_that_matters() {
+fn an_unused_integrated_gpu_and_an_npu_get_a_few_lines_after_the_primary_gpu() {
     let machine = laptop();
     let run = machine.on_terminal(80, "").shows(&["(`gpuq -d 0` shows the rest)", "NPU 2: "]);
     assert!(run.out.starts_with("GPU 1: NVIDIA H200"), "{run}");

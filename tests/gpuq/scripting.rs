@@ -1,4 +1,4 @@
-//! The contract with scripts: keys, selection, formats, and the plan.
+//! The interface for scripts: keys, device selection, output formats, and which backends a query loads.
 
 use std::collections::BTreeSet;
 
@@ -8,12 +8,12 @@ use crate::oracles::pocl;
 use crate::support::distinct::DISTINCT_RADEON;
 use crate::support::{Machine, at, bare, in_parallel};
 
-/// Every key has one value, however it is asked for.
-fn every_way_agrees(machine: &Machine, options: &str) {
-    let catalogue = machine.run("keys --json").json();
+/// Asserts that each key has the same value in JSON, in the flat format, and in `-q` alone or with all other keys.
+fn assert_outputs_agree(machine: &Machine, options: &str) {
+    let catalog = machine.run("keys --json").json();
     let keys: Vec<(&str, bool)> =
-        catalogue.as_array().unwrap().iter().map(|key| (key["key"].as_str().unwrap(), key["unit"] == "ID")).collect();
-    // Naming one of OpenCL's keys loads it, which the whole report does not.
+        catalog.as_array().unwrap().iter().map(|key| (key["key"].as_str().unwrap(), key["unit"] == "ID")).collect();
+    // Querying an OpenCL key loads OpenCL, but the full report does not load it.
     let keys: Vec<_> =
         keys.into_iter().filter(|(key, _)| options.contains("-b opencl") || !key.starts_with("opencl.")).collect();
     let names: Vec<&str> = keys.iter().map(|key| key.0).collect();
@@ -29,7 +29,7 @@ fn every_way_agrees(machine: &Machine, options: &str) {
 
     let numbered: Vec<_> = keys.iter().enumerate().collect();
     in_parallel(&numbered, 4, |&(column, &(key, is_id))| {
-        // One in ten of the other vendors' keys, which are all empty alike.
+        // The other vendors' keys are all empty, so only one in ten of them is queried alone.
         let alone = (is_present(key) || column % 10 == 0).then(|| machine.run(&format!("{options} -q {key}")).out);
         for (position, row) in rows.iter().enumerate() {
             let value = at(if key == "host.name" { &snapshot } else { row }, key);
@@ -39,14 +39,16 @@ fn every_way_agrees(machine: &Machine, options: &str) {
             assert_eq!(
                 flat.lines().find_map(|line| line.strip_prefix(&start)).unwrap_or(""),
                 expected,
-                "{key} in flat"
+                "{key} differs in the flat format"
             );
             assert_eq!(
                 together.lines().nth(position).unwrap().split('\t').nth(column).unwrap(),
                 expected,
-                "{key} with all keys"
+                "{key} differs when queried with all keys"
             );
-            alone.iter().for_each(|alone| assert_eq!(alone.lines().nth(position).unwrap(), expected, "{key} alone"));
+            alone.iter().for_each(|alone| {
+                assert_eq!(alone.lines().nth(position).unwrap(), expected, "{key} differs when queried alone")
+            });
         }
     });
 }
@@ -54,40 +56,40 @@ fn every_way_agrees(machine: &Machine, options: &str) {
 #[test]
 fn every_nvidia_key_has_one_value() {
     let machine = Machine::nvidia(2).under("MOCK_REVERSED=1 MOCK_NVLINK=pairs");
-    every_way_agrees(&machine, "");
-    every_way_agrees(&machine.env("MOCK_MIG", "2"), "-s");
+    assert_outputs_agree(&machine, "");
+    assert_outputs_agree(&machine.env("MOCK_MIG", "2"), "-s");
 }
 
 #[test]
-fn every_key_of_an_amd_card_with_all_its_files_has_one_value() {
-    every_way_agrees(&Machine::new(DISTINCT_RADEON).mock("hip").distinct(0), "");
+fn every_key_of_an_amd_gpu_with_all_sysfs_files_has_one_value() {
+    assert_outputs_agree(&Machine::new(DISTINCT_RADEON).mock("hip").distinct(0), "");
 }
 
 #[test]
 #[ignore = "needs tests/run"]
 fn every_amd_key_has_one_value_with_hip_6_3() {
-    every_way_agrees(&Machine::new("mi210 apu mi300x,partitions=2,hive=0").hip("6.3"), "");
+    assert_outputs_agree(&Machine::new("mi210 apu mi300x,partitions=2,hive=0").hip("6.3"), "");
 }
 
 #[test]
 #[ignore = "needs tests/run"]
 fn every_intel_key_has_one_value_with_bookworm() {
-    every_way_agrees(&Machine::new("").intel(22, "pvc:4x16x8:2:2"), "");
+    assert_outputs_agree(&Machine::new("").intel(22, "pvc:4x16x8:2:2"), "");
 }
 
 #[test]
 fn every_key_of_an_intel_tile_has_one_value() {
-    every_way_agrees(&Machine::new("b580 b580").mock("level_zero").env("MOCK_CARDS", "2"), "-s");
+    assert_outputs_agree(&Machine::new("b580 b580").mock("level_zero").env("MOCK_CARDS", "2"), "-s");
 }
 
 #[test]
 #[ignore = "needs tests/run"]
 fn every_opencl_key_has_one_value_with_bookworm() {
-    every_way_agrees(&Machine::new("").bookworm().opencl(&[pocl()]).env("POCL_MEMORY_LIMIT", "1"), "-b opencl");
+    assert_outputs_agree(&Machine::new("").bookworm().opencl(&[pocl()]).env("POCL_MEMORY_LIMIT", "1"), "-b opencl");
 }
 
 #[test]
-fn only_the_probes_that_the_keys_need_are_started() {
+fn only_the_backends_that_the_keys_need_are_loaded() {
     let loaded = |machine: &Machine, arguments| {
         let calls = machine.mock("hip").mock("opencl").calls(arguments);
         calls
@@ -121,7 +123,7 @@ fn only_the_probes_that_the_keys_need_are_started() {
 }
 
 #[test]
-fn the_runtimes_are_asked_when_the_kernel_may_not_know_all() {
+fn the_runtimes_are_queried_when_the_kernel_may_not_list_every_gpu() {
     let before_first_use = Machine::nvidia(2);
     ["dev/nvidiactl", "dev/nvidia0", "dev/nvidia1"].iter().for_each(|node| before_first_use.remove(node));
     before_first_use.run("-c").exits(0).prints("2\n");
@@ -129,12 +131,16 @@ fn the_runtimes_are_asked_when_the_kernel_may_not_know_all() {
 }
 
 #[test]
-fn keys_are_forgiving() {
+fn keys_accept_aliases_and_any_letter_case() {
     let machine = Machine::nvidia(1);
-    machine.run("-q WARPSIZE,Memory.Total:mib,compute_cap,pci.bus_id,driver_version,gpu_name,host.name,vendor_id,maxThreadsDim,usable")
+    machine
+        .run(
+            "-q WARPSIZE,Memory.Total:mib,compute_cap,pci.bus_id,\
+             driver_version,gpu_name,host.name,vendor_id,maxThreadsDim,usable",
+        )
         .exits(0)
         .prints("32|143771|9.0|00000000:13:00.0|580.178.04|NVIDIA H200|node1|0x10de|1024,1024,64|true\n");
-    machine.run("-q hip.warpSize").exits(1).prints("\n").says(&["applies to none"]);
+    machine.run("-q hip.warpSize").exits(1).prints("\n").says(&["does not apply to any"]);
     machine.run("-q memory.shared,index").exits(0).prints("|0\n");
     machine.run("keys warp").exits(0).shows(&[
         "hip.warpSize number Warp size",
@@ -148,7 +154,7 @@ fn keys_are_forgiving() {
 }
 
 #[test]
-fn rows_are_chosen_without_changing_their_index() {
+fn selecting_gpus_does_not_change_their_indices() {
     let machine = Machine::nvidia(3).env("MOCK_REVERSED", "1");
     for (options, expected) in [
         ("-d 2,0", "0\n2\n"),
@@ -168,7 +174,7 @@ fn rows_are_chosen_without_changing_their_index() {
 }
 
 #[test]
-fn each_format_has_its_shape() {
+fn each_format_has_the_expected_layout() {
     let machine = Machine::nvidia(1);
     let query = |format| machine.run(&format!("-q index,memory.total,maxThreadsDim,memory.shared -f {format}"));
     query("csv").prints("index,memory.total,maxThreadsDim,memory.shared\n0,150754820096,\"1024,1024,64\",\n");
@@ -177,7 +183,12 @@ fn each_format_has_its_shape() {
     query("flat").prints("0|index|0\n0|memory.total|150754820096\n0|maxThreadsDim|1024,1024,64\n0|memory.shared|\n");
     assert_eq!(
         query("json").json(),
-        json!([{"index": 0, "memory": {"total": 150754820096u64}, "cuda": {"maxThreadsDim": [1024, 1024, 64]}, "missing": {"memory.shared": "no backend reports it"}}])
+        json!([{
+            "index": 0,
+            "memory": {"total": 150754820096u64},
+            "cuda": {"maxThreadsDim": [1024, 1024, 64]},
+            "missing": {"memory.shared": "no backend reports it"},
+        }])
     );
     let snapshot = machine.env("SECRET", "hunter2").run("--json").omits(&["hunter2"]);
     assert_eq!(snapshot.out.lines().count(), 1);
@@ -188,7 +199,7 @@ fn each_format_has_its_shape() {
 }
 
 #[test]
-fn the_overview_of_eight_cards_fits_a_screen() {
+fn the_overview_of_eight_gpus_fits_a_screen() {
     let table = Machine::nvidia(8)
         .run("-f table")
         .exits(0)
@@ -198,12 +209,12 @@ fn the_overview_of_eight_cards_fits_a_screen() {
 }
 
 #[test]
-fn a_hostile_name_stays_text_in_every_format() {
+fn control_characters_in_a_name_are_escaped_in_every_format() {
     let name = "=cmd|\"a\\b\"\n\t\x1b[2J\u{9b}\u{202e}x\u{200f}\u{61c}";
     let machine = Machine::new("").mock("cuda").mock("nvml").env("MOCK_NAME", name).env("MOCK_CARDS", "2");
     let snapshot = machine.run("--json").exits(0);
     assert_eq!(snapshot.json()["gpus"][0]["name"], name);
-    // The same text in every other place that a snapshot has for it.
+    // Put the same text in the snapshot's other strings, and in a key name.
     let quoted = json!(name).to_string();
     let edited = ["node1", "sm_90", "580.178.04", "GPU-11111111-2222-3333-4444-000000000002"]
         .iter()

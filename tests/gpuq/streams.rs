@@ -1,4 +1,4 @@
-//! Stdin, stdout and stderr, as other programs leave them and as terminals read them.
+//! Standard streams: non-blocking pipes, and escaping of control characters in error messages.
 
 use std::io::{Read, Write};
 use std::process::Stdio;
@@ -8,7 +8,7 @@ use serde_json::json;
 use crate::support::{GPUQ, Machine, Run};
 
 #[test]
-fn non_blocking_pipes_carry_the_whole_input_and_answer() {
+fn non_blocking_pipes_carry_the_whole_input_and_output() {
     let name = "x".repeat(1 << 20);
     let ((stdin, mut feed), (mut drain, stdout)) = (std::io::pipe().unwrap(), std::io::pipe().unwrap());
     rustix::io::ioctl_fionbio(&stdin, true).unwrap();
@@ -28,7 +28,7 @@ fn non_blocking_pipes_carry_the_whole_input_and_answer() {
 }
 
 #[test]
-fn an_error_repeats_no_argument_raw() {
+fn an_error_escapes_the_arguments_that_it_quotes() {
     let machine = Machine::new("");
     let word = "x\x1b[2j\u{200f}\u{61c}\ny";
     for start in ["", "--", "-b ", "-f ", "-q ", "-d ", "-w ", "--from ", "--timeout ", "check --", "pick -n ", "keys "]

@@ -1,11 +1,11 @@
-//! What is shown otherwise on a terminal than in a pipe.
+//! Output that differs between a terminal and a pipe.
 
 use std::collections::BTreeSet;
 
 use crate::support::{Machine, Run, fetched};
 
 #[test]
-fn cards_of_one_model_share_a_block_and_the_overview_comes_last() {
+fn gpus_of_one_model_share_a_block_and_the_overview_comes_last() {
     let machine = Machine::new("h200 h200 mi210 h200").mock("nvml").under("MOCK_CARDS=2");
     let run =
         machine.on_terminal(100, "").shows(&["GPU 0-1,3: NVIDIA H200\n", "GPU 2: ", "\n0-1,3 Kernel driver nvidia"]);
@@ -32,20 +32,20 @@ fn the_keys_fit_the_terminal() {
     }
 }
 
-/// The hosts from 100 to 129 have a narrow link and an uncorrected error, and so has the one with no number.
+/// Saves 200 hosts in the file `fleet`. node100 to node129 and `login` have a narrow link and an uncorrected error.
 fn fleet() -> Machine {
     let machine = Machine::nvidia(1);
-    let good = machine.run("--json").out;
-    let ill = machine.under("MOCK_UNCORRECTED=1").run("--json").out.replace("\"width\":16", "\"width\":8");
+    let healthy = machine.run("--json").out;
+    let unhealthy = machine.under("MOCK_UNCORRECTED=1").run("--json").out.replace("\"width\":16", "\"width\":8");
     let node = |number: u32| {
-        if (100..130).contains(&number) { &ill } else { &good }.replace("node1", &format!("node{number}"))
+        if (100..130).contains(&number) { &unhealthy } else { &healthy }.replace("node1", &format!("node{number}"))
     };
-    machine.write("fleet", (1..200).map(node).collect::<String>() + &ill.replace("node1", "login"));
+    machine.write("fleet", (1..200).map(node).collect::<String>() + &unhealthy.replace("node1", "login"));
     machine
 }
 
 #[test]
-fn hosts_that_fail_alike_are_folded_and_counted() {
+fn hosts_with_the_same_failure_are_folded_and_counted() {
     let machine = fleet();
     machine.on_terminal(120, "check --from fleet pci.width=pci.max_width").exits(1).prints(
         "node[100-129],login: GPU 0 (0000:13:00.0): pci.width=pci.max_width fails: found 8, and pci.max_width is 16\n\
@@ -63,7 +63,8 @@ fn hosts_that_fail_alike_are_folded_and_counted() {
 #[test]
 #[ignore = "needs tests/run"]
 fn clustershell_reads_the_folded_names_with_cluster_tools() {
-    let names = "p08 p09 p10 p98 p99 p100 n8 n9 n10 n08 n09 n010 n gpu01.r1.example gpu02.r1.example gpu02.r2.example a1b1 a2b1 10.0.0.1 10.0.0.2 x-0";
+    let names = "p08 p09 p10 p98 p99 p100 n8 n9 n10 n08 n09 n010 n \
+                 gpu01.r1.example gpu02.r1.example gpu02.r2.example a1b1 a2b1 10.0.0.1 10.0.0.2 x-0";
     let machine = Machine::nvidia(1);
     let snapshot = machine.run("--json").out;
     machine.write("fleet", names.split(' ').map(|name| snapshot.replace("node1", name)).collect::<String>());
@@ -81,7 +82,7 @@ fn clustershell_reads_the_folded_names_with_cluster_tools() {
 }
 
 #[test]
-fn hosts_that_differ_only_in_a_figure_are_folded_and_silent_ones_are_counted() {
+fn hosts_that_differ_only_in_a_number_are_folded_and_missing_snapshots_are_counted() {
     let machine = Machine::nvidia(3);
     let snapshot = machine.run("--json").out;
     let node = |number| {
@@ -90,8 +91,9 @@ fn hosts_that_differ_only_in_a_figure_are_folded_and_silent_ones_are_counted() {
     machine.write("fleet", (1..9).map(node).collect::<String>());
     machine.write("empty", "");
     machine.on_terminal(120, "check --from fleet --from empty pci.width=16").shows(&[
-        "n[1-8] (each in its own way, as n1): GPU 0 (0000:13:00.0): pci.width=16 fails: found 1; it also fails on GPU 1,2\n\
-         8 of 8 hosts fail, and 1 more gave no snapshot\n",
+        "n[1-8] (values vary; showing n1): GPU 0 (0000:13:00.0): pci.width=16 fails: found 1; \
+         it also fails on GPU 1,2\n\
+         8 of 8 hosts fail, and 1 more returned no snapshot\n",
     ]);
     assert_eq!(machine.on_terminal(80, "doctor --from fleet").out.matches("[narrow-link]").count(), 1);
 }

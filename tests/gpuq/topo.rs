@@ -1,4 +1,4 @@
-//! The matrix of links and peers.
+//! `gpuq topo`: the matrix of links and peer access between GPUs.
 
 use crate::support::{Machine, Run, oracle};
 
@@ -34,10 +34,11 @@ fn xgmi_and_pcie_agree_with_hip_6_3_with_hip_5_7() {
 }
 
 #[test]
-fn pcie_distances_and_a_legend_of_only_what_is_shown() {
+fn pcie_distances_are_shown_and_the_legend_omits_unused_symbols() {
     let switch = "0000:10:01.0+0000:11:00.0";
     let machine = Machine::new(&format!(
-        "h200,via={switch}+0000:12:00.0 h200,via={switch}+0000:12:01.0 h200,via={switch}+0000:12:02.0+0000:31:00.0+0000:32:00.0 \
+        "h200,via={switch}+0000:12:00.0 h200,via={switch}+0000:12:01.0 \
+         h200,via={switch}+0000:12:02.0+0000:31:00.0+0000:32:00.0 \
          h200,via=0000:10:02.0 h200 h200,numa=1"
     ));
     assert_eq!(links(&machine, "-b kernel")[0], "X PIX~ PXB~ PHB~ NODE~ SYS~ 0 0-1");
@@ -61,7 +62,7 @@ fn partitions_and_other_vendors() {
 }
 
 #[test]
-fn cards_in_no_hive_are_not_linked() {
+fn gpus_in_no_hive_are_not_linked() {
     assert_eq!(links(&Machine::new("mi210,hive=0 mi210,hive=0"), "-b kernel")[0], "X NODE~ 0 0-1");
 }
 

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use crate::support::{Machine, project};
 
-/// A machine whose `saved.json` is the snapshot behind that vendor's reviewed report.
+/// Returns a machine whose `saved.json` is the vendor's snapshot from `tests/reports`.
 fn with_snapshot(vendor: &str) -> Machine {
     let machine = Machine::new("");
     machine.write("saved.json", std::fs::read(project(&format!("tests/reports/{vendor}.json"))).unwrap());

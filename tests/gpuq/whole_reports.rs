@@ -1,4 +1,4 @@
-//! Each vendor's whole report, against one that was reviewed. `UPDATE_DOCS=1` rewrites those.
+//! Compares each vendor's full report with the expected output in `tests/reports`. `UPDATE_DOCS=1` updates those files.
 
 use std::collections::BTreeSet;
 use std::fs;
@@ -10,7 +10,7 @@ fn from(vendor: &str) -> String {
 }
 
 #[track_caller]
-fn is_as_saved(run: Run, name: &str) {
+fn assert_matches_file(run: Run, name: &str) {
     let file = project(&format!("tests/reports/{name}.txt"));
     if std::env::var_os("UPDATE_DOCS").is_some() {
         fs::write(&file, &run.out).unwrap();
@@ -19,16 +19,16 @@ fn is_as_saved(run: Run, name: &str) {
 }
 
 #[test]
-fn each_vendors_report_is_as_it_was_reviewed() {
+fn each_vendors_report_matches_the_expected_output() {
     let machine = Machine::new("");
-    is_as_saved(machine.run(&from("nvidia")), "nvidia");
-    is_as_saved(machine.run(&from("intel")), "intel");
-    is_as_saved(machine.run(&format!("{} -d 0", from("amd"))), "amd");
-    is_as_saved(machine.on_terminal(80, &from("amd")), "amd-terminal");
+    assert_matches_file(machine.run(&from("nvidia")), "nvidia");
+    assert_matches_file(machine.run(&from("intel")), "intel");
+    assert_matches_file(machine.run(&format!("{} -d 0", from("amd"))), "amd");
+    assert_matches_file(machine.on_terminal(80, &from("amd")), "amd-terminal");
 }
 
 #[test]
-fn the_columns_are_straight() {
+fn the_columns_are_aligned() {
     let partitioned = Machine::new(&"mi300x,partitions=2 ".repeat(11));
     for run in [Machine::nvidia(1).run("--active"), partitioned.run(""), Machine::new("").run(&from("intel"))] {
         let mut starts = BTreeSet::new();
@@ -41,7 +41,7 @@ fn the_columns_are_straight() {
 }
 
 #[test]
-fn facts_with_no_source_share_a_line_and_a_failed_call_has_its_own() {
+fn facts_that_no_backend_reports_share_a_line_and_a_failed_call_has_its_own() {
     let bare = Machine::new("b580").run("").shows(&["Other facts unknown: no backend reports it: "]);
     assert_eq!(bare.out.matches("no backend reports").count(), 1, "{bare}");
     let failed = Machine::nvidia(1).faults("nvmlDeviceGetSerial=999").run("");

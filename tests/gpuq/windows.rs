@@ -1,4 +1,4 @@
-//! What differs on Windows, on snapshots and files from there. `wine.rs` runs the Windows build itself.
+//! Windows-specific behavior, tested with Windows snapshots and files. `wine.rs` runs the Windows build itself.
 
 use serde_json::{Value as Json, json};
 
@@ -13,7 +13,7 @@ fn saved(gpu: Json) -> Machine {
 }
 
 #[test]
-fn doctor_names_what_device_manager_shows() {
+fn doctor_explains_device_managers_problem_codes() {
     for (driver, problem, id, remedy) in [
         (Some("nvlddmkm"), 22, "device-disabled", "Enable-PnpDevice"),
         (Some("nvlddmkm"), 43, "device-stopped", "restart Windows"),

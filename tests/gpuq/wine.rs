@@ -1,4 +1,6 @@
-//! The Windows build under Wine. `tests/platforms` starts Wine, and runs these one at a time, since they share its registry.
+//! Runs the Windows build under Wine.
+//!
+//! `tests/platforms` starts Wine and runs these tests one at a time, because they share Wine's registry.
 
 use std::fs;
 use std::path::PathBuf;
@@ -35,7 +37,7 @@ fn gpuq(machine: &Machine, arguments: &str) -> Run {
 
 #[test]
 #[ignore = "needs tests/run --platforms"]
-fn the_report_and_the_answers_for_scripts_are_as_on_linux_with_platforms() {
+fn the_report_and_the_output_for_scripts_match_linux_with_platforms() {
     let settings = "MOCK_CARDS=2 MOCK_NVLINK=pairs MOCK_FIRST_hip=2 MOCK_FIRST_level_zero=4 MOCK_FIRST_opencl=6";
     let (windows, linux) =
         (with_dlls(&["cuda", "nvml"]).under(settings), Machine::new("").mock("cuda").mock("nvml").under(settings));
@@ -60,21 +62,21 @@ fn the_report_and_the_answers_for_scripts_are_as_on_linux_with_platforms() {
         "-q nonsense",
     ] {
         let (ours, theirs) = (gpuq(&windows, arguments), linux.run(arguments));
-        // A pipe on Windows gets no degree sign, which also narrows a column.
+        // On Windows, piped output omits the degree sign, which also narrows a column.
         let words = |run: &Run| {
             run.out.replace('°', "").split(' ').filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" ")
         };
         assert_eq!((ours.code, words(&ours)), (theirs.code, words(&theirs)), "{ours}");
         assert!(!ours.out.contains('°'), "{ours}");
     }
-    // The line for the facts that no backend reports names the system on Windows.
-    let cards = |run: Run| -> String {
+    // The "Other facts" line is skipped, because on Windows it mentions the operating system.
+    let gpu_lines = |run: Run| -> String {
         let (out, is_a_fact) = (run.exits(0).out, |line: &&str| !line.contains("Other facts"));
         out.split("Host: ").next().unwrap().split_inclusive('\n').filter(is_a_fact).collect()
     };
-    assert_eq!(cards(gpuq(&windows, "")).replace(' ', ""), cards(linux.run("")).replace(['°', ' '], ""));
+    assert_eq!(gpu_lines(gpuq(&windows, "")).replace(' ', ""), gpu_lines(linux.run("")).replace(['°', ' '], ""));
 
-    // Each of the vendors' own keys has a value of its own here.
+    // `distinct` makes the mocks return a different value for each vendor-specific key.
     let windows = with_dlls(&LIBRARIES).under(settings).distinct(0);
     let linux =
         LIBRARIES.iter().fold(Machine::new(""), |machine, library| machine.mock(library)).under(settings).distinct(0);
@@ -91,7 +93,7 @@ fn the_report_and_the_answers_for_scripts_are_as_on_linux_with_platforms() {
 fn a_crash_or_a_hang_loses_nothing_and_leaves_no_process_with_platforms() {
     let sleeper = cross_compile(TARGET, "sleeper.exe", "tests/mock/sleeper.c", &[]);
     let machine = with_dlls(&["cuda", "nvml"]).env("MOCK_SLEEPER", format!("Z:{}", sleeper.display()));
-    for (fault, told) in [
+    for (fault, message) in [
         ("cuInit=crash", "died of an access violation (0xc0000005) in cuInit"),
         ("cuInit=abort", "in cuInit"),
         ("cuInit=exit", "exited with code 0 in cuInit"),
@@ -102,7 +104,7 @@ fn a_crash_or_a_hang_loses_nothing_and_leaves_no_process_with_platforms() {
         ("load-cuda=hang", "gave no answer"),
     ] {
         let run = gpuq(&machine.faults(fault), "-q nvml.name,seen_by --timeout 4 -v");
-        run.exits(3).shows(&["NVIDIA H200"]).omits(&["NOISE"]).says(&[told]).says(&["cuda: "]);
+        run.exits(3).shows(&["NVIDIA H200"]).omits(&["NOISE"]).says(&[message]).says(&["cuda: "]);
         wine(&machine, "tasklist").shows(&["tasklist.exe"]).omits(&["gpuq.exe", "-sleep", "winedbg"]);
     }
     gpuq(&machine.faults("cuInit=chatter"), "-q seen_by -v")
@@ -110,12 +112,12 @@ fn a_crash_or_a_hang_loses_nothing_and_leaves_no_process_with_platforms() {
         .prints("cuda:0,nvml:0\n")
         .says(&["printed: NOISE"]);
 
-    // Nor does a gpuq that is killed.
+    // Killing gpuq also leaves no process behind.
     let line =
         format!("{} {} -l & sleep 3; kill -9 $!; sleep 2", project("tests/sim/wine").display(), PROGRAM.display());
     machine.faults("cuInit=forkhang").shell(&line);
     wine(&machine, "tasklist").omits(&["gpuq.exe", "-sleep"]);
-    // The command of pick ends with gpuq. tasklist cuts the last letter from the sleeper's name.
+    // Killing gpuq ends the command that `pick` started. tasklist truncates the last letter of the sleeper's name.
     let (wine_path, program) = (project("tests/sim/wine"), PROGRAM.display());
     let (launcher, sleeper) = (wine_path.display(), sleeper.display());
     let line = format!(
@@ -139,7 +141,7 @@ fn a_dll_comes_from_the_vendors_directories_and_never_from_the_working_directory
         .says(&["no nvcuda.dll", "no amdhip64_7.dll, amdhip64_6.dll, amdhip64.dll"]);
     machine.write("sdk/bin/amdhip64_6.dll", dll("hip"));
     gpuq(&machine.env("HIP_PATH", "sdk"), "-q seen_by").prints("hip:0\n");
-    // A newer HIP that has dropped the GPU does not hide the older one.
+    // If a newer HIP no longer supports the GPU, gpuq uses the older HIP.
     machine.write("sdk/bin/amdhip64_7.dll", dll("hip:EMPTY"));
     let run = gpuq(&machine.env("HIP_PATH", "sdk"), "--json").exits(0);
     assert!(run.backend("hip")["library"].as_str().unwrap().ends_with("amdhip64_6.dll"), "{run}");
@@ -155,11 +157,12 @@ fn a_dll_comes_from_the_vendors_directories_and_never_from_the_working_directory
     }
 }
 
-/// The registry's lines for a device of Windows' list. Each property is a GUID, a number and a value.
+/// Returns the `.reg` file lines that add a PCI device to Windows. Each property is a GUID, a number and a value.
 fn device(ids: &str, service: &str, properties: &[(&str, u32, u32)]) -> String {
     let key = format!(r"HKEY_LOCAL_MACHINE\System\CurrentControlSet\Enum\PCI\{ids}\1");
     let mut lines = format!(
-        "[{key}]\n\"ClassGUID\"=\"{{4D36E968-E325-11CE-BFC1-08002BE10318}}\"\n\"Class\"=\"Display\"\n\"Service\"=\"{service}\"\n"
+        "[{key}]\n\"ClassGUID\"=\"{{4D36E968-E325-11CE-BFC1-08002BE10318}}\"\n\
+         \"Class\"=\"Display\"\n\"Service\"=\"{service}\"\n"
     );
     for (guid, number, value) in properties {
         let bytes = value.to_le_bytes().map(|byte| format!("{byte:02x}")).join(",");
@@ -170,7 +173,7 @@ fn device(ids: &str, service: &str, properties: &[(&str, u32, u32)]) -> String {
 
 #[test]
 #[ignore = "needs tests/run --platforms"]
-fn the_inventory_comes_from_the_list_of_devices_with_platforms() {
+fn the_inventory_comes_from_the_windows_device_list_with_platforms() {
     const DEVICE: &str = "A45C254E-DF1C-4EFD-8020-67D146A850E0";
     const STATE: &str = "4340A6C5-93FA-4706-972C-7B648008A5A7";
     const PCI: &str = "3AB22E31-8264-4B4E-9AF5-A8D2D8E33E62";
@@ -191,7 +194,7 @@ fn the_inventory_comes_from_the_list_of_devices_with_platforms() {
     wine(&machine, "reg import seed.reg").exits(0);
     let inventory = gpuq(&machine, "-b kernel -a -q device_id,pci.address,pci.gen,pci.width,pci.max_gen,pci.max_width");
     let (joined, doctor) = (gpuq(&machine, "-q seen_by,driver.name"), gpuq(&machine, "doctor"));
-    // This is how PowerShell 5 saves it.
+    // PowerShell 5 saves redirected output as UTF-16, with a byte order mark and CRLF line endings.
     let saved: Vec<u8> = format!("\u{feff}{}", gpuq(&machine, "--json").out.replace('\n', "\r\n"))
         .encode_utf16()
         .flat_map(u16::to_le_bytes)
@@ -251,7 +254,7 @@ fn real_opencl_and_vulkan_drivers_are_read_with_platforms() {
         .exits(0)
         .prints("cpu|llvmpipe|1024\n");
 
-    // A driver that the registry names is loaded by itself.
+    // gpuq loads a driver that is listed in the registry directly, without the OpenCL loader.
     let (key, driver) = (r"HKLM\SOFTWARE\Khronos\OpenCL\Vendors", mock_for(Some(TARGET), "opencl"));
     wine(&machine, &format!("reg add {key} /v Z:{} /t REG_DWORD /d 0 /f", driver.display())).exits(0);
     let run = gpuq(&machine, "-b opencl --json");

@@ -1,4 +1,4 @@
-//! `arch` prints the targets that will load, and says by its exit code whether the list is complete.
+//! `arch` prints the targets that will load, and its exit code shows whether the list is complete.
 
 use super::h200_beside;
 use crate::support::Machine;

@@ -1,4 +1,4 @@
-//! A condition that would pass or fail on every GPU is refused, with what to type instead.
+//! A condition that would pass or fail on every GPU is rejected, and the error suggests a correction.
 
 use super::assert_does_not_run;
 use crate::support::{Machine, Run};
@@ -11,7 +11,7 @@ fn check(events: &str, condition: &str) -> Run {
 }
 
 #[test]
-fn a_condition_that_cannot_have_been_meant_is_refused() {
+fn a_clearly_mistaken_condition_is_rejected() {
     for (condition, advice) in [
         ("memory.total>=192", "192GiB"),
         ("memory.total>=81559", "81559MiB"),
@@ -33,7 +33,7 @@ fn a_condition_that_cannot_have_been_meant_is_refused() {
 }
 
 #[test]
-fn a_sound_condition_is_accepted() {
+fn a_valid_condition_is_accepted() {
     for condition in [
         "memory.used>0",
         "memory.total>=192B",

@@ -1,4 +1,4 @@
-//! Snapshots and metrics of many hosts lose no host, mix up no GPUs and leak no names.
+//! Snapshots and metrics from many hosts: no host is lost, no GPUs are confused, and redaction leaks no names.
 
 use std::fs;
 
@@ -8,9 +8,12 @@ use serde_json::json;
 use super::with_library_path;
 use crate::support::{Machine, Run, mock, seeded};
 
-/// Checks a stream in which each `@` is another host's snapshot.
+/// Runs `check` on `layout`, after replacing each `@` with the snapshot of a different host.
 fn check_stream(machine: &Machine, layout: &str) -> Run {
-    let snapshot = |number| json!({"schema": 1, "host": {"name": format!("node{number}")}, "gpus": [{"index": 0, "usable": true}]});
+    let snapshot = |number| {
+        let name = format!("node{number}");
+        json!({"schema": 1, "host": {"name": name}, "gpus": [{"index": 0, "usable": true}]})
+    };
     let stream = (0..layout.matches('@').count())
         .fold(layout.to_owned(), |text, number| text.replacen('@', &snapshot(number).to_string(), 1));
     machine.write("stream", stream);
@@ -107,7 +110,7 @@ fn different_faults_are_not_folded_together() {
     let faults = ["UNCORRECTED=2", "REMAP_FAILED=1", "LOST=15", "RECOVERY=1", "FABRIC=3 MOCK_FABRIC_STATUS=999"];
     let machines = faults.map(|fault| Machine::nvidia(1).under(&format!("MOCK_{fault}")));
     let run = fleet(&machines).on_terminal(200, "check --from fleet health!=fault").exits(1);
-    run.shows(&["node1: ", "node2: ", "node3: ", "node4: ", "node5: "]).lacks(&["own way"]);
+    run.shows(&["node1: ", "node2: ", "node3: ", "node4: ", "node5: "]).lacks(&["values vary"]);
 }
 
 #[test]

@@ -1,6 +1,6 @@
-//! Ordinary commands, as a script sees them: by their stdout and their exit code alone.
+//! Tests common commands as a script uses them, through stdout and the exit code.
 //!
-//! Each refusal or failure is tested beside the similar case that must still pass.
+//! Each refusal or failure is tested together with a similar case that must still pass.
 
 mod arch;
 mod conditions;
@@ -13,18 +13,19 @@ use std::fs;
 
 use crate::support::{Machine, mock};
 
-/// One working H200, which comes first on the bus, beside these other devices.
+/// Returns a machine with one working H200, which is first on the bus, and the devices in `others`.
 fn h200_beside(others: &str) -> Machine {
     Machine::new(&format!("h200 {others}")).mock("cuda").mock("nvml")
 }
 
-/// A Slurm job that was given the first of two GPUs. A device cgroup blocks the second.
+/// Returns a Slurm job that was allocated the first of two GPUs. A device cgroup blocks the second.
 fn slurm_job() -> Machine {
     let machine = h200_beside("h200").env("LD_PRELOAD", mock("device_cgroup"));
     machine.under("MOCK_BLOCKED=/dev/nvidia1 CUDA_VISIBLE_DEVICES=0 SLURM_JOB_ID=7")
 }
 
-/// An H200 with CUDA's driver library in `driver/` and a link-time stub in `stubs/`, searched in this order.
+/// Returns a machine with an H200, CUDA's driver library in `driver/` and a link-time stub in `stubs/`.
+/// `directories` gives their order in `LD_LIBRARY_PATH`.
 fn with_library_path(directories: [&str; 2]) -> Machine {
     let machine = Machine::nvidia(1).unset("GPUQ_CUDA_LIBRARY");
     machine.write("driver/libcuda.so.1", fs::read(mock("cuda")).unwrap());
@@ -42,7 +43,7 @@ fn assert_does_not_run(machine: &Machine, options: &str, code: i32) -> crate::su
     machine.run(&format!("pick {options} -- echo ran")).exits(code).prints("")
 }
 
-/// Every verdict agrees that the machine has exactly one GPU, and that it works.
+/// Asserts that `check`, `-c`, `doctor`, `arch` and `pick` all find exactly one working GPU.
 #[track_caller]
 fn assert_one_good_gpu(machine: &Machine) {
     machine.run("check count=1 usable=true health!=fault").exits(0).prints("");

@@ -1,4 +1,4 @@
-//! `pick` names the right GPU, in variables that launchers accept, or runs nothing.
+//! `pick` selects the right GPU with visibility variables that launchers accept, or does not run the command.
 
 use super::{assert_does_not_run, assert_runs, h200_beside};
 use crate::support::Machine;
@@ -111,7 +111,7 @@ fn a_full_gpu_is_skipped() {
 }
 
 #[test]
-fn a_condition_is_judged_on_the_partitions_that_a_program_sees() {
+fn a_condition_is_evaluated_on_the_partitions_that_a_program_sees() {
     let machine = Machine::new("mi300x,partitions=8");
     assert_does_not_run(&machine, "-w memory.free>=100GiB", 1);
     assert_runs(&machine, "");
@@ -119,7 +119,7 @@ fn a_condition_is_judged_on_the_partitions_that_a_program_sees() {
 }
 
 #[test]
-fn a_gpu_that_is_held_in_the_exclusive_mode_is_skipped_and_is_not_a_fault() {
+fn a_gpu_that_is_busy_in_exclusive_mode_is_skipped_and_is_not_a_fault() {
     let machine = Machine::nvidia(2).under("MOCK_MODE=3 MOCK_PROCESSES=1");
     machine.run("doctor").exits(0);
     assert_runs(&machine, "");
@@ -127,7 +127,7 @@ fn a_gpu_that_is_held_in_the_exclusive_mode_is_skipped_and_is_not_a_fault() {
 }
 
 #[test]
-fn a_command_needs_a_live_machine_and_a_name() {
+fn the_command_must_not_be_empty_or_combined_with_a_snapshot() {
     let machine = Machine::nvidia(2);
     machine.write("saved.json", machine.run("--json").out);
     assert_does_not_run(&machine.env("CUDA_VISIBLE_DEVICES", "0"), "--from saved.json", 2);

@@ -1,33 +1,34 @@
-//! The process's own limits are named as the cause, and are not blamed on a GPU or a runtime.
+//! When gpuq reaches a resource limit, it reports that limit as the cause, not a GPU or a runtime.
 
 use std::fs::{self, Permissions};
 use std::os::unix::fs::PermissionsExt;
 
 use crate::support::{GPUQ, Machine, Run};
 
-/// The answer is either the usual one, or one error that names the limit.
+/// Asserts that the run either succeeded or failed with an error that mentions `limit`. Returns whether it succeeded.
 #[track_caller]
-fn assert_right_or_names(run: Run, limit: &str) -> bool {
-    let is_answered = run.code == Some(0);
-    match is_answered {
+fn assert_succeeds_or_reports_limit(run: Run, limit: &str) -> bool {
+    let succeeded = run.code == Some(0);
+    match succeeded {
         true => run.shows(&["usable through CUDA"]),
         false => run.exits(2).prints("").says(&[limit]),
     };
-    is_answered
+    succeeded
 }
 
 #[test]
-fn the_limit_on_descriptors_is_named() {
+fn the_limit_on_descriptors_is_reported() {
     let machine = Machine::nvidia(1);
-    let under =
-        |limit| assert_right_or_names(machine.shell(&format!("prlimit --nofile={limit} gpuq doctor")), "ulimit -n");
-    let answers: Vec<bool> = (4..24).map(under).collect();
-    assert_eq!((answers[0], answers[19]), (false, true), "{answers:?}");
+    let under = |limit| {
+        assert_succeeds_or_reports_limit(machine.shell(&format!("prlimit --nofile={limit} gpuq doctor")), "ulimit -n")
+    };
+    let successes: Vec<bool> = (4..24).map(under).collect();
+    assert_eq!((successes[0], successes[19]), (false, true), "{successes:?}");
 }
 
 #[test]
 #[ignore = "needs root, to act as another user"]
-fn the_limit_on_processes_is_named_with_root() {
+fn the_limit_on_processes_is_reported_with_root() {
     let machine = Machine::nvidia(1);
     fs::set_permissions(machine.path(""), Permissions::from_mode(0o755)).unwrap();
     machine
@@ -40,8 +41,9 @@ fn the_limit_on_processes_is_named_with_root() {
             "setpriv --reuid=54322 --regid=54322 --clear-groups prlimit --nproc={limit} ./gpuq {command}"
         ))
     };
-    let answers: Vec<bool> = (1..13).map(|limit| assert_right_or_names(under(limit, "doctor"), "ulimit -u")).collect();
-    assert_eq!((answers[0], answers[11]), (false, true), "{answers:?}");
+    let successes: Vec<bool> =
+        (1..13).map(|limit| assert_succeeds_or_reports_limit(under(limit, "doctor"), "ulimit -u")).collect();
+    assert_eq!((successes[0], successes[11]), (false, true), "{successes:?}");
 
     // Reading files needs no second thread.
     machine.write("saved.json", machine.run("--json").out);
@@ -49,7 +51,7 @@ fn the_limit_on_processes_is_named_with_root() {
 }
 
 #[test]
-fn the_limit_on_address_space_is_named() {
+fn the_limit_on_address_space_is_reported() {
     let machine = Machine::nvidia(1).faults("cuInit=2");
     machine.shell("ulimit -v 4000000; gpuq doctor").exits(1).shows(&["ulimit -v"]);
     machine.run("doctor").exits(1).lacks(&["ulimit -v"]);
@@ -57,7 +59,7 @@ fn the_limit_on_address_space_is_named() {
 
 #[test]
 fn time_spent_suspended_does_not_count_against_the_timeout() {
-    // The mock stops gpuq, as Ctrl-Z does, and answers 6 seconds later. The script resumes gpuq after 5 of them.
+    // The mock stops gpuq, as Ctrl-Z does, and returns 6 seconds later. The script resumes gpuq after 5 seconds.
     let machine = Machine::nvidia(1).faults("cuInit=suspend");
     let script = "gpuq --timeout 4 -q usable & \
                   until grep -q '^State:.T' /proc/$!/status; do sleep 0.1; done; sleep 5; kill -CONT $!; wait $!";

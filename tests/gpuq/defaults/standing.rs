@@ -1,4 +1,6 @@
-//! Which devices count for a verdict: broken GPUs do, and withheld ones, secondary ones and NPUs do not.
+//! Which devices affect the result of `check`, `doctor`, `arch` and `pick`.
+//!
+//! Broken GPUs affect it. Withheld GPUs, secondary GPUs and NPUs do not. `src/diagnosis/standing.rs` defines the terms.
 
 use super::{assert_does_not_run, assert_one_good_gpu, h200_beside, slurm_job, with_library_path};
 use crate::support::{Machine, examine};
@@ -65,14 +67,14 @@ fn a_job_with_no_gpu_at_all_is_a_fault() {
 }
 
 #[test]
-fn a_hidden_gpu_is_counted_and_judged() {
+fn a_hidden_gpu_is_counted_and_checked() {
     let machine = Machine::nvidia(2).env("CUDA_VISIBLE_DEVICES", "0");
     machine.run("check count=2 health!=fault").exits(0);
     machine.run("check usable=true").exits(1);
 }
 
 #[test]
-fn an_unused_integrated_gpu_is_ignored_unless_it_is_named() {
+fn an_unused_integrated_gpu_is_ignored_unless_it_is_selected() {
     assert_one_good_gpu(&h200_beside("uhd770,pci=0000:00:02.0,driver=none"));
     let machine = h200_beside("uhd770,pci=0000:00:02.0");
     machine.run("check health!=fault usable=true").exits(0);
@@ -88,7 +90,7 @@ fn an_older_model_on_nouveau_is_ignored() {
 }
 
 #[test]
-fn an_npu_is_a_row_only_on_request() {
+fn an_npu_is_listed_only_on_request() {
     let machine = h200_beside("npu,pci=0000:00:0b.0");
     assert_one_good_gpu(&machine);
     machine.run("-q index,type").prints("0|gpu\n");
@@ -100,7 +102,7 @@ fn an_npu_is_a_row_only_on_request() {
 
 #[test]
 fn the_only_mig_slice_of_a_container_describes_its_gpu() {
-    // NVML denies a container the memory of the whole GPU.
+    // In a container, NVML denies permission to query the memory of the whole GPU.
     let machine = Machine::nvidia(1).under("MOCK_MIG=1 MOCK_MEMORY_ERROR=4");
     machine.write(".dockerenv", "");
     machine.run("status").shows(&["32.0 GiB"]);
@@ -119,7 +121,7 @@ fn a_fault_that_stops_every_program_makes_a_gpu_unusable() {
         assert_does_not_run(&machine, "", 1);
     }
     assert_one_good_gpu(&with_library_path(["driver", "stubs"]));
-    // As on a real H200, the mock reads as not ready while confidential computing is off.
+    // As on a real H200, the mock reports "not ready" while confidential computing is off.
     assert_one_good_gpu(&Machine::nvidia(1));
 }
 
@@ -149,7 +151,7 @@ fn a_filter_whose_value_is_unknown_leaves_the_check_incomplete() {
 }
 
 #[test]
-fn a_selector_that_matches_nothing_is_exit_1_in_every_command() {
+fn a_selector_that_matches_nothing_exits_1_in_every_command() {
     let machine = Machine::nvidia(1);
     for command in
         ["", "-l", "-c", "-q name", "--json", "doctor", "status", "arch", "topo", "pick", "check usable=true"]

@@ -1,4 +1,4 @@
-//! Figures that a driver reports wrongly, or that only another file has.
+//! Values that a driver reports incorrectly, or that must be read from an alternative file.
 
 use serde_json::Value as Json;
 
@@ -19,9 +19,9 @@ fn an_intel_gpu_that_never_idled_is_not_at_zero_percent() {
     let machine = Machine::new("b580,driver=i915");
     machine.write(&format!("{FIRST}/drm/card0/power/rc6_residency_ms"), "81000");
     machine.run("-q utilization").prints("0\n");
-    let account = "drm-client-id:\t5\ndrm-total-local0:\t900 MiB\ndrm-engine-compute:\t700000000 ns\n";
-    machine.add_process(40, "train", 0, &[("/dev/dri/renderD128", account)]);
-    machine.run("-q utilization").exits(1).says(&["not seen to idle"]);
+    let fdinfo = "drm-client-id:\t5\ndrm-total-local0:\t900 MiB\ndrm-engine-compute:\t700000000 ns\n";
+    machine.add_process(40, "train", 0, &[("/dev/dri/renderD128", fdinfo)]);
+    machine.run("-q utilization").exits(1).says(&["no idle time was measured"]);
 }
 
 #[test]
@@ -44,7 +44,7 @@ fn a_process_on_an_apu_holds_both_vram_and_gtt() {
 }
 
 #[test]
-fn an_impossible_figure_is_unknown() {
+fn an_impossible_value_is_unknown() {
     for (field, key) in [
         ("used_mib=70000", "memory.used"),
         ("temp1_input=511000", "temperature"),
@@ -60,7 +60,7 @@ fn an_impossible_figure_is_unknown() {
 }
 
 #[test]
-fn a_count_of_no_processes_needs_evidence() {
+fn a_process_count_of_zero_needs_evidence() {
     let chroot = Machine::new("b580");
     chroot.remove("proc/sys");
     chroot.run("-q process_count,utilization").exits(1).says(&["/proc is not mounted"]);
@@ -72,7 +72,7 @@ fn a_count_of_no_processes_needs_evidence() {
 }
 
 #[test]
-fn the_only_numa_node_is_the_gpus() {
+fn a_gpu_belongs_to_the_only_numa_node() {
     let machine = Machine::new("h200,numa=-1");
     for (online, node) in [("0", "0\n"), ("0-1", "\n")] {
         machine.write("sys/devices/system/node/online", online);
@@ -107,7 +107,7 @@ fn crescent_island_is_discrete_and_has_its_own_throttle_reasons() {
 }
 
 #[test]
-fn a_radeons_peak_goes_by_its_revision() {
+fn a_radeons_peak_depends_on_its_revision() {
     let peak = |fields: &str| Machine::new(&format!("rx7900xtx,{fields}")).run("-q compute.peak_fp32");
     peak("device=0x7480,revision=0xcf,gfx=110002,cus=32,mhz=2250").prints("21749760000000\n");
     // An RX 6600S, which has the device ID and the compute units of an RX 6600.
@@ -115,7 +115,7 @@ fn a_radeons_peak_goes_by_its_revision() {
 }
 
 #[test]
-fn status_has_the_name_that_hip_would_give() {
+fn status_shows_the_name_that_hip_would_report() {
     let machine = Machine::new("rx7900xtx,product_name=Board");
     machine
         .write("usr/share/libdrm/amdgpu.ids", "# list\n1.0.0\n744C,\tCC,\tOther\n744C,\tC8,\tAMD Radeon RX 7900 XTX\n");
@@ -126,8 +126,8 @@ fn status_has_the_name_that_hip_would_give() {
 fn the_processes_of_any_drm_driver_are_listed() {
     let machine = Machine::new("");
     machine.add_chip_gpu("fec00000.v3d", "v3d");
-    let account = "drm-driver:\tv3d\ndrm-client-id:\t5\ndrm-total-memory:\t64 MiB\n";
-    machine.add_process(40, "llama", 0, &[("/dev/dri/renderD190", account)]);
+    let fdinfo = "drm-driver:\tv3d\ndrm-client-id:\t5\ndrm-total-memory:\t64 MiB\n";
+    machine.add_process(40, "llama", 0, &[("/dev/dri/renderD190", fdinfo)]);
     assert_eq!(memory_of_first_process(&machine), 64 << 20);
 }
 

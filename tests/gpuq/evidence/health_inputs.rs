@@ -1,17 +1,20 @@
-//! Each health input is removed, zeroed or made impossible in turn. No GPU is `ok` without a reading.
+//! Each health input is removed, zeroed or given an impossible value in turn. A GPU is never `ok` without a reading.
 
 use super::{FIRST, SECOND};
 use crate::health::judge;
 use crate::support::{Machine, examine, mock};
 
-/// The health, and the checks that ran.
+/// Returns the GPU's health and the checks that ran.
 fn verdict(machine: &Machine) -> (String, String) {
     let run = machine.run("-q health,health_checked");
     let (health, checked) = run.out.trim_end_matches('\n').split_once('\t').unwrap();
     (health.into(), checked.into())
 }
 
-/// `with_only` builds a machine that has just these inputs. Each input is named with the check that it feeds, if any.
+/// Asserts that each health check runs only when one of its inputs is present.
+///
+/// `inputs` pairs each input with the check that it enables, or with an empty string if it enables none. `with_only`
+/// builds a machine that has only the given inputs.
 #[track_caller]
 fn assert_each_input_counts(inputs: &[(&str, &str)], with_only: impl Fn(&[&str]) -> Machine) {
     let expected = |present: &[&str]| {
@@ -30,7 +33,7 @@ fn assert_each_input_counts(inputs: &[(&str, &str)], with_only: impl Fn(&[&str])
     }
 }
 
-/// Replaces the files of the first GPU with those that are present.
+/// Writes the first GPU's `files` that are listed in `present`, and removes the others.
 fn with_files(machine: &Machine, files: &[(&str, &str)], present: &[&str]) -> Machine {
     for (file, content) in files {
         machine.write(&format!("{FIRST}/{file}"), content);
@@ -54,16 +57,16 @@ const NVML_CALLS: [(&str, &str); 10] = [
     ("nvmlDeviceGetTemperatureThreshold", ""),
 ];
 
-/// Each of the other calls returns `code`.
+/// Returns a machine on which each of the `calls` that is not listed in `present` fails with `code`.
 fn with_calls(machine: &Machine, calls: &[(&str, &str)], present: &[&str], code: &str) -> Machine {
     let absent = calls.iter().filter(|(call, _)| !present.contains(call));
     machine.faults(&absent.map(|(call, _)| format!("{call}={code}")).collect::<Vec<_>>().join(","))
 }
 
 #[test]
-fn each_of_nvidias_inputs_counts_only_where_it_is_read() {
+fn each_of_nvidias_inputs_counts_only_when_it_is_read() {
     let machine = Machine::nvidia(1);
-    // The calls are not supported, or need root.
+    // NVML returns 3 for a call that is not supported, and 4 for a call that needs root.
     for code in ["3", "4"] {
         assert_each_input_counts(&NVML_CALLS, |present| with_calls(&machine, &NVML_CALLS, present, code));
     }
@@ -83,7 +86,7 @@ fn hwmon_inputs() -> [(&'static str, &'static str); 6] {
 }
 
 #[test]
-fn each_of_amds_inputs_counts_only_where_it_is_read() {
+fn each_of_amds_inputs_counts_only_when_it_is_read() {
     let (machine, ras) =
         (Machine::new("mi210"), [("ras/umc_err_count", "ue: 0\nce: 0"), ("ras/gpu_vram_bad_pages", "")]);
     let inputs = [&[(ras[0].0, "ecc"), (ras[1].0, "bad_pages")][..], &hwmon_inputs()].concat();
@@ -91,7 +94,7 @@ fn each_of_amds_inputs_counts_only_where_it_is_read() {
 }
 
 #[test]
-fn each_of_intels_inputs_counts_only_where_it_is_read() {
+fn each_of_intels_inputs_counts_only_when_it_is_read() {
     let machine = Machine::new("b580").mock("level_zero").env("MOCK_MODEL", "b580");
     let calls = [
         ("zesDeviceEnumRasErrorSets", "ecc"),
@@ -181,10 +184,10 @@ fn every_bad_page_is_read() {
 }
 
 #[test]
-fn a_file_of_proc_is_read_to_its_end() {
+fn a_proc_file_is_read_to_its_end() {
     let machine = Machine::new("b580").env("LD_PRELOAD", mock("kernel_reads"));
-    let account = "drm-other:\t0\n".repeat(400) + "drm-client-id:\t5\ndrm-total-vram0:\t600 MiB\n";
-    machine.add_process(40, "train", 0, &[("/dev/dri/renderD128", &account)]);
+    let fdinfo = "drm-other:\t0\n".repeat(400) + "drm-client-id:\t5\ndrm-total-vram0:\t600 MiB\n";
+    machine.add_process(40, "train", 0, &[("/dev/dri/renderD128", &fdinfo)]);
     assert_eq!(machine.run("-q processes --json").json()[0]["processes"][0]["memory"], 600 << 20);
 }
 
@@ -198,7 +201,7 @@ fn too_many_bad_pages_are_a_fault() {
     machine.write("dev/kmsg", "4,1,5,-;amdgpu 0000:23:00.0: amdgpu: RAS records:130 exceeds 90% of threshold:140\n");
     judge(&machine, &[], "ok", "No fault found");
     machine.write("dev/kmsg", "3,1,5,-;amdgpu 0000:23:00.0: amdgpu: RAS records:130 exceed threshold:128\n");
-    judge(&machine, &["memory-worn-out"], "fault", "the kernel log says so");
+    judge(&machine, &["memory-worn-out"], "fault", "the kernel log reports that the threshold was exceeded");
     machine.remove("dev/kmsg");
     machine.write("sys/module/amdgpu/parameters/bad_page_threshold", "100\n");
     judge(&machine, &["memory-worn-out"], "fault", "the threshold is 100 at most");
@@ -214,7 +217,7 @@ fn an_mi200_has_a_threshold_of_128_pages_on_a_new_kernel() {
 }
 
 #[test]
-fn an_empty_list_of_bad_pages_shows_nothing_if_retirement_is_off() {
+fn an_empty_list_of_bad_pages_is_not_evidence_if_retirement_is_off() {
     let machine = Machine::new("mi210");
     machine.write(&format!("{FIRST}/ras/gpu_vram_bad_pages"), "");
     assert_eq!(verdict(&machine), ("ok".into(), "bad_pages".into()));
@@ -235,7 +238,7 @@ fn heat_that_throttles_an_intel_gpu_is_a_warning() {
     machine.write(&format!("{FIRST}/tile0/gt0/freq0/throttle/reason_pl2"), "1");
     assert_eq!(verdict(&machine), (String::new(), "throttling".into()));
     machine.write(&format!("{FIRST}/tile0/gt0/freq0/throttle/reason_prochot"), "1");
-    machine.run("-q health,health_reason").prints("warning|heat holds its clock down\n");
+    machine.run("-q health,health_reason").prints("warning|it is throttled because of heat\n");
 }
 
 #[test]
@@ -253,12 +256,12 @@ fn an_older_snapshot_loses_an_ok_that_its_readings_do_not_support() {
 }
 
 #[test]
-fn rhels_backported_amdgpu_may_call_every_page_failed() {
+fn rhels_backported_amdgpu_may_report_every_page_as_failed() {
     let machine = two_instincts();
     machine.write("sys/module/amdgpu/initstate", "live");
     machine.write("proc/sys/kernel/osrelease", "5.14.0-427.13.1.el9_4.x86_64");
     write_bad_pages(&machine, "F");
-    judge(&machine, &["repair-pending"], "warning", "cannot tell whether");
+    judge(&machine, &["repair-pending"], "warning", "cannot report whether");
 }
 
 #[test]
@@ -280,6 +283,6 @@ fn an_xgmi_link_that_is_down_is_a_warning() {
 }
 
 #[test]
-fn amds_remedy_is_one_that_clears_the_count() {
+fn the_remedy_for_amd_clears_the_error_count() {
     Machine::new("mi210,ras=umc:2:0").run("doctor").shows(&["reboot, or reload amdgpu"]).lacks(&["reset"]);
 }

@@ -1,9 +1,9 @@
-//! Xids, judged by NVIDIA's catalogue.
+//! Xid errors in the kernel log, classified according to NVIDIA's Xid catalog.
 
 use crate::health::judge;
 use crate::support::{Machine, mock};
 
-/// Two GPUs whose driver is too old to report a recovery action. The second has logged these Xids.
+/// Returns two GPUs whose driver is too old to report a recovery action. The second GPU has logged these Xids.
 fn with_xids(messages: &[&str]) -> Machine {
     let machine = Machine::nvidia(2).env("LD_PRELOAD", mock("kernel_reads")).env("MOCK_RECOVERY_CODE", "2,2");
     let line = |message: &&str| match message.starts_with("NVRM") {
@@ -32,12 +32,12 @@ fn an_xid_that_needs_a_reset_is_a_fault() {
 }
 
 #[test]
-fn it_is_a_warning_once_nvml_says_that_nothing_is_needed() {
+fn an_xid_is_a_warning_once_nvml_reports_that_no_recovery_is_needed() {
     judge(&with_xids(&[FATAL_LINK_EVENT]).unset("MOCK_RECOVERY_CODE"), &["xid"], "warning", "no recovery is needed");
 }
 
 #[test]
-fn loading_the_driver_clears_it() {
+fn loading_the_driver_clears_earlier_xids() {
     let loading = "NVRM: loading NVIDIA UNIX Open Kernel Module for x86_64  580.178.04";
     judge(&with_xids(&[FATAL_LINK_EVENT, loading]), &[], "ok", "xid");
     judge(&with_xids(&[loading, FATAL_LINK_EVENT]), &["xid"], "fault", "Xid 149");
@@ -61,7 +61,7 @@ fn a_programs_own_xid_and_a_harmless_link_error_raise_no_alarm() {
 #[test]
 fn xid_154_names_the_action() {
     let reboot = "154, GPU recovery action changed from 0x0 (None) to 0x2 (Node Reboot Required)";
-    judge(&with_xids(&[reboot]), &["xid"], "fault", "the driver asked for a reboot");
+    judge(&with_xids(&[reboot]), &["xid"], "fault", "the driver requested a reboot");
     let drain = "154, GPU recovery action changed from 0x0 (None) to 0x3 (Drain P2P)";
     judge(&with_xids(&[drain]), &["xid"], "warning", "to be drained");
     let none = "154, GPU recovery action changed from 0x3 (Drain P2P) to 0x0 (None)";

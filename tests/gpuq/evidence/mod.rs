@@ -1,4 +1,4 @@
-//! A pass needs positive evidence, and a figure is either right or unknown.
+//! A check passes only if a reading supports it, and a reported value is either correct or unknown.
 
 mod figures;
 mod health_inputs;
@@ -7,7 +7,7 @@ mod snapshots;
 mod startup;
 mod sysman;
 
-/// The directory of the first GPU of a synthetic machine.
+/// The sysfs directory of the first GPU of a mock machine.
 const FIRST: &str = "sys/bus/pci/devices/0000:13:00.0";
-/// The directory of the second.
+/// The sysfs directory of the second GPU.
 const SECOND: &str = "sys/bus/pci/devices/0000:23:00.0";

@@ -1,4 +1,4 @@
-//! A snapshot says when it was taken, what was asked, and of which kind each reason is.
+//! A snapshot records when it was taken, what was queried, and the kind of reason for each missing value.
 
 use std::time::{Duration, SystemTime};
 
@@ -29,7 +29,7 @@ fn rewording_a_reason_changes_no_verdict() {
 }
 
 #[test]
-fn a_command_that_needs_more_than_was_saved_is_exit_3() {
+fn a_command_that_needs_more_than_was_saved_exits_3() {
     let machine = Machine::nvidia(1).faults("cuInit=999");
     for saved in ["status --json", "--json -b kernel", "--json -b nvml"] {
         machine.write("saved.json", machine.run(saved).out);
@@ -48,7 +48,7 @@ fn a_command_that_needs_more_than_was_saved_is_exit_3() {
 }
 
 #[test]
-fn a_snapshot_of_one_backend_is_whole_only_if_it_omits_no_gpu() {
+fn a_snapshot_of_one_backend_is_complete_only_if_it_omits_no_gpu() {
     for (others, code) in [("", 0), ("mi210", 3)] {
         let machine = Machine::new(&format!("h200 {others}")).mock("cuda").mock("nvml");
         machine.write("saved.json", machine.run("--json -b cuda").out);

@@ -1,4 +1,4 @@
-//! `doctor` names why no program can use a GPU, and raises no alarm about a GPU that is not meant to be used.
+//! `doctor` explains why programs cannot use a GPU, and reports no fault for a GPU that is not meant to be used.
 
 use std::fs;
 
@@ -11,7 +11,7 @@ fn each_start_up_error_has_its_cause_and_remedy() {
     let nvidia = Machine::nvidia(1);
     for (machine, cause, remedy) in [
         (nvidia.faults("cuInit=805"), "the MPS daemon", "nvidia-cuda-mps-control"),
-        (nvidia.faults("cuInit=102"), "no licence", "nvidia-gridd"),
+        (nvidia.faults("cuInit=102"), "no license", "nvidia-gridd"),
         (nvidia.faults("cuInit=304"), "a system call failed", "seccomp"),
         (nvidia.faults("cuInit=100,nvmlInit_v2=8"), "power cables", "attach every power cable"),
         (nvidia.faults("nvmlInit_v2=17"), "blocks access", "device cgroup"),
@@ -21,7 +21,7 @@ fn each_start_up_error_has_its_cause_and_remedy() {
     }
 }
 
-/// Runs `doctor` where this directory has the library and the dynamic linker's cache does not.
+/// Runs `doctor` with the library in `directory`, but not in the dynamic linker's cache.
 fn doctor_with_library_in(machine: &Machine, directory: &str, file: &str, backend: &str) -> crate::support::Run {
     machine.write(&format!("{directory}/{file}"), fs::read(mock(backend)).unwrap());
     let top = directory.split('/').next().unwrap();
@@ -38,13 +38,13 @@ fn a_library_that_only_gpuq_finds_is_a_fault_with_root() {
         "[library-not-in-path]",
         "export LD_LIBRARY_PATH=/usr/local/nvidia/lib64",
     ]);
-    // Programs reach these through their own RUNPATH.
+    // Programs find libraries in these directories through their own RUNPATH.
     doctor_with_library_in(&Machine::nvidia(1), "run/opengl-driver/lib", "libcuda.so.1", "cuda").exits(0);
     doctor_with_library_in(&Machine::new("mi210"), "opt/rocm/lib", "libamdhip64.so.6", "hip").exits(0);
 }
 
 #[test]
-fn a_small_bar_is_named_even_if_level_zero_lists_the_gpu() {
+fn a_small_bar_is_reported_even_if_level_zero_lists_the_gpu() {
     let machine = Machine::new("b580,driver=i915,bar_mib=256").mock("level_zero").env("MOCK_MODEL", "a770");
     examine(&machine, &["small-bar"], 0).shows(&["warning", "BAR is only 256 MiB"]);
     let mut snapshot = machine.run("--json").json();
@@ -113,7 +113,7 @@ fn vulkan_is_tried_when_no_gpu_is_known() {
 }
 
 #[test]
-fn dozens_view_of_a_gpu_is_not_a_second_gpu() {
+fn a_gpu_that_mesas_dozen_driver_also_lists_is_counted_once() {
     let machine = Machine::new("").mock("vulkan").under("MOCK_CARDS=2 MOCK_DOZEN=1");
     machine.run("-b vulkan -w type=gpu -q vulkan.index").exits(0).prints("1\n");
 }

@@ -1,10 +1,10 @@
-//! Intel's real driver with its Sysman, over a shim of the xe kernel driver.
+//! Tests Intel's real Level Zero driver and its Sysman API on a mock of the xe kernel driver.
 
 use crate::support::{Machine, examine};
 
 #[test]
 #[ignore = "needs tests/run --newest, and root"]
-fn the_real_sysman_gives_memory_and_health_with_sid_with_root() {
+fn the_real_sysman_reports_memory_and_health_with_sid_with_root() {
     let machine = Machine::xe();
     machine
         .run("-q pci.address,memory.total:MiB,memory.free:MiB,health,health_checked")
