@@ -116,7 +116,7 @@ fn a_value_that_means_unknown_is_rejected_and_the_reason_names_its_key() {
     );
     derives(json!({"ze.uuid": "00-00", "opencl.CL_DEVICE_UUID_KHR": "0a-00"}), "uuid", "0a-00");
     derives(json!({"kernel.current_link_width": 63, "nvml.currPcieLinkWidth": 32}), "pci.width", "32");
-    derives(json!({"ze.cache.cacheSize": [1, 2]}), "memory.cache", "?the driver gives no one size");
+    derives(json!({"ze.cache.cacheSize": [1, 2]}), "memory.cache", "?the driver does not report a single cache size");
     derives(
         json!({"ze.compute.subGroupSizes": []}),
         "compute.subgroup_sizes",
@@ -152,19 +152,19 @@ fn free_memory_is_unknown_if_used_exceeds_total() {
     };
     free(8, 8, "0");
     free(8, 9, "-");
-    free(0, 0, "?the GPU and the processor use one memory, and amdgpu does not count it");
+    free(0, 0, "?the GPU shares the CPU's memory, and amdgpu does not report its usage");
 }
 
 #[test]
 fn unreliable_jetson_values_are_rejected() {
     let clocks = |khz: i32| json!({"cuda.integrated": 1, "cuda.clockRate": 1300000, "cuda.memoryClockRate": khz});
-    derives(clocks(1_300_000), "memory.clock", "?CUDA gives the cores' clock for it");
+    derives(clocks(1_300_000), "memory.clock", "?CUDA reports the core clock instead");
     derives(clocks(8_533_000), "memory.clock", "8533");
     derives(json!({"nvml.uuid": "ab-01"}), "uuid", "GPU-ab-01");
     derives(
         json!({"nvml.memory.total": 0, "nvml.memory.free": 0}),
         "memory.free",
-        "?NVML counts no memory on this GPU",
+        "?NVML reports no memory on this GPU",
     );
 }
 
@@ -177,8 +177,8 @@ fn unreliable_values_from_old_hip_versions_are_rejected() {
         derives(inputs, "memory.free memory.used integrated", expected);
     };
     let (all_free, not_integrated) =
-        ("?this HIP reports all memory as free", "?HIP before 6.2 calls no GPU integrated");
-    let apu_reason = "?HIP does not count what the processor uses of an APU's memory";
+        ("?this HIP version reports all memory as free", "?HIP before 6.2 never reports a GPU as integrated");
+    let apu_reason = "?on an APU, HIP does not count the memory that the CPU uses";
     hip(50_299_999, 0, &format!("{all_free}|{all_free}|{not_integrated}"));
     hip(50_299_999, 1, &format!("{apu_reason}|{apu_reason}|true"));
     hip(50_300_000, 0, &format!("3|7|{not_integrated}"));
@@ -242,7 +242,7 @@ fn intel_physical_memory_size_is_used_when_reported() {
     derives(json!({"ze.memory.physicalSize": [4, 4], "ze.memory.totalSize": [3, 3]}), "memory.total", "8");
     derives(json!({"ze.memory.physicalSize": [0, 0], "ze.memory.totalSize": [3, 3]}), "memory.total", "6");
     derives(json!({"ze.memory.physicalSize": "?lacking", "ze.memory.totalSize": "?lost"}), "memory.total", "?lost");
-    derives(json!({"opencl.CL_DEVICE_IP_VERSION_INTEL": 0xc0001}), "arch", "?the driver gives no IP version");
+    derives(json!({"opencl.CL_DEVICE_IP_VERSION_INTEL": 0xc0001}), "arch", "?the driver reports no IP version");
 }
 
 #[test]

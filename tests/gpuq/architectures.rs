@@ -1,18 +1,18 @@
-//! What the table of architectures gives, against the vendors' data sheets.
+//! Compares the values from gpuq's chip table with the vendors' data sheets.
 
 use serde_json::json;
 
 use crate::support::{Machine, project};
 
 #[track_caller]
-fn is_as_on_its_data_sheet(machine: &Machine, options: &str, terabytes: f64, teraflops: f64) {
+fn assert_matches_data_sheet(machine: &Machine, options: &str, terabytes: f64, teraflops: f64) {
     let run = machine.run(&format!("-q memory.bandwidth,compute.peak_fp32 {options}")).exits(0);
     for (found, expected) in run.out.trim().split('\t').zip([terabytes, teraflops]) {
-        assert!((found.parse::<f64>().unwrap() / 1e12 / expected - 1.0).abs() <= 0.02, "not {expected}{run}");
+        assert!((found.parse::<f64>().unwrap() / 1e12 / expected - 1.0).abs() <= 0.02, "expected {expected}{run}");
     }
 }
 
-/// A snapshot of one GPU, as the first release would have saved it.
+/// Returns a machine whose file `saved` is a snapshot of one GPU, as gpuq's first release would have saved it.
 fn saved(arch: &str, units: u32, clock: u32, memory_clock: u32, width: u32) -> Machine {
     let memory = json!({"clock": memory_clock, "bus_width": width});
     let gpu = json!({"index": 0, "arch": arch, "compute": {"units": units, "clock": clock}, "memory": memory});
@@ -22,21 +22,21 @@ fn saved(arch: &str, units: u32, clock: u32, memory_clock: u32, width: u32) -> M
 }
 
 #[test]
-fn the_rates_are_within_two_hundredths_of_the_data_sheets() {
-    is_as_on_its_data_sheet(&Machine::nvidia(1), "", 4.8, 67.0);
-    is_as_on_its_data_sheet(
+fn bandwidth_and_flops_are_within_2_percent_of_the_data_sheets() {
+    assert_matches_data_sheet(&Machine::nvidia(1), "", 4.8, 67.0);
+    assert_matches_data_sheet(
         &Machine::new(""),
         &format!("--from {}", project("examples/h200.json").display()),
         4.8,
         67.0,
     );
-    for (card, terabytes, teraflops) in [
+    for (gpu, terabytes, teraflops) in [
         ("mi210", 1.64, 22.6),
         ("mi300x", 5.3, 163.0),
         ("mi300x,partitions=8", 5.3, 163.0),
         ("rx7900xtx", 0.96, 61.0),
         ("rx6900xt", 0.51, 23.0),
-        // The clocks of these are what real cards report: an RX 7900 XTX, a PRO W7900, an RX 9070 XT and an RX 6800.
+        // These clocks were reported by real GPUs: an RX 7900 XTX, a PRO W7900, an RX 9070 XT and an RX 6800.
         ("rx7900xtx,mhz=2304", 0.96, 61.0),
         ("rx7900xtx,device=0x7448,revision=0x00,mhz=1760,memory_mhz=1124", 0.864, 61.3),
         (
@@ -46,7 +46,7 @@ fn the_rates_are_within_two_hundredths_of_the_data_sheets() {
         ),
         ("rx6900xt,revision=0xc3,cus=60,arrays=6,mhz=2475", 0.51, 16.17),
     ] {
-        is_as_on_its_data_sheet(&Machine::new(card), "", terabytes, teraflops);
+        assert_matches_data_sheet(&Machine::new(gpu), "", terabytes, teraflops);
     }
     for (machine, terabytes, teraflops) in [
         (saved("sm_70", 80, 1530, 877, 4096), 0.9, 15.7),       // V100
@@ -56,12 +56,12 @@ fn the_rates_are_within_two_hundredths_of_the_data_sheets() {
         (saved("sm_120", 170, 2407, 14001, 512), 1.792, 104.8), // RTX 5090
         (saved("gfx908", 120, 1502, 1200, 4096), 1.23, 23.1),   // MI100
     ] {
-        is_as_on_its_data_sheet(&machine, "--from saved", terabytes, teraflops);
+        assert_matches_data_sheet(&machine, "--from saved", terabytes, teraflops);
     }
 }
 
 #[test]
-fn each_generation_has_its_name_and_its_instructions() {
+fn each_architecture_has_a_name_and_features() {
     for (arch, expected) in [
         ("sm_61", "Pascal|false|false|false"),
         ("sm_75", "Turing|true|false|false"),
@@ -80,24 +80,24 @@ fn each_generation_has_its_name_and_its_instructions() {
 }
 
 #[test]
-fn what_the_table_lacks_is_unknown() {
+fn a_value_missing_from_the_chip_table_is_unknown() {
     let all = "-q arch_name,features.fp8,compute.peak_fp32,memory.bandwidth";
-    Machine::new("mi210,gfx=130000").run(all).exits(1).prints("|||\n").says(&["table does not have it for gfx1300"]);
-    // These are sold with more than one kind of memory, or CUDA gives their rate in place of their clock.
+    Machine::new("mi210,gfx=130000").run(all).exits(1).prints("|||\n").says(&["chip table has no value for gfx1300"]);
+    // These chips are sold with several memory types, or CUDA reports their memory's data rate instead of its clock.
     Machine::new("halo").run("-q memory.bandwidth").exits(1);
     saved("sm_121", 48, 2418, 8533, 256).run("--from saved -q memory.bandwidth").exits(1);
     Machine::new("mi300x,partitions=8").run("-d 0.3 -q compute.peak_fp32:TFLOPS,memory.bandwidth").prints("20|\n");
 }
 
 #[test]
-fn a_rate_takes_a_unit_and_needs_only_the_backends_behind_it() {
+fn a_rate_takes_a_unit_and_starts_only_the_backends_that_it_needs() {
     let machine = Machine::nvidia(1);
     machine.run("check memory.bandwidth>=4.8TB/s compute.peak_fp32<67TFLOPS memory.local_max=227KiB").exits(0);
     assert!(!machine.calls("-q arch_name,features.fp8,memory.bandwidth").contains(&"cuInit".into()));
 }
 
 #[test]
-fn amds_registers_are_the_chips_and_not_hips_placeholder() {
+fn amd_register_counts_depend_on_the_chip_and_are_not_hips_placeholder() {
     Machine::new("mi210 rx6900xt rx7900xtx mi210,gfx=90006")
         .run("-q compute.registers")
         .prints("131072\n131072\n196608\n65536\n");

@@ -1,4 +1,4 @@
-//! `gpuq can-run` on what is damaged, huge or no file at all.
+//! Tests of `gpuq can-run` on damaged files, huge files and paths that are not regular files.
 
 use std::fs;
 use std::os::unix::fs::{FileExt, PermissionsExt, symlink};
@@ -22,22 +22,26 @@ fn changed(mut bytes: Vec<u8>, at: usize, new: &[u8]) -> Vec<u8> {
 }
 
 #[test]
-fn a_damaged_file_gets_its_line_and_the_others_are_judged() {
+fn a_damaged_file_is_reported_and_the_other_files_are_still_checked() {
     let (machine, good, huge) = (with_a_good_file(), cuda_library("sm_90"), u64::MAX.to_le_bytes());
     let zipped = wheel("k.so", &good);
     let size_in_list = zipped.windows(4).rposition(|bytes| bytes == b"PK\x01\x02").unwrap() + 24;
-    let endless: String = (0..1001).map(|number| format!("sm_{number} ")).collect();
+    let many_targets: String = (0..1001).map(|number| format!("sm_{number} ")).collect();
     for (name, bytes, cause) in [
-        ("bad.so", good[..good.len() / 2].to_vec(), "damaged or cut off: its table of sections runs past the end"),
+        ("bad.so", good[..good.len() / 2].to_vec(), "damaged or truncated: its section table runs past the end"),
         ("bad.so", changed(good.clone(), 64 + 8, &huge), "a container of NVIDIA code runs past the end"),
         ("bad.so", changed(good.clone(), 64 + 20, &[0; 12]), "an entry's header is too short"),
         ("bad.so", changed(hip_library("gfx90a"), 64 + 24, &huge), "damaged"),
-        ("bad.so", cuda_library(endless.trim()), "more targets than the limit of 1000"),
+        ("bad.so", cuda_library(many_targets.trim()), "more targets than the limit of 1000"),
         ("bad.so", sycl_library(&zstd(b"x", 31)), "a SYCL image cannot be unpacked"),
-        ("bad.whl", zipped[..zipped.len() - 30].to_vec(), "is no zip"),
-        ("bad.whl", changed(zipped.clone(), size_in_list - 4, &[0, 0, 1, 0]), "its entries are larger than itself"),
+        ("bad.whl", zipped[..zipped.len() - 30].to_vec(), "not a zip file"),
+        ("bad.whl", changed(zipped.clone(), size_in_list - 4, &[0, 0, 1, 0]), "its entries exceed the file size"),
         ("bad.whl", changed(zipped.clone(), size_in_list, &[40, 0, 0, 0]), "cannot be unpacked"),
-        ("bad.whl", changed(zipped.clone(), size_in_list, &[0, 0, 0, 0xf0]), "past the limit of 2 GiB and 50 times"),
+        (
+            "bad.whl",
+            changed(zipped.clone(), size_in_list, &[0, 0, 0, 0xf0]),
+            "exceeds the limit of 2 GiB plus 50 times",
+        ),
     ] {
         machine.write(&format!("env/{name}"), bytes);
         machine.run("can-run env").exits(1).shows(&["sm_90 unknown\n unknown bad.", cause, "1 other file runs"]);
@@ -46,13 +50,13 @@ fn a_damaged_file_gets_its_line_and_the_others_are_judged() {
 }
 
 #[test]
-fn a_fifo_and_a_loop_get_a_line_and_only_a_given_one_is_an_error() {
+fn a_fifo_or_symlink_loop_is_skipped_and_is_an_error_only_as_an_argument() {
     let machine = with_a_good_file();
     machine.shell("mkfifo env/fifo").exits(0);
     symlink(".", machine.path("env/here")).unwrap();
     symlink("itself", machine.path("env/itself")).unwrap();
     let lines =
-        ["env/fifo was passed over", "env/here was passed over, since it is a loop", "env/itself was passed over"];
+        ["env/fifo was skipped", "env/here was skipped because it is a symbolic link loop", "env/itself was skipped"];
     machine.run("can-run env").exits(0).shows(&["1 file runs"]).says(&lines);
     for path in ["env/fifo", "env/itself", "absent", "/dev/zero"] {
         machine
@@ -74,7 +78,7 @@ fn an_unreadable_file_is_an_error_with_root() {
 }
 
 #[test]
-fn a_files_name_and_targets_stay_text() {
+fn control_characters_in_file_names_and_targets_are_not_printed() {
     let machine = Machine::new("mi210");
     machine.write("env/a\x1b[2J\nb.so", hip_library("gfx\x1b]0;x"));
     for arguments in ["", "--json", "-d 9"] {
@@ -86,7 +90,7 @@ fn a_files_name_and_targets_stay_text() {
 fn a_huge_file_takes_little_memory() {
     let (machine, size) = (with_a_good_file(), 6_u64 << 30);
     machine.write("saved", machine.run("--json").out);
-    // One entry of 6 GiB in a bare container, and a table of sections as large.
+    // The first file is a fatbin with one 6 GiB entry. The second is a library with a 6 GiB section table.
     let container = changed(changed(fatbin("sm_90"), 8, &(size + 64).to_le_bytes()), 24, &size.to_le_bytes());
     let library = changed(changed(elf(&[]), 60, &[0, 0]), 75 + 32, &(size / 64).to_le_bytes());
     for (name, start) in [("big.fatbin", container), ("big.so", library)] {
@@ -94,12 +98,12 @@ fn a_huge_file_takes_little_memory() {
         file.write_all_at(b"x", size + if name == "big.so" { 100 } else { 79 }).unwrap();
     }
     let run = machine.shell("ulimit -d 150000; gpuq can-run big.fatbin big.so --from saved").exits(1);
-    run.shows(&["its table of sections is larger than the limit of 32 MiB", "1 other file runs"]);
+    run.shows(&["its section table is larger than the limit of 32 MiB", "1 other file runs"]);
 }
 
-/// `CODE_CASES=1000000` makes this a fuzzer.
+/// Set `CODE_CASES=1000000` to use this test as a fuzzer.
 #[test]
-fn no_change_to_a_file_makes_a_reader_fail_and_a_cut_is_noticed() {
+fn corrupt_files_cause_no_panic_and_truncation_is_detected() {
     let image = archive(&[("64.12.60.7", b"abc"), ("generic_ir", b"de")]);
     let note = [&[8, 0, 0, 0, 4, 0, 0, 0, 6, 0, 0, 0][..], b"IntelGT\0", &[7, 0, 15, 3]].concat();
     let samples = [

@@ -1,4 +1,4 @@
-//! `gpuq can-run`: each vendor's rules, and several files and GPUs together.
+//! Tests of `gpuq can-run`: each vendor's compatibility rules, and results for several files and GPUs.
 
 use serde_json::{Value as Json, json};
 
@@ -18,18 +18,19 @@ fn save(machine: &Machine, gpus: &[Json], variables: &str) {
     machine.write("saved", json!({"schema": 1, "host": {"variables": variables}, "gpus": gpus}).to_string());
 }
 
-/// `expected` is the verdict, and after a colon a part of the reason or the remedy.
+/// Runs `can-run` on `file` for `gpu`. `expected` is the verdict, optionally followed by a colon and a substring of the
+/// reason or the remedy.
 #[track_caller]
-fn judged(machine: &Machine, gpu: Json, variables: &str, file: &[u8], expected: &str) {
+fn assert_verdict(machine: &Machine, gpu: Json, variables: &str, file: &[u8], expected: &str) {
     save(machine, &[gpu], variables);
     machine.write("lib.so", file);
     let (verdict, why) = expected.split_once(": ").unwrap_or((expected, ""));
     let run = machine.run("can-run --json --from saved lib.so").exits(i32::from(!["yes", "jit"].contains(&verdict)));
-    assert!(run.json()[0]["verdict"] == verdict && run.out.contains(why), "not {expected}{run}");
+    assert!(run.json()[0]["verdict"] == verdict && run.out.contains(why), "expected {expected}{run}");
 }
 
 #[test]
-fn nvidias_code_runs_by_its_number_and_its_suffix() {
+fn nvidia_compatibility_depends_on_the_target_number_and_suffix() {
     let machine = Machine::new("");
     for (arch, targets, expected) in [
         ("sm_90", "sm_80 sm_90", "yes: has sm_90"),
@@ -54,21 +55,27 @@ fn nvidias_code_runs_by_its_number_and_its_suffix() {
         ("sm_90", "sm_80 group", "unknown: neither a cubin nor PTX"),
         ("sm_90", "sm_90 group", "yes"),
     ] {
-        judged(&machine, nvidia(arch, "13.0"), "", &cuda_library(targets), expected);
+        assert_verdict(&machine, nvidia(arch, "13.0"), "", &cuda_library(targets), expected);
     }
-    judged(&machine, nvidia("sm_87", "13.2"), "", &cuda_library("sm_80"), "yes");
-    judged(&machine, nvidia("sm_90", "13.0"), "", &elf(&[("__nv_relfatbin", &fatbin("compute_80"))]), "jit");
-    // The last part is as NVIDIA's device runtime.
+    assert_verdict(&machine, nvidia("sm_87", "13.2"), "", &cuda_library("sm_80"), "yes");
+    assert_verdict(&machine, nvidia("sm_90", "13.0"), "", &elf(&[("__nv_relfatbin", &fatbin("compute_80"))]), "jit");
+    // The second fatbin imitates NVIDIA's device runtime library.
     for (own, expected) in [("sm_80", "no: has sm_80, and no PTX"), ("sm_80 compute_80", "jit"), ("sm_80 sm_90", "yes")]
     {
-        let parts = [fatbin(own), fatbin("sm_80 sm_90 compute_121")].concat();
-        let program = elf(&[("__nv_relfatbin", &parts), (".nv_fatbin", &fatbin("sm_80"))]);
-        judged(&machine, nvidia("sm_90", "13.0"), "", &program, expected);
-        judged(&machine, nvidia("sm_90", "13.0"), "CUDA_FORCE_PTX_JIT=1", &program, "no");
+        let fatbins = [fatbin(own), fatbin("sm_80 sm_90 compute_121")].concat();
+        let program = elf(&[("__nv_relfatbin", &fatbins), (".nv_fatbin", &fatbin("sm_80"))]);
+        assert_verdict(&machine, nvidia("sm_90", "13.0"), "", &program, expected);
+        assert_verdict(&machine, nvidia("sm_90", "13.0"), "CUDA_FORCE_PTX_JIT=1", &program, "no");
     }
     let two_containers = [fatbin("sm_100a"), vec![0; 8], fatbin("sm_90")].concat();
-    judged(&machine, nvidia("sm_90", "13.0"), "", &elf(&[(".nv_fatbin", &two_containers)]), "yes");
-    judged(&machine, nvidia("sm_90", "13.0"), "", &archive(&[("a.o", b"odd"), ("b.o", &cuda_library("sm_90"))]), "yes");
+    assert_verdict(&machine, nvidia("sm_90", "13.0"), "", &elf(&[(".nv_fatbin", &two_containers)]), "yes");
+    assert_verdict(
+        &machine,
+        nvidia("sm_90", "13.0"),
+        "",
+        &archive(&[("a.o", b"odd"), ("b.o", &cuda_library("sm_90"))]),
+        "yes",
+    );
 }
 
 #[test]
@@ -76,7 +83,7 @@ fn the_driver_must_be_new_enough_and_allowed_to_compile() {
     let machine = Machine::new("");
     for (cuda, variables, file, expected) in [
         ("12.4", "", cuda_library("compute_80@8.4"), "jit"),
-        ("12.4", "", cuda_library("compute_80@8.5"), "no: of CUDA 12.5 and newer than the driver's 12.4"),
+        ("12.4", "", cuda_library("compute_80@8.5"), "no: from CUDA 12.5 and newer than the driver's 12.4"),
         ("12.6", "", cuda_library("compute_80@8.5"), "jit"),
         ("12.6", "", cuda_library("compute_80@8.6"), "no: CUDA 12.7"),
         ("12.8", "", cuda_library("compute_80@8.7"), "jit"),
@@ -93,12 +100,12 @@ fn the_driver_must_be_new_enough_and_allowed_to_compile() {
         ("13.0", "CUDA_FORCE_PTX_JIT=1", cuda_library("sm_90"), "no: CUDA_FORCE_PTX_JIT=1 allows only PTX"),
         ("13.0", "CUDA_FORCE_PTX_JIT=1", cuda_library("sm_90 compute_90"), "jit"),
     ] {
-        judged(&machine, nvidia("sm_90", cuda), variables, &file, expected);
+        assert_verdict(&machine, nvidia("sm_90", cuda), variables, &file, expected);
     }
     let mut in_zstd = fatbin("sm_90");
     in_zstd[16 + 41] = 0x80;
-    judged(&machine, nvidia("sm_90", "12.2"), "", &in_zstd, "no: 550 or later");
-    judged(&machine, nvidia("sm_90", "12.4"), "", &in_zstd, "yes");
+    assert_verdict(&machine, nvidia("sm_90", "12.2"), "", &in_zstd, "no: 550 or later");
+    assert_verdict(&machine, nvidia("sm_90", "12.4"), "", &in_zstd, "yes");
     let here = Machine::nvidia(1);
     here.write("lib.so", cuda_library("compute_80"));
     here.run("can-run lib.so").exits(0);
@@ -106,9 +113,9 @@ fn the_driver_must_be_new_enough_and_allowed_to_compile() {
 }
 
 #[test]
-fn hip_takes_the_exact_target_then_the_generic_one_then_spirv() {
+fn hip_loads_the_exact_target_then_the_generic_one_then_spirv() {
     let machine = Machine::new("");
-    for (card, variables, targets, expected) in [
+    for (gpu_target, variables, targets, expected) in [
         ("gfx90a:sramecc+:xnack-", "", "gfx90a", "yes"),
         ("gfx90a:sramecc+:xnack-", "", "gfx90a:xnack+ gfx90a:xnack-", "yes: has gfx90a:xnack-"),
         ("gfx90a:sramecc+:xnack-", "", "gfx90a:xnack+", "no: try HSA_XNACK=1"),
@@ -126,22 +133,22 @@ fn hip_takes_the_exact_target_then_the_generic_one_then_spirv() {
         ("gfx1100", "HSA_OVERRIDE_GFX_VERSION=10.3.0", "gfx1100", "no: unset HSA_OVERRIDE_GFX_VERSION"),
         ("gfx1100", "HSA_OVERRIDE_GFX_VERSION=gfx1030", "gfx1100", "unknown"),
     ] {
-        judged(&machine, amd(card), variables, &hip_library(targets), expected);
+        assert_verdict(&machine, amd(gpu_target), variables, &hip_library(targets), expected);
     }
     let many: String = (0..200).map(|number| format!("gfx{number} ")).collect();
     for version in [2, 3] {
         let mut section = compressed_bundle(&bundle("gfx908", 400_000), version);
         section.resize(section.len().next_multiple_of(4096), 0);
         section.extend(compressed_bundle(&bundle(&format!("{many}gfx1100"), 8), version));
-        judged(&machine, amd("gfx1100"), "", &elf(&[(".hip_fatbin", &section)]), "yes");
+        assert_verdict(&machine, amd("gfx1100"), "", &elf(&[(".hip_fatbin", &section)]), "yes");
     }
-    let later = compressed_bundle(&bundle("gfx1100", 8), 4);
-    judged(&machine, amd("gfx1100"), "", &elf(&[(".hip_fatbin", &later)]), "unknown: cannot read");
-    judged(&machine, amd("gfx1100"), "", &elf(&[(".rocm_kpack_ref", b"x")]), "unknown: .kpack");
+    let newer_format = compressed_bundle(&bundle("gfx1100", 8), 4);
+    assert_verdict(&machine, amd("gfx1100"), "", &elf(&[(".hip_fatbin", &newer_format)]), "unknown: cannot read");
+    assert_verdict(&machine, amd("gfx1100"), "", &elf(&[(".rocm_kpack_ref", b"x")]), "unknown: .kpack");
 }
 
 #[test]
-fn intels_driver_takes_its_chips_image_or_compiles_spirv() {
+fn intels_driver_loads_the_image_for_its_chip_or_compiles_spirv() {
     let machine = Machine::new("");
     let [pvc, arc, with_spirv] =
         ["64.12.60.7", "64.12.55.8", "generic_ir"].map(|name| archive(&[("pad_0", b"x"), (name, b"code")]));
@@ -156,7 +163,7 @@ fn intels_driver_takes_its_chips_image_or_compiles_spirv() {
         ("20.1.0", elf(&[("__CLANG_OFFLOAD_BUNDLE__sycl-spir64", b"\x03\x02\x23\x07")]), "jit"),
         ("20.1.0", sycl_library(b"something new"), "unknown"),
     ] {
-        judged(&machine, json!({"index": 0, "vendor": "intel", "arch": arch}), "", &file, expected);
+        assert_verdict(&machine, json!({"index": 0, "vendor": "intel", "arch": arch}), "", &file, expected);
     }
 }
 
@@ -179,7 +186,7 @@ fn environment() -> Machine {
 }
 
 #[test]
-fn an_environment_is_judged_by_all_its_files_and_one_of_each_set_of_alternatives() {
+fn every_file_in_an_environment_must_run_but_one_of_several_alternatives_is_enough() {
     let machine = environment();
     save(&machine, &[nvidia("sm_61", "12.8")], "");
     machine.run("can-run venv --from saved").exits(1).prints(
@@ -238,7 +245,7 @@ fn a_wheel_is_read_as_a_directory() {
 }
 
 #[test]
-fn no_code_and_no_gpu_are_said() {
+fn missing_gpu_code_and_a_missing_gpu_are_reported() {
     let machine = environment();
     machine.run("can-run venv").exits(1).shows(&["b/libb_rocm72.so gfx90a\n"]).says(&["no GPU found"]);
     machine.run("can-run venv --json").exits(1).prints("[]\n");
@@ -246,7 +253,7 @@ fn no_code_and_no_gpu_are_said() {
 }
 
 #[test]
-fn an_integrated_gpu_beside_a_card_counts_only_when_it_is_chosen() {
+fn an_integrated_gpu_next_to_a_discrete_gpu_counts_only_when_selected() {
     let machine = Machine::new("rx7900xtx apu").mock("hip").faults("hipGetDeviceCount=crash");
     machine.write("lib.so", hip_library("gfx1100"));
     machine.run("can-run lib.so").exits(0).shows(&["gfx1036 no (integrated"]);

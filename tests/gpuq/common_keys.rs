@@ -1,5 +1,5 @@
-//! Every common and `sycl.` key, from each backend alone. The vendor keys that they are held against have distinct
-//! values, and are checked in `vendor_keys`.
+//! Checks every common and `sycl.` key, with one backend at a time. The keys are compared with vendor keys, which have
+//! distinct values and are checked in `vendor_keys`.
 
 use serde_json::{Value as Json, json};
 
@@ -15,13 +15,13 @@ fn has(list: &Json, item: &str) -> bool {
     list.as_array().unwrap().contains(&item.into())
 }
 
-/// Intel's IP version has 10 bits of architecture, 8 of release, 8 that are reserved, and 6 of revision.
+/// Formats Intel's IP version, which has 10 bits of architecture, 8 of release, 8 reserved bits, and 6 of revision.
 fn dotted(ip_version: &Json) -> String {
     let bits = int(ip_version);
     format!("{}.{}.{}", bits >> 22, bits >> 14 & 0xff, bits & 0x3f)
 }
 
-/// A GPU on the chip, in a system that has 4096 bytes available.
+/// Returns a machine with an SoC GPU and 4096 bytes of available system memory.
 fn with_shared_memory(driver: &str, library: &str) -> Machine {
     let machine = Machine::new("").mock(library).env("MOCK_UNIFIED", "1");
     machine.add_chip_gpu("1000.gpu", driver);
@@ -29,7 +29,7 @@ fn with_shared_memory(driver: &str, library: &str) -> Machine {
     machine
 }
 
-/// CUDA and HIP give these fields the same names.
+/// Checks the keys derived from device properties that have the same names in CUDA and HIP.
 fn expect_properties(checklist: &mut Checklist, gpu: &Json, properties: &Json) {
     checklist.expect(
         gpu,
@@ -108,7 +108,7 @@ fn from_hip() {
 }
 
 #[test]
-fn hip_counts_pairs_of_cus_on_rdna_alone() {
+fn hip_counts_pairs_of_cus_only_on_rdna() {
     let machine = Machine::new("").env("MOCK_PROCESSORS", "48");
     for (variables, expected) in [
         ("MOCK_GFX=gfx1030", "96|gfx1030"),
@@ -128,7 +128,7 @@ fn hip_counts_pairs_of_cus_on_rdna_alone() {
 }
 
 #[test]
-fn what_an_old_hip_gets_wrong_is_unknown() {
+fn values_that_old_hip_versions_report_wrongly_are_unknown() {
     let machine = Machine::new("").mock("hip");
     for (version, expected) in [("50221153", "1||"), ("50731921", "1|1|"), ("60342134", "1|1|false")] {
         let run = machine.env("MOCK_HIP_VERSION", version).run("-q hip.memInfo.free:GiB,memory.free:GiB,integrated");
@@ -186,7 +186,7 @@ fn from_nvml() {
             "process_count": 1,
             "processes": [{"pid": 7, "user": null, "name": null, "memory": 3 << 20}],
             "health": "fault",
-            "health_reason": "1 uncorrected error since the driver loaded; heat holds its clock down",
+            "health_reason": "1 uncorrected error since the driver loaded; it is throttled because of heat",
             "health_checked": ["ecc", "bad_pages", "sram", "recovery", "throttling", "temperature"],
             "ecc.corrected": 5,
             "ecc.uncorrected": 1,
@@ -258,7 +258,7 @@ fn from_level_zero() {
         checklist.expect(gpu, sycl_keys_of_level_zero(&gpu["ze"]));
         checklist.expect(&gpu["subdevices"][1], json!({"memory.bus_width": 1002}));
     }
-    // Products and quotients need numbers of a real size.
+    // These keys are computed by multiplication or division, so they need realistic inputs.
     checklist.expect(
         &machine.gpus("")[0],
         json!({
@@ -268,9 +268,9 @@ fn from_level_zero() {
             "sycl.max_num_sub_groups": 1024 / 16,
         }),
     );
-    let ill = Machine::new("").mock("level_zero").under("MOCK_CORRECTED=4 MOCK_UNCORRECTED=1");
+    let unhealthy = Machine::new("").mock("level_zero").under("MOCK_CORRECTED=4 MOCK_UNCORRECTED=1");
     checklist.expect(
-        &ill.gpus("-b ze")[0],
+        &unhealthy.gpus("-b ze")[0],
         json!({
             "temperature": 43,
             "health": "fault",
@@ -283,8 +283,8 @@ fn from_level_zero() {
     checklist.is_complete();
 }
 
-/// The keys that repeat one of OpenCL's parameters.
-const REPEATED_FROM_OPENCL: &[(&str, &str)] = &[
+/// The keys whose value is copied from an OpenCL parameter.
+const COPIED_FROM_OPENCL: &[(&str, &str)] = &[
     ("name", "CL_DEVICE_BOARD_NAME_AMD"),
     ("vendor_id", "CL_DEVICE_VENDOR_ID"),
     ("device_id", "CL_DEVICE_ID_INTEL"),
@@ -323,7 +323,7 @@ fn from_opencl() {
     let machine = Machine::new("").mock("opencl").distinct(0).env("MOCK_EXTENSIONS", OPENCL_EXTENSIONS.join(" "));
     let mut checklist = Checklist::of_keys_derived_from("opencl.");
     let gpu = &machine.gpus("-b opencl")[0];
-    for &(key, parameter) in REPEATED_FROM_OPENCL {
+    for &(key, parameter) in COPIED_FROM_OPENCL {
         checklist.expect(gpu, json!({key: gpu["opencl"][parameter]}));
     }
     checklist.expect(

@@ -1,12 +1,13 @@
-//! Patterns of keys, one key against another, and one GPU against another.
+//! Tests of wildcard key patterns, of conditions that compare two keys, and of `diff` between two GPUs.
 
 use crate::support::Machine;
 
 #[test]
-fn a_pattern_gives_every_key_that_it_matches() {
+fn a_pattern_selects_every_key_that_it_matches() {
     let machine = Machine::nvidia(1);
     machine.run("-q name,FEATURES.* -f csv").prints(
-        "name,features.fp16,features.fp64,features.bf16,features.fp8,features.matrix\nNVIDIA H200,true,true,true,true,true\n",
+        "name,features.fp16,features.fp64,features.bf16,features.fp8,features.matrix\n\
+         NVIDIA H200,true,true,true,true,true\n",
     );
     machine.run("-q memory.???e:GiB,pci.*width").prints("138|16|16\n");
     machine.run("-q compute.* --json").shows(&["\"units\":132", "\"registers\":65536"]).lacks(&["compute_cap"]);
@@ -15,9 +16,11 @@ fn a_pattern_gives_every_key_that_it_matches() {
 }
 
 #[test]
-fn a_pattern_makes_no_context_by_the_way() {
-    let makes_one = |arguments| Machine::nvidia(1).calls(arguments).iter().any(|call| call.contains("Ctx"));
-    assert!(!makes_one("-q cuda.*") && makes_one("-q cuda.* --active") && makes_one("-q cuda.limit.*"));
+fn a_pattern_creates_no_context_as_a_side_effect() {
+    let creates_context = |arguments| Machine::nvidia(1).calls(arguments).iter().any(|call| call.contains("Ctx"));
+    assert!(
+        !creates_context("-q cuda.*") && creates_context("-q cuda.* --active") && creates_context("-q cuda.limit.*")
+    );
 }
 
 #[test]
@@ -49,7 +52,7 @@ fn two_gpus_of_one_machine_are_compared() {
     machine.run("diff -d 0,3").exits(1).prints("key        GPU 0  GPU 3\npci.width  16     8\n");
     machine.write("saved", machine.run("--json").out);
     assert_eq!(machine.run("diff saved -d 0,3 --json").exits(1).json()["after"], "GPU 3");
-    machine.run("diff -d 0").exits(2).says(&["two GPUs, and -d chose 1"]);
+    machine.run("diff -d 0").exits(2).says(&["exactly two GPUs of one machine, but -d selected 1"]);
     machine.run("diff saved").exits(2).says(&["-d 0,1"]);
 }
 
@@ -64,7 +67,7 @@ fn the_limits_that_cuda_and_hip_share_are_paired() {
 }
 
 #[test]
-fn a_key_that_an_older_gpuq_lacked_is_no_difference() {
+fn a_key_that_an_older_gpuq_lacked_is_not_a_difference() {
     let machine = Machine::new("h200 mlx5").mock("cuda").mock("nvml");
     let mut snapshot = machine.run("--json").json();
     machine.write("new", snapshot.to_string());

@@ -1,16 +1,16 @@
-//! What `gpuq arch` prints, given to the real compilers.
+//! Passes the output of `gpuq arch` to the real compilers.
 
 use std::fs;
 
 use crate::support::{Machine, Run, project};
 
-/// Runs a line of shell among the real hipcc, CMake and ocloc, in the machine's folder.
+/// Runs a shell command in the machine's directory, with the real hipcc, CMake and ocloc available.
 pub fn among_compilers(machine: &Machine, line: &str) -> Run {
     machine.write("k.hip", "#include <hip/hip_runtime.h>\n__global__ void k(float *x) { *x = 1; }\n");
     Run::of(machine.command(project("tests/sim/in-root")).args(["compilers", "sh", "-ec", line])).exits(0)
 }
 
-fn two_intel_cards() -> Machine {
+fn two_intel_gpus() -> Machine {
     let machine = Machine::new("");
     let gpus = r#"[{"index":0,"vendor":"intel","arch":"12.60.7"},{"index":1,"vendor":"intel","arch":"20.1.0"}]"#;
     machine.write("saved", format!(r#"{{"schema":1,"gpus":{gpus}}}"#));
@@ -19,7 +19,7 @@ fn two_intel_cards() -> Machine {
 
 #[test]
 fn intels_compilers_each_get_one_option() {
-    let machine = two_intel_cards();
+    let machine = two_intel_gpus();
     machine.run("arch --for ocloc --from saved").prints("-device 12.60.7,20.1.0\n");
     machine.run("arch --for icpx --from saved").prints("-fsycl-targets=intel_gpu_pvc,intel_gpu_bmg_g21\n");
     Machine::new("mi210").run("arch --for ocloc --fallback=-device=pvc").prints("-device=pvc\n");
@@ -27,7 +27,7 @@ fn intels_compilers_each_get_one_option() {
 
 #[test]
 #[ignore = "needs tests/run --newest"]
-fn hipcc_and_cmake_build_for_both_cards_with_compilers() {
+fn hipcc_and_cmake_build_for_both_gpus_with_compilers() {
     let machine = Machine::new("mi210 rx7900xtx");
     let [flags, list] =
         ["hipcc", "cmake-hip"].map(|tool| machine.run(&format!("arch --for {tool}")).out.trim().to_owned());
@@ -43,8 +43,8 @@ fn hipcc_and_cmake_build_for_both_cards_with_compilers() {
 
 #[test]
 #[ignore = "needs tests/run --newest"]
-fn ocloc_builds_for_both_cards_with_compilers() {
-    let machine = two_intel_cards();
+fn ocloc_builds_for_both_gpus_with_compilers() {
+    let machine = two_intel_gpus();
     machine.write("k.cl", "kernel void k(global float *x) { *x = 1; }\n");
     let line = format!("ocloc compile -file k.cl {}", machine.run("arch --for ocloc --from saved").out);
     among_compilers(&machine, &line).shows(&["succeeded for : 12.60.7", "succeeded for : 20.1.0"]);

@@ -1,4 +1,5 @@
-//! Whatever a library does, the rest is printed and nothing is left behind.
+//! Tests of vendor libraries that crash, hang or misbehave. gpuq must print the other data, and leave no process or
+//! file behind.
 
 use std::collections::BTreeSet;
 use std::fs;
@@ -10,7 +11,7 @@ use serde_json::Value as Json;
 
 use crate::support::{GPUQ, Machine, Run, in_parallel, mock, project};
 
-/// Two cards for each stand-in, so that each has a peer to ask about.
+/// Returns a machine with two GPUs for each mock library, so that the peer queries are called too.
 fn mixed_machine() -> Machine {
     let machine = Machine::new("h200 h200 mi210 mi210")
         .under("MOCK_CARDS=2 MOCK_FIRST_hip=2 MOCK_FIRST_level_zero=4 MOCK_NVLINK=pairs")
@@ -18,7 +19,7 @@ fn mixed_machine() -> Machine {
     machine.mock("cuda").mock("nvml").mock("hip").mock("opencl")
 }
 
-/// The live processes that were started under this marker.
+/// Returns the `/proc` paths of the running processes that have `MARKER={marker}` in their environment.
 fn survivors(marker: &str) -> Vec<String> {
     let is_marked = |environment: Vec<u8>| {
         environment.split(|&byte| byte == 0).any(|entry| entry == format!("MARKER={marker}").as_bytes())
@@ -34,12 +35,12 @@ fn survivors(marker: &str) -> Vec<String> {
 fn eventually(what: &str, holds: impl Fn() -> bool) {
     let started = Instant::now();
     while !holds() {
-        assert!(started.elapsed() < Duration::from_secs(30), "never: {what}");
+        assert!(started.elapsed() < Duration::from_secs(30), "timed out waiting until {what}");
         std::thread::sleep(Duration::from_millis(10));
     }
 }
 
-/// Runs gpuq, and checks that it leaves no process, no core file and no library's output.
+/// Runs gpuq, and checks that it leaves no process, no core file, and no library output on stdout.
 fn contained(machine: &Machine, arguments: &str) -> Run {
     let marker = format!("{}{:?}", machine.path("").display(), std::thread::current().id());
     let run = machine.env("MARKER", &marker).shell(&format!("ulimit -c hard; gpuq {arguments}")).omits(&["NOISE"]);
@@ -48,10 +49,10 @@ fn contained(machine: &Machine, arguments: &str) -> Run {
     run
 }
 
-/// The vendor's functions that a backend's wrapper names.
+/// Returns the names of the vendor functions that appear in the backend's `api.rs`.
 fn calls_in_source(library: &str) -> BTreeSet<String> {
     let source = fs::read_to_string(project(&format!("src/backend/{library}/api.rs"))).unwrap();
-    let is_vendors = |word: &&str| {
+    let has_vendor_prefix = |word: &&str| {
         ["ze", "zes", "hip", "cu", "nvml", "cl"]
             .iter()
             .filter_map(|prefix| word.strip_prefix(prefix))
@@ -63,7 +64,7 @@ fn calls_in_source(library: &str) -> BTreeSet<String> {
     // The first two are only looked up, to detect the library's version. Only `doctor` calls the third.
     let symbols =
         ["nvmlDeviceGetConfComputeMemSizeInfo", "nvmlDeviceGetRunningProcessDetailList", "nvmlDeviceValidateInforom"];
-    words.filter(is_vendors).filter(|word| !is_a_type(word) && !symbols.contains(word)).map(Into::into).collect()
+    words.filter(has_vendor_prefix).filter(|word| !is_a_type(word) && !symbols.contains(word)).map(Into::into).collect()
 }
 
 fn known_facts(snapshot: &Json, prefix: &str) -> Vec<Json> {
@@ -80,7 +81,7 @@ fn leaves(json: &Json) -> usize {
     json.as_object().map_or(1, |object| object.values().map(leaves).sum())
 }
 
-/// Injects each fault at each call that the backend's source names.
+/// Injects each kind of fault into each vendor function that the backend calls.
 fn sweep(library: &str, backend: &str, prefix: &str) {
     const ARGUMENTS: &str = "--json --active -b all";
     let usual = mixed_machine().mock(library);
@@ -94,7 +95,7 @@ fn sweep(library: &str, backend: &str, prefix: &str) {
         let variant = traces
             .iter()
             .position(|trace| trace.contains(call))
-            .unwrap_or_else(|| panic!("the stand-in never gets {call}"));
+            .unwrap_or_else(|| panic!("the mock never receives a call to {call}"));
         let timeout = if *fault == "hang" { 4 } else { 60 };
         let run = contained(
             &variants[variant].faults(&format!("{call}={fault}")),
@@ -104,7 +105,8 @@ fn sweep(library: &str, backend: &str, prefix: &str) {
         let is_loading = call.starts_with("load-");
         let is_fatal = *fault != "12345";
 
-        // All from the other runtimes. Without NVML, CUDA's MIG slice is taken for its card.
+        // The other runtimes must be unaffected. CUDA is not compared under MIG, because without NVML its slice is
+        // treated as the whole GPU.
         for other in ["hip", "cuda", "nvml", "opencl"]
             .into_iter()
             .filter(|other| *other != prefix && (variant < 2 || *other != "cuda"))
@@ -125,27 +127,27 @@ fn sweep(library: &str, backend: &str, prefix: &str) {
             assert_eq!(passive(&snapshot), passive(healthy), "{other}{run}");
             assert_eq!(run.backend(other)["status"], "ok", "{other}{run}");
         }
-        let learnt: usize = known_facts(&snapshot, prefix).iter().map(leaves).sum();
+        let fact_count: usize = known_facts(&snapshot, prefix).iter().map(leaves).sum();
         if !is_fatal {
-            let is_told = run.out.contains("12345")
+            let is_reported = run.out.contains("12345")
                 || is_loading
                 || ["zeInitDrivers", "cuDevicePrimaryCtxRelease_v2", "clGetExtensionFunctionAddress"]
                     .contains(&call.as_str());
-            assert!(is_told && run.code == Some(if report["status"] == "failed" { 3 } else { 0 }), "{run}");
+            assert!(is_reported && run.code == Some(if report["status"] == "failed" { 3 } else { 0 }), "{run}");
             return;
         }
         let blamed = if is_loading { "dlopen" } else { call };
         assert_eq!(report["status"], if *fault == "hang" { "timed-out" } else { "crashed" }, "{run}");
         assert_eq!(report["call"], blamed, "{run}");
         run.exits(3).says(&[blamed, &format!("{library}-")]);
-        // A device that had been named by then is still there.
+        // A device that was identified before the fault must still be listed.
         let first = traces[variant].iter().position(|made| made == *call).unwrap();
         let is_named_before = traces[variant][..first].iter().any(|made| {
             ["cuDeviceGetName", "nvmlDeviceGetName", "hipDeviceGetPCIBusId", "zeDeviceGetProperties"]
                 .contains(&made.as_str())
                 && made.starts_with(&prefix[..2])
         });
-        assert!(!is_named_before || learnt > 3, "{call} {fault}: {snapshot}");
+        assert!(!is_named_before || fact_count > 3, "{call} {fault}: {snapshot}");
     };
     let at_each_call = |faults: &[&'static str]| {
         calls.iter().flat_map(|call| faults.iter().map(move |fault| (call, *fault))).collect::<Vec<_>>()
@@ -180,8 +182,8 @@ fn every_fault_at_every_level_zero_call() {
 }
 
 #[test]
-fn all_that_was_learnt_before_a_crash_is_kept() {
-    // Only the needed attributes are read: three for `usable`, and then the two that are named.
+fn values_read_before_a_crash_are_kept() {
+    // Only the needed attributes are read: three for `usable`, and then the two in the query.
     let machine = Machine::nvidia(1).faults("cuDeviceGetAttribute#5=abort");
     contained(&machine, "-q cuda.name,cuda.warpSize,cuda.maxThreadsPerBlock,usable")
         .exits(3)
@@ -198,7 +200,7 @@ fn a_hang_leaves_time_for_the_next_tier() {
 }
 
 #[test]
-fn a_wedged_sysfs_file_does_not_stop_the_runtimes() {
+fn a_hanging_sysfs_read_does_not_stop_the_runtimes() {
     let machine =
         Machine::new("mi210 mi210").mock("hip").env("MOCK_CARDS", "2").env("LD_PRELOAD", mock("wedged_sysfs"));
     for options in ["", "-b hip"] {
@@ -210,7 +212,7 @@ fn a_wedged_sysfs_file_does_not_stop_the_runtimes() {
 }
 
 #[test]
-fn what_a_library_prints_shows_only_under_verbose() {
+fn library_output_is_shown_only_in_verbose_mode() {
     let machine = Machine::nvidia(1).faults("load-cuda=chatter,cuInit=chatter");
     assert_eq!(contained(&machine, "--json").exits(0).err, "");
     contained(&machine, "-v --json").exits(0).says(&[
@@ -220,7 +222,7 @@ fn what_a_library_prints_shows_only_under_verbose() {
     ]);
 }
 
-/// Also checks that neither gpuq nor any probe reached 64 MiB.
+/// Runs gpuq, and asserts that neither gpuq nor any probe process used 64 MiB of resident memory.
 fn within_64_mib(machine: &Machine, arguments: &str) -> Run {
     let measure = "import resource, subprocess, sys; code = subprocess.call(sys.argv[1:]); \
                    print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss, file=sys.stderr); sys.exit(code)";
@@ -230,7 +232,7 @@ fn within_64_mib(machine: &Machine, arguments: &str) -> Run {
 }
 
 #[test]
-fn a_flood_costs_no_memory() {
+fn a_flood_of_output_uses_little_memory() {
     for (fault, options) in [("flood", ""), ("flood", "-v"), ("scribble", "")] {
         let machine = Machine::nvidia(1).faults(&format!("cuInit={fault}"));
         let run = within_64_mib(&machine, &format!("-q memory.total,usable --timeout 3 {options}"));
@@ -240,12 +242,12 @@ fn a_flood_costs_no_memory() {
 
 fn four_billion_devices(library: &str, backend: &str) {
     let machine = mixed_machine().mock(library).env("MOCK_LIAR", library).env("MOCK_CLAIMED", "4000000000");
-    let run = within_64_mib(&machine, "--json -b all").exits(3).says(&["claims a count"]);
+    let run = within_64_mib(&machine, "--json -b all").exits(3).says(&["reports an implausible count"]);
     assert_eq!(run.backend(backend)["status"], "failed");
 }
 
 #[test]
-fn four_billion_devices_are_not_believed() {
+fn a_count_of_four_billion_devices_is_rejected() {
     for library in ["cuda", "nvml", "hip", "opencl"] {
         four_billion_devices(library, library);
     }
@@ -253,7 +255,7 @@ fn four_billion_devices_are_not_believed() {
 }
 
 #[test]
-fn a_librarys_own_child_holds_nothing_up() {
+fn a_child_process_of_a_library_does_not_delay_gpuq() {
     contained(&Machine::nvidia(1).faults("cuInit=fork"), "-q usable --timeout 1000").exits(0).prints("true\n");
     contained(&Machine::nvidia(1).faults("cuInit=forkcrash"), "-q usable --timeout 1000")
         .exits(3)
@@ -261,7 +263,7 @@ fn a_librarys_own_child_holds_nothing_up() {
 }
 
 #[test]
-fn a_missing_symbol_costs_its_value_and_an_unresolved_one_its_library() {
+fn a_missing_symbol_loses_one_value_and_an_unresolved_symbol_loses_the_library() {
     let lacking = Machine::nvidia(1).mock("cuda:LACKING").run("--json").exits(0).json();
     assert_eq!(lacking["gpus"][0]["missing"]["cuda.totalGlobalMem"], "the library lacks cuDeviceTotalMem_v2");
     Machine::nvidia(1).mock("cuda:UNRESOLVED").run("").exits(3).says(&["undefined symbol: absent_function"]);
@@ -303,24 +305,24 @@ fn killing_gpuq_leaves_no_child() {
 }
 
 #[test]
-fn a_probe_that_cannot_be_killed_holds_neither_gpuq_nor_its_pipes() {
+fn an_unkillable_probe_neither_blocks_gpuq_nor_keeps_its_pipes_open() {
     let machine = Machine::nvidia(1).faults("cuInit=wedge");
     let marker = machine.path("").display().to_string();
-    // `cat` ends only once nothing holds its pipe, which gpuq was also handed as descriptor 7.
+    // `cat` exits only when no process has the pipe open. gpuq also inherits the pipe as file descriptor 7.
     machine
         .env("MARKER", &marker)
         .shell("gpuq -q memory.total,usable --timeout 2 7>&1 | cat")
         .exits(3)
         .prints("150754820096|false\n")
         .says(&["no answer within 2 s in cuInit"]);
-    assert!(!survivors(&marker).is_empty(), "the probe was not wedged, so this proved nothing");
+    assert!(!survivors(&marker).is_empty(), "the probe did not hang, so the test proved nothing");
     survivors(&marker)
         .iter()
         .for_each(|process| _ = kill_process(Pid::from_raw(process[6..].parse().unwrap()).unwrap(), Signal::KILL));
 }
 
 #[test]
-fn a_long_wait_shows_on_a_terminal_alone() {
+fn a_long_wait_is_reported_only_on_a_terminal() {
     let machine = Machine::nvidia(1).faults("cuInit=hang");
     let on_a_terminal =
         "python3 -c 'import pty, sys; pty.spawn(sys.argv[1:])' gpuq -c -w usable=true --timeout 3 </dev/null";
@@ -329,7 +331,7 @@ fn a_long_wait_shows_on_a_terminal_alone() {
 }
 
 #[test]
-fn what_matters_most_is_read_before_a_lesser_call_can_crash() {
+fn important_values_are_read_before_less_important_calls_can_crash() {
     let nvidia = Machine::nvidia(1).faults("nvmlDeviceGetSerial=crash");
     nvidia.run("-b nvml -q arch,serial").exits(3).prints("sm_90|\n");
     let amd = Machine::new("mi210").mock("hip").faults("hipDeviceGetAttribute=crash");

@@ -1,11 +1,11 @@
-//! Each way in which a GPU can be present and not usable.
+//! Tests of `gpuq doctor` for each reason why a GPU can be present but not usable.
 
 use std::fs;
 
 use crate::support::{LIBRARIES, Machine, as_another_user, examine, examine_under, fetched, mock, set_access};
 
 #[test]
-fn a_healthy_machine_gets_a_few_calm_lines() {
+fn a_healthy_machine_gets_a_short_report() {
     examine(&Machine::nvidia(1), &[], 0).prints(
         "GPU 0  NVIDIA H200  0000:13:00.0  usable through CUDA, on nvidia 580.178.04\n\
          Health checks: ecc, bad_pages, sram, recovery, throttling, temperature.\n\
@@ -20,7 +20,7 @@ fn no_gpu_is_a_fault() {
 }
 
 #[test]
-fn a_narrow_link_is_no_fault() {
+fn a_narrow_link_is_not_a_fault() {
     examine(&Machine::new("mi210,width=8").mock("hip"), &["narrow-link"], 0).shows(&["x8 of x16", "reseat the card"]);
 }
 
@@ -37,28 +37,28 @@ fn nouveau() {
 }
 
 #[test]
-fn vfio_is_no_fault() {
+fn vfio_is_not_a_fault() {
     examine(&Machine::new("h200,driver=vfio-pci"), &["passthrough"], 0).shows(&["reserved for a virtual machine"]);
 }
 
 #[test]
-fn an_excluded_card_is_no_fault() {
+fn an_excluded_gpu_is_not_a_fault() {
     let machine = Machine::new("h200 h200,excluded=Yes").mock("cuda").mock("nvml");
     examine(&machine, &["excluded"], 0)
-        .shows(&["GPU 1: the nvidia driver is told to exclude it", "NVreg_ExcludedGpus"]);
+        .shows(&["GPU 1: the nvidia driver is configured to exclude it", "NVreg_ExcludedGpus"]);
     machine.run("-a -q reachable,kernel.nvidia.excluded").exits(0).prints("true|No\nfalse|Yes\n");
 }
 
 #[test]
-fn a_card_that_kfd_does_not_drive() {
+fn a_gpu_that_kfd_does_not_list() {
     let machine = Machine::new("mi210 rx6900xt").mock("hip");
     machine.remove("sys/class/kfd/kfd/topology/nodes/2");
-    examine(&machine, &["no-kfd-node"], 1).shows(&["GPU 1: amdgpu drives it, but KFD", "dmesg | grep kfd"]);
+    examine(&machine, &["no-kfd-node"], 1).shows(&["GPU 1: it uses amdgpu, but KFD", "dmesg | grep kfd"]);
 }
 
 #[test]
-fn a_card_that_was_not_passed_in_is_no_fault() {
-    // NVML still counts it, and refuses its handle.
+fn a_gpu_that_was_not_passed_into_the_container_is_not_a_fault() {
+    // NVML still counts the GPU, but returns an error instead of its handle.
     let machine = Machine::nvidia(2).faults("nvmlDeviceGetHandleByIndex_v2#2=4").under("MOCK_LIAR=cuda MOCK_CLAIMED=1");
     machine.remove("dev/nvidia1");
     examine(&machine, &["not-passed"], 0).shows(&["GPU 1: its device node is absent here"]).lacks(&["container"]);
@@ -70,7 +70,7 @@ fn a_card_that_was_not_passed_in_is_no_fault() {
 }
 
 #[test]
-fn one_partitions_node_puts_its_card_within_reach() {
+fn the_device_node_of_one_partition_makes_the_gpu_accessible() {
     let machine = Machine::new("mi300x,partitions=2");
     machine.remove("dev/dri/renderD128");
     machine.run("-b kernel -a -q reachable").exits(0).prints("true\n");
@@ -136,7 +136,7 @@ fn a_device_cgroup_gets_no_advice_about_groups_with_root() {
 }
 
 #[test]
-fn a_runtime_that_was_left_out_is_no_fault() {
+fn a_runtime_that_was_not_selected_is_not_a_fault() {
     examine_under(&Machine::nvidia(1), "-b nvml", &["not-asked"], 0).shows(&["GPU 0: CUDA was not asked"]);
 }
 
@@ -144,7 +144,7 @@ fn a_runtime_that_was_left_out_is_no_fault() {
 fn no_hip_library() {
     examine(&Machine::new("mi210 mi210"), &["library-missing"], 1)
         .shows(&["GPU 0,1: HIP is not installed", "install ROCm's HIP runtime"])
-        .shows(&["GPUQ_HIP_LIBRARY names no file: /nonexistent", "correct or unset GPUQ_HIP_LIBRARY"]);
+        .shows(&["GPUQ_HIP_LIBRARY points to a missing file: /nonexistent", "correct or unset GPUQ_HIP_LIBRARY"]);
 }
 
 #[test]
@@ -162,30 +162,32 @@ fn a_broken_library_before_a_good_one_is_a_fault_only_if_no_program_can_bring_it
         let machine = machine.env("LD_LIBRARY_PATH", "broken:good");
         machine.write(&format!("broken/{file}"), "");
         machine.write(&format!("good/{file}"), fs::read(mock(runtime)).unwrap());
-        examine(&machine.unset(&format!("GPUQ_{}_LIBRARY", runtime.to_uppercase())), &[finding], code)
-            .shows(&[&format!("broken/{file} is broken"), &format!("good/{file}; other programs will not")]);
+        examine(&machine.unset(&format!("GPUQ_{}_LIBRARY", runtime.to_uppercase())), &[finding], code).shows(&[
+            &format!("broken/{file} is broken"),
+            &format!("good/{file} instead, but other programs will not"),
+        ]);
     }
 }
 
 #[test]
-fn a_card_that_opencl_alone_opens_is_no_fault() {
+fn a_gpu_that_only_opencl_opens_is_not_a_fault() {
     let machine = Machine::new("b580").mock("opencl").under("MOCK_VENDOR=0x8086 MOCK_EXTENSIONS=cl_khr_pci_bus_info");
-    examine(&machine, &["opencl-only"], 0).shows(&["usable through OpenCL alone: Level Zero is not installed"]);
+    examine(&machine, &["opencl-only"], 0).shows(&["usable only through OpenCL: Level Zero is not installed"]);
 }
 
 #[test]
-fn another_vendors_card_with_no_opencl_driver() {
+fn another_vendors_gpu_with_no_opencl_driver() {
     examine(&Machine::new("mtt_s80"), &["no-runtime"], 1).shows(&["no OpenCL driver lists it", "Rusticl"]);
 }
 
 #[test]
-fn an_npu_that_no_driver_lists_is_no_fault() {
+fn an_npu_that_no_driver_lists_is_not_a_fault() {
     examine(&Machine::new("b580 npu").mock("level_zero"), &["npu-unused"], 0)
         .shows(&["1: no Level Zero driver lists this NPU"]);
 }
 
 #[test]
-fn a_device_with_no_address_may_be_the_kernels_card() {
+fn a_device_with_no_pci_address_may_be_the_gpu_that_the_kernel_lists() {
     let machine = Machine::new("b580").mock("level_zero").faults("zeDevicePciGetPropertiesExt=0x78000003");
     examine(&machine, &["unmatched"], 0)
         .shows(&["GPU 0: Level Zero lists a device with no PCI address, which may be this one"]);
@@ -193,8 +195,8 @@ fn a_device_with_no_address_may_be_the_kernels_card() {
 
 #[test]
 fn level_zero_starts_no_driver() {
-    let with_driver = |cards, driver: Vec<u8>| {
-        let machine = Machine::new(cards).mock("level_zero:OLD").faults("zeInit=0x78000001");
+    let with_driver = |gpus, driver: Vec<u8>| {
+        let machine = Machine::new(gpus).mock("level_zero:OLD").faults("zeInit=0x78000001");
         machine.env("LD_LIBRARY_PATH", machine.write("lib/libze_intel_gpu.so.1", driver).parent().unwrap())
     };
     examine(&with_driver("b580", Vec::new()), &["intel-driver-missing"], 1).shows(&[
@@ -202,7 +204,7 @@ fn level_zero_starts_no_driver() {
         "file too short",
         "libze-intel-gpu1",
     ]);
-    // Any library that loads will do for the driver.
+    // Any loadable library can serve as the mock driver.
     examine(&with_driver("b580,bar_mib=256", fs::read(mock("level_zero")).unwrap()), &["small-bar"], 1)
         .shows(&["its BAR is only 256 MiB", "turn on Resizable BAR"]);
     let integrated = with_driver("b580,bar_mib=256,pci=0000:00:02.0", fs::read(mock("level_zero")).unwrap());
@@ -214,7 +216,7 @@ fn level_zero_starts_no_driver() {
 fn a_loader_without_intels_driver_with_bookworm() {
     let machine = Machine::new("b580")
         .env("GPUQ_LEVEL_ZERO_LIBRARY", fetched(&format!("bookworm/{LIBRARIES}/libze_loader.so.1")));
-    // An empty file, in case this machine has a real one.
+    // The empty file hides any real driver that is installed on this machine.
     let machine = machine.env("LD_LIBRARY_PATH", machine.write("lib/libze_intel_gpu.so.1", "").parent().unwrap());
     examine(&machine, &["intel-driver-missing"], 1)
         .shows(&["libze_intel_gpu.so.1: file too short", "zeInit returned 0x78000001"]);
@@ -224,16 +226,16 @@ fn a_loader_without_intels_driver_with_bookworm() {
 #[test]
 #[ignore = "needs tests/run"]
 fn a_small_bar_with_bookworm() {
-    let machine = |cards| Machine::new(cards).bookworm().unset("GPUQ_LEVEL_ZERO_LIBRARY");
+    let machine = |gpus| Machine::new(gpus).bookworm().unset("GPUQ_LEVEL_ZERO_LIBRARY");
     examine(&machine("b580,bar_mib=256"), &["small-bar"], 1).shows(&["256 MiB", "turn on Resizable BAR"]);
     examine(&machine("b580,bar_mib=256,pci=0000:00:02.0"), &["runtime-failed"], 1).lacks(&["BAR"]);
 }
 
 #[test]
 #[ignore = "needs tests/run"]
-fn a_chip_that_hip_does_not_know_with_bookworm() {
-    for cards in ["rx7900xtx", "mi210 rx7900xtx"] {
-        let machine = Machine::new(cards).hip("5.2");
+fn a_chip_that_hip_does_not_support_with_bookworm() {
+    for gpus in ["rx7900xtx", "mi210 rx7900xtx"] {
+        let machine = Machine::new(gpus).hip("5.2");
         examine(&machine, &["arch-unsupported"], 1).shows(&["HIP 5.2.21153 does not list gfx1100"]);
         machine.run("").exits(3).shows(&["is not usable: HIP 5.2.21153 does not list gfx1100"]);
     }
@@ -241,9 +243,9 @@ fn a_chip_that_hip_does_not_know_with_bookworm() {
 }
 
 #[test]
-fn a_chip_that_hip_drops_or_is_too_old_for() {
+fn a_chip_that_hip_skips_or_is_too_old_for() {
     examine(&Machine::new("mi210 rx7900xtx").mock("hip"), &["arch-unsupported"], 1)
-        .shows(&["GPU 1: HIP 7.2.53211 does not list gfx1100", "it lists other GPUs"]);
+        .shows(&["GPU 1: HIP 7.2.53211 does not list gfx1100", "HIP lists other GPUs"]);
     let old = Machine::new("rx7900xtx").mock("hip:OLD").env("MOCK_HIP_VERSION", "50221153");
     examine(&old.faults("hipGetDeviceCount=100"), &["arch-unsupported"], 1).shows(&[
         "HIP 5.2.21153 does not list gfx1100",
@@ -254,17 +256,17 @@ fn a_chip_that_hip_drops_or_is_too_old_for() {
 }
 
 #[test]
-fn an_override_is_a_fault_only_if_hip_then_lists_no_card() {
+fn an_override_is_a_fault_only_if_hip_then_lists_no_gpu() {
     let machine = Machine::new("apu").mock("hip").under("HSA_OVERRIDE_GFX_VERSION=10.3.0 MOCK_GFX=gfx1030");
     examine(&machine, &["arch-overridden"], 0)
         .shows(&["HIP claims gfx1030 because of HSA_OVERRIDE_GFX_VERSION=10.3.0", "the kernel says gfx1036"]);
     examine(&machine.env("MOCK_GFX", "gfx1036"), &[], 0);
     examine(&machine.faults("hipGetDeviceCount=100"), &["bad-override"], 1)
-        .shows(&["HIP does not list it under HSA_OVERRIDE_GFX_VERSION=10.3.0", "try without"]);
+        .shows(&["HIP does not list it under HSA_OVERRIDE_GFX_VERSION=10.3.0", "unset HSA_OVERRIDE_GFX_VERSION"]);
 }
 
 #[test]
-fn hips_one_code_is_not_blamed_on_a_chip_that_it_knows() {
+fn hips_generic_error_is_not_blamed_on_a_supported_chip() {
     examine(&Machine::new("mi210").mock("hip").faults("hipGetDeviceCount=100"), &["runtime-failed"], 1)
         .lacks(&["ROCm release"]);
 }
@@ -274,16 +276,16 @@ fn a_stub_first_in_the_path() {
     let machine = Machine::nvidia(1).unset("GPUQ_CUDA_LIBRARY");
     let stub = machine.write("stubs/libcuda.so.1", fs::read(mock("cuda:STUB")).unwrap());
     machine.write("real/libcuda.so.1", fs::read(mock("cuda")).unwrap());
-    let shown = format!("LD_LIBRARY_PATH leads to a link-time stub of CUDA: {}", stub.display());
+    let shown = format!("LD_LIBRARY_PATH points to a link-time stub of CUDA: {}", stub.display());
     let before_the_real_one = machine.env("LD_LIBRARY_PATH", "stubs:real");
-    examine(&before_the_real_one, &["stub-library"], 1).shows(&[&shown, "cuInit returned 34", "gpuq went on to"]);
+    examine(&before_the_real_one, &["stub-library"], 1).shows(&[&shown, "cuInit returned 34", "gpuq used"]);
     before_the_real_one
         .run("-q compute.units")
         .exits(0)
         .prints("132\n")
         .says(&["other programs will load the link-time stub"]);
     let alone = machine.env("GPUQ_CUDA_LIBRARY", &stub);
-    examine(&alone, &["stub-library"], 1).shows(&["take it out of GPUQ_CUDA_LIBRARY"]);
+    examine(&alone, &["stub-library"], 1).shows(&["remove it from GPUQ_CUDA_LIBRARY"]);
     alone.run("-q usable").exits(3).prints("false\n");
 }
 
@@ -313,28 +315,28 @@ fn nvml_works_and_cuda_does_not() {
 }
 
 #[test]
-fn one_lost_card_of_eight() {
+fn one_lost_gpu_of_eight() {
     let machine =
         Machine::nvidia(8).faults("nvmlDeviceGetHandleByIndex_v2#8=15").under("MOCK_LIAR=cuda MOCK_CLAIMED=7");
     examine(&machine, &["device-failed"], 1)
-        .shows(&["GPU 7: the driver cannot open the card at 0000:83:00.0", "GPU is lost"]);
+        .shows(&["GPU 7: the driver cannot open the GPU at 0000:83:00.0", "GPU is lost"]);
     machine.run("-q usable").exits(3).prints(&("true\n".repeat(7) + "false\n")).says(&["0000:83:00.0"]);
     machine.run("-q memory.total").exits(3).prints(&("150754820096\n".repeat(7) + "\n"));
 }
 
 #[test]
-fn a_card_in_mig_mode_with_no_slice() {
+fn a_gpu_in_mig_mode_with_no_slice() {
     examine(&Machine::nvidia(1).env("MOCK_MIG", "0").faults("cuInit=100"), &["mig-empty"], 1);
 }
 
 #[test]
-fn a_mig_slice_that_cuda_does_not_open_is_no_fault() {
+fn a_mig_slice_that_cuda_does_not_open_is_not_a_fault() {
     examine_under(&Machine::nvidia(1).env("MOCK_MIG", "2"), "-s", &["mig-not-chosen"], 0)
-        .shows(&["GPU 0.1: CUDA opens another MIG slice", "name the slice's UUID in CUDA_VISIBLE_DEVICES"]);
+        .shows(&["GPU 0.1: CUDA opens another MIG slice", "set CUDA_VISIBLE_DEVICES to the slice's UUID"]);
 }
 
 #[test]
-fn an_icd_file_that_names_a_missing_library_is_no_fault() {
+fn an_icd_file_that_names_a_missing_library_is_not_a_fault() {
     let machine = Machine::nvidia(1).opencl(&["libgone.so.1".into()]);
     examine(&machine, &["icd-broken"], 0)
         .shows(&["0.icd names an OpenCL driver", "libgone.so.1: cannot open shared object file"]);
@@ -342,31 +344,32 @@ fn an_icd_file_that_names_a_missing_library_is_no_fault() {
 
 #[test]
 #[ignore = "needs tests/run"]
-fn masks_with_hip_6_3() {
+fn visibility_variables_with_hip_6_3() {
     let machine = Machine::new("mi210 mi210").hip("6.3");
     for variable in ["HIP_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES"] {
-        let masked = machine.env(variable, "1");
-        examine(&masked, &["masked"], 0).shows(&[&format!("GPU 0: hidden by {variable}=1")]);
-        masked.run("-q usable,hidden_by").exits(0).prints(&format!("false|{variable}\ntrue|\n"));
+        let restricted = machine.env(variable, "1");
+        examine(&restricted, &["masked"], 0).shows(&[&format!("GPU 0: hidden by {variable}=1")]);
+        restricted.run("-q usable,hidden_by").exits(0).prints(&format!("false|{variable}\ntrue|\n"));
     }
-    let stacked = machine.under("ROCR_VISIBLE_DEVICES=1 HIP_VISIBLE_DEVICES=1");
-    examine(&stacked, &["masks-hide-all"], 1).shows(&["ROCR_VISIBLE_DEVICES=1 and HIP_VISIBLE_DEVICES=1 stack"]);
-    stacked.run("-q usable").exits(0).prints("false\nfalse\n");
+    let combined = machine.under("ROCR_VISIBLE_DEVICES=1 HIP_VISIBLE_DEVICES=1");
+    examine(&combined, &["masks-hide-all"], 1)
+        .shows(&["ROCR_VISIBLE_DEVICES=1 and HIP_VISIBLE_DEVICES=1 together hide every GPU"]);
+    combined.run("-q usable").exits(0).prints("false\nfalse\n");
 }
 
 #[test]
-fn a_mask_that_leaves_a_gpu_is_no_fault() {
+fn a_visibility_variable_that_leaves_a_gpu_visible_is_not_a_fault() {
     examine(&Machine::nvidia(2).env("CUDA_VISIBLE_DEVICES", "1"), &["masked"], 0)
         .shows(&["GPU 0: hidden by CUDA_VISIBLE_DEVICES=1"]);
 }
 
 #[test]
-fn an_empty_cuda_mask_leaves_no_gpu() {
+fn an_empty_cuda_visible_devices_hides_every_gpu() {
     let machine = Machine::nvidia(2).env("CUDA_VISIBLE_DEVICES", "");
     examine(&machine, &["masks-hide-all"], 1)
         .shows(&["hidden by CUDA_VISIBLE_DEVICES=\"\"", "unset CUDA_VISIBLE_DEVICES"]);
     machine.run("-q usable").exits(0).prints("false\nfalse\n");
-    // A mask is not blamed for a failure that it does not explain.
+    // A visibility variable is not blamed for a failure that it does not explain.
     examine(&machine.env("CUDA_VISIBLE_DEVICES", "0").faults("cuInit=999"), &["uvm-failed"], 1);
 }
 

@@ -1,4 +1,4 @@
-//! check, diff and the Prometheus format.
+//! Tests of `gpuq check`, `gpuq diff` and the Prometheus format.
 
 use std::collections::HashSet;
 
@@ -35,11 +35,11 @@ fn nothing_passes_by_accident() {
         .shows(&["found false (CUDA died of SIGSEGV in cuInit)"]);
     machine.faults("cuDeviceGetAttribute=crash").run("check usable=true").exits(3).shows(&["cuDeviceGetAttribute"]);
     machine.run("check").exits(2);
-    machine.run("check memory.total").exits(2).says(&["quote it"]);
+    machine.run("check memory.total").exits(2).says(&["quote the condition"]);
 }
 
 #[test]
-fn a_condition_is_read_whole() {
+fn a_condition_is_rejected_unless_all_of_it_is_valid() {
     let machine = Machine::nvidia(1);
     for condition in ["driver.version>=550,<560", "driver.version>=550 count=8", "driver.version!=580.*"] {
         machine.shell(&format!("gpuq check '{condition}'")).exits(2).says(&[condition]);
@@ -55,12 +55,12 @@ GPU cuda:7: usable=true fails: there is no such GPU
 ",
     );
     machine.run("-d 0,2 check count=1").exits(0);
-    machine.run("-d 0,2 -q index").exits(1).prints("0\n").says(&["-d 2 names no accessible GPU"]);
+    machine.run("-d 0,2 -q index").exits(1).prints("0\n").says(&["-d 2 matches no accessible GPU"]);
     assert_eq!(machine.run("-d 0,1 doctor").err, "");
 }
 
 #[test]
-fn a_gpu_that_a_filter_may_have_missed_is_named() {
+fn a_gpu_that_a_filter_may_have_missed_is_reported() {
     let two = Machine::nvidia(2).env("MOCK_MEMORY_ERROR", "0,999");
     two.run("-w memory.used>64GiB check count=0").exits(3).shows(&["GPU 1 (0000:23:00.0) may or may not match"]);
     two.write("a", two.run("--json").out);
@@ -93,34 +93,34 @@ c, d
     );
 }
 
-/// A snapshot of eight H200s, of which these differ from the usual.
+/// Returns the snapshot of a host with eight H200s, after `change` has edited their descriptions.
 fn node(name: &str, change: impl Fn(Vec<String>) -> Vec<String>) -> String {
-    let cards =
+    let gpus =
         change((0..8).map(|position| format!("h200,numa={},pci=0000:{}3:00.0", position / 4, position + 1)).collect());
-    let machine = Machine::new(&cards.join(" "));
+    let machine = Machine::new(&gpus.join(" "));
     machine.write("proc/sys/kernel/hostname", name);
     machine.run("--json").out.replace("GPU-11111111", &format!("GPU-{:08x}", name.len()))
 }
 
 #[test]
-fn diff_names_just_the_odd_nodes() {
+fn diff_reports_only_the_hosts_that_differ() {
     let machine = Machine::new("");
-    let usual = node("usual", |cards| cards);
+    let usual = node("usual", |gpus| gpus);
     let mut fleet: String = (0..20)
         .map(|number| {
             usual.replace("usual", &format!("n{number}")).replace("16.0 GT/s PCIe\",\"max", "2.5 GT/s PCIe\",\"max")
         })
         .collect();
-    // Another make of server, with the same cards on other buses.
-    fleet += &node("other-buses", |cards| cards.iter().map(|card| card.replace("pci=0000", "pci=0001")).collect());
+    // This host is a different server model, with the same GPUs on other PCI buses.
+    fleet += &node("other-buses", |gpus| gpus.iter().map(|gpu| gpu.replace("pci=0000", "pci=0001")).collect());
     machine.write("fleet.json", &fleet);
     machine.run("diff fleet.json").exits(0).prints("");
 
-    fleet += &node("narrow", |mut cards| {
-        cards[5] += ",width=8";
-        cards
+    fleet += &node("narrow", |mut gpus| {
+        gpus[5] += ",width=8";
+        gpus
     });
-    fleet += &node("seven", |cards| [&cards[..2], &cards[3..]].concat());
+    fleet += &node("seven", |gpus| [&gpus[..2], &gpus[3..]].concat());
     fleet += &["old1", "old2"].map(|name| usual.replace("usual", name).replace("580.178.04", "570.86.15")).concat();
     machine.write("fleet.json", fleet);
     machine.run("diff fleet.json").exits(1).prints(
@@ -139,7 +139,7 @@ old1, old2
 }
 
 #[test]
-fn diff_of_one_host_ignores_what_moves_and_notices_a_swapped_card() {
+fn diff_of_one_host_ignores_changing_values_and_notices_a_swapped_card() {
     let machine = Machine::nvidia(2);
     let before = machine.run("--json").out;
     machine.write("before", &before);
@@ -208,7 +208,7 @@ fn promtool_accepts_the_metrics_with_cluster_tools() {
 }
 
 #[test]
-fn not_equal_passes_on_no_slip_and_a_small_size_gets_no_warning() {
+fn a_typo_does_not_make_not_equal_pass_and_a_small_size_gets_no_warning() {
     let saved = project("tests/snapshots/0.1.0-example.json");
     let check =
         |condition: &str| Run::of(Machine::new("").command(GPUQ).arg("--from").arg(&saved).args(["check", condition]));

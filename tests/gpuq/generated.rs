@@ -1,4 +1,5 @@
-//! What comes from the catalogue and the command line's definition.
+//! Tests of what is generated from the key catalog and the command-line definition: the help, the man page, the schema,
+//! shell completions and the tables in the manual.
 
 use std::collections::BTreeSet;
 use std::fs;
@@ -105,7 +106,7 @@ fn bash_completes_keys_in_a_list() {
 
 /// Run with `UPDATE_DOCS=1` to rewrite the table.
 #[test]
-fn the_keys_page_is_the_catalogue() {
+fn the_keys_page_matches_the_catalog() {
     const HEADER: &str = "| Key | Unit | Meaning | From |\n|---|---|---|---|\n";
     let text = |value: &serde_json::Value| value.as_str().unwrap().to_owned();
     let row = |key: &serde_json::Value| {

@@ -1,4 +1,4 @@
-//! Each verdict on a card's health, and the states that must raise no alarm.
+//! Tests of each health verdict, and of the states that must not be reported as a problem.
 
 use rustix::fs::inotify::{self, CreateFlags, WatchFlags};
 
@@ -7,7 +7,8 @@ use crate::support::{Machine, examine};
 
 const FIRST: &str = "sys/bus/pci/devices/0000:13:00.0";
 
-/// The second card has the trouble, and the first is well. Every way of asking must agree.
+/// Asserts that GPU 0 is healthy and that GPU 1 has the state `health`, according to `doctor`, `-q`, `check` and
+/// `status`. `ids` are the findings that `doctor` must report, and `evidence` is a substring of its output.
 #[track_caller]
 pub fn judge(machine: &Machine, ids: &[&str], health: &str, evidence: &str) {
     let is_fault = i32::from(health == "fault");
@@ -26,10 +27,10 @@ fn each_of_nvmls_signals_has_its_verdict() {
         ("REMAP_FAILED=0,1", "memory-worn-out", "fault", "nvml.remappedRows.failureOccurred is 1"),
         ("UNREPAIRABLE=0,1", "memory-worn-out", "fault", "beyond repair"),
         ("RETIRED=62,63", "memory-worn-out", "fault", "retired 63 pages"),
-        ("RECOVERY=0,1", "reset-needed", "fault", "asks for a reset"),
-        ("RECOVERY=0,2", "reset-needed", "fault", "asks for a reboot"),
+        ("RECOVERY=0,1", "reset-needed", "fault", "requests a reset"),
+        ("RECOVERY=0,2", "reset-needed", "fault", "requests a reboot"),
         ("RECOVERY=0,4", "reset-needed", "fault", "a drain and a reset"),
-        ("LOST=15", "device-lost", "fault", "lost the card"),
+        ("LOST=15", "device-lost", "fault", "lost the GPU"),
         ("LOST=16", "device-lost", "fault", "needs a reset"),
         ("FABRIC=3,1", "fabric-not-ready", "fault", "has not started"),
         ("FABRIC=3,3 MOCK_FABRIC_STATUS=0,999", "fabric-not-ready", "fault", "nvml.fabric.status is 999"),
@@ -38,15 +39,15 @@ fn each_of_nvmls_signals_has_its_verdict() {
         ("FABRIC=3,3 MOCK_FABRIC_HEALTH=1,3", "fabric-degraded", "warning", "limited capacity"),
         ("FABRIC=3,3 MOCK_FABRIC_STATUS=0,3", "fabric-degraded", "warning", "without its NVSwitch fabric"),
         ("FABRIC=0,3 MOCK_NVLINK=pairs MOCK_LINKS_UP=0,0", "nvlinks-down", "fault", "nvml.fabric.state is 3"),
-        ("CELSIUS=104,120 MOCK_SLOWDOWN=0,0", "too-hot", "warning", "a GPU that reports none is 105 °C"),
+        ("CELSIUS=104,120 MOCK_SLOWDOWN=0,0", "too-hot", "warning", "gpuq's default limit is 105 °C"),
         ("RECOVERY=0,3", "recovery-advised", "warning", "be drained"),
-        ("REMAP_PENDING=0,1", "repair-pending", "warning", "yet to be remapped"),
-        ("RETIRED=0,1 MOCK_RETIRING=0,1", "repair-pending", "warning", "yet to be retired"),
-        ("REPAIR=0,2", "repair-pending", "warning", "yet to be repaired"),
+        ("REMAP_PENDING=0,1", "repair-pending", "warning", "waiting to be remapped"),
+        ("RETIRED=0,1 MOCK_RETIRING=0,1", "repair-pending", "warning", "waiting to be retired"),
+        ("REPAIR=0,2", "repair-pending", "warning", "waiting to be repaired"),
         ("NVLINK=switch MOCK_LINKS_UP=18,16", "nvlinks-down", "warning", "only 16 of its NVLinks"),
         ("NVLINK=switch MOCK_LINKS_UP=18,0", "nvlinks-down", "fault", "GPU 0 is of the same model"),
-        ("EVENTS=1,0x20", "slowed-down", "warning", "heat holds"),
-        ("EVENTS=2,0x48", "slowed-down", "warning", "heat holds"),
+        ("EVENTS=1,0x20", "slowed-down", "warning", "throttled because of heat"),
+        ("EVENTS=2,0x48", "slowed-down", "warning", "throttled because of heat"),
         ("EVENTS=0x110,0x88", "slowed-down", "warning", "power brake"),
         ("CELSIUS=88,89", "too-hot", "warning", "it is at 89 °C"),
     ] {
@@ -55,7 +56,7 @@ fn each_of_nvmls_signals_has_its_verdict() {
 }
 
 #[test]
-fn a_good_nvidia_card_raises_no_alarm() {
+fn a_healthy_nvidia_gpu_raises_no_alarm() {
     let machine = Machine::nvidia(2);
     machine.write(&format!("{FIRST}/aer_dev_correctable"), "RxErr 9\nTOTAL_ERR_COR 9\n");
     for settings in [
@@ -74,7 +75,7 @@ fn a_good_nvidia_card_raises_no_alarm() {
 }
 
 #[test]
-fn a_failed_reading_is_never_taken_for_a_good_one() {
+fn a_failed_reading_is_never_treated_as_healthy() {
     let machine = Machine::nvidia(2).faults("nvmlDeviceGetRemappedRows#2=999");
     judge(&machine, &["health-unknown"], "", "nvmlDeviceGetRemappedRows returned 999");
     judge(&machine.under("MOCK_EVENTS=0,0x48"), &["slowed-down", "health-unknown"], "", "hw_slowdown");
@@ -84,7 +85,7 @@ fn a_failed_reading_is_never_taken_for_a_good_one() {
 
     let amd = Machine::new(BUSY_MI210);
     amd.write(&format!("{FIRST}/ras/gfx_err_count"), "Query currently inaccessible\n");
-    amd.run("-q health").exits(1).says(&["gfx_err_count gives no count"]);
+    amd.run("-q health").exits(1).says(&["gfx_err_count has no error count"]);
 }
 
 #[test]
@@ -92,7 +93,13 @@ fn each_of_amdgpus_signals_has_its_verdict() {
     for (file, content, id, health, evidence) in [
         ("ras/gfx_err_count", "ue: 3\nce: 0\n", "uncorrected-errors", "fault", "kernel.ras.ue_blocks is gfx"),
         ("ras/gpu_vram_bad_pages", "0x00000002 : 0x00001000 : F\n", "memory-worn-out", "fault", "1 bad page of"),
-        ("ras/gpu_vram_bad_pages", "0x00000002 : 0x00001000 : P\n", "repair-pending", "warning", "yet to be retired"),
+        (
+            "ras/gpu_vram_bad_pages",
+            "0x00000002 : 0x00001000 : P\n",
+            "repair-pending",
+            "warning",
+            "waiting to be retired",
+        ),
         ("ras/aca_mmhub", "ue: 4\nce: 10\nde: 2\n", "uncorrected-errors", "fault", "4 uncorrected errors"),
         ("hwmon/hwmon0/temp1_input", "100000\n", "too-hot", "warning", "kernel.temp1_crit is 100000"),
     ] {
@@ -104,11 +111,11 @@ fn each_of_amdgpus_signals_has_its_verdict() {
 }
 
 #[test]
-fn an_old_amdgpu_that_calls_every_page_failed_drains_no_node() {
+fn an_old_amdgpu_that_reports_every_bad_page_as_failed_causes_only_a_warning() {
     let machine = Machine::new(&format!("{BUSY_MI210} {BUSY_MI210}")).mock("hip").under("MOCK_CARDS=2");
     machine.write("sys/bus/pci/devices/0000:23:00.0/ras/gpu_vram_bad_pages", "0x00123456 : 0x00001000 : F\n");
     machine.write("sys/module/amdgpu/version", "6.7.0");
-    judge(&machine, &["repair-pending"], "warning", "cannot tell whether");
+    judge(&machine, &["repair-pending"], "warning", "cannot report whether");
     machine.write("sys/module/amdgpu/version", "6.10.5");
     judge(&machine, &["memory-worn-out"], "fault", "cannot be retired");
 }
@@ -129,13 +136,13 @@ fn each_of_sysmans_signals_has_its_verdict() {
 }
 
 #[test]
-fn check_gives_the_reason_and_refuses_a_word_that_would_always_pass() {
+fn check_gives_the_reason_and_rejects_a_value_that_would_always_pass() {
     let machine = Machine::nvidia(1).under("MOCK_UNCORRECTED=2");
     machine.run("check health!=fault").exits(1).shows(&["found fault (2 uncorrected errors since the driver loaded)"]);
     machine.run("check health!=failed").exits(2).says(&["one of ok, warning, fault"]);
 }
 
-/// Reading the file clears the card's record of errors.
+/// Reading `xgmi_error` clears the GPU's error record.
 #[test]
 fn xgmi_error_is_never_opened() {
     let machine = Machine::new(BUSY_MI210).mock("hip");

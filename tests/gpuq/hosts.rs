@@ -1,18 +1,20 @@
-//! No host or file drops out of a fleet in silence, and a banner is not taken for one.
+//! Tests that no host or file is silently omitted from a fleet, and that a login banner is not mistaken for a host.
 
 use serde_json::{Value as Json, json};
 
 use crate::support::{Machine, Run};
 
-const BANNER: &str = "Welcome, ${USER}! \x1b[1m{ be nice }\x1b[0m\nIPv4: 10.0.0.7\nNotice: the schema changes on Friday.\n\
-                      Unauthorized access is denied.\nLast failed login: Fri\n";
+const BANNER: &str = "Welcome, ${USER}! \x1b[1m{ be nice }\x1b[0m\nIPv4: 10.0.0.7\n\
+                      Notice: the schema changes on Friday.\nUnauthorized access is denied.\n\
+                      Last failed login: Fri\n";
 
 fn snapshot(host: &str) -> Json {
     json!({"schema": 1, "host": {"name": host}, "gpus": [{"index": 0, "usable": true}]})
 }
 
-/// What gpuq makes of these bytes, before and after the good snapshot of a host named alpha.
-fn beside(label: &str, other: impl AsRef<[u8]>) -> [Run; 2] {
+/// Runs `check` twice: with `other` before a valid snapshot of the host alpha, and with `other` after it. `label` is
+/// the prefix that a launcher adds to the snapshot's line.
+fn check_next_to_snapshot(label: &str, other: impl AsRef<[u8]>) -> [Run; 2] {
     let (machine, good) = (Machine::new(""), format!("\n{label}{}\n", snapshot("alpha")));
     [[other.as_ref(), good.as_bytes()], [good.as_bytes(), other.as_ref()]].map(|parts| {
         machine.write("fleet.out", parts.concat());
@@ -21,29 +23,34 @@ fn beside(label: &str, other: impl AsRef<[u8]>) -> [Run; 2] {
 }
 
 #[test]
-fn a_snapshot_that_cannot_be_read_is_named() {
+fn a_snapshot_that_cannot_be_read_is_reported() {
     let pretty = format!("{:#}\n", snapshot("bravo"));
-    let forms: [Vec<u8>; 7] = [
+    let decorated: [Vec<u8>; 5] = [
         pretty.lines().map(|line| format!("> {line}\n")).collect::<String>().into(),
         pretty.replace('{', "\x1b[1;39m{\x1b[0m").into(),
         pretty.replace('"', "\\\"").into(),
         pretty.replace('"', "'").into(),
-        pretty.chars().flat_map(|c| u32::from(c).to_be_bytes()).collect(),
         pretty.replace('"', "+ACI-").into(),
+    ];
+    let encoded: [Vec<u8>; 2] = [
+        pretty.chars().flat_map(|c| u32::from(c).to_be_bytes()).collect(),
         "eyJzY2hlbWEiOjEsImdwdXMiOlt7ImluZGV4IjowfV19".repeat(50).into(),
     ];
-    for form in forms {
-        for run in beside("", form) {
-            run.exits(2).says(&["fleet.out: it holds"]);
+    for (forms, message) in [
+        (&decorated[..], "fleet.out: a snapshot is not plain JSON"),
+        (&encoded[..], "fleet.out: some bytes are neither JSON nor text"),
+    ] {
+        for run in forms.iter().flat_map(|form| check_next_to_snapshot("", form)) {
+            run.exits(2).says(&[message]);
         }
     }
     let utf16: Vec<u8> = format!("\u{feff}{pretty}").encode_utf16().flat_map(u16::to_le_bytes).collect();
-    let [_, after] = beside("", utf16);
+    let [_, after] = check_next_to_snapshot("", utf16);
     after.exits(2).says(&["another encoding"]);
 }
 
 #[test]
-fn a_host_that_gave_no_snapshot_is_named() {
+fn a_host_that_returned_no_snapshot_is_reported() {
     for (label, line) in [
         ("", "bravo: gpuq: command not found"),
         ("", "bash: line 1: gpuq: command not found"),
@@ -59,7 +66,7 @@ fn a_host_that_gave_no_snapshot_is_named() {
         ("alpha: ", "clush: bravo: command timeout"),
         ("0: ", "srun: error: bravo: task 1: Exited with exit code 2"),
     ] {
-        for run in beside(label, line) {
+        for run in check_next_to_snapshot(label, line) {
             let run = run.exits(2).says(&[line.rsplit(": ").next().unwrap()]);
             assert_eq!(run.err.lines().count(), 1, "{run}");
         }
@@ -89,30 +96,30 @@ fn a_banner_and_a_launchers_own_lines_change_nothing() {
         ("alpha: ", "alpha: gpuq: cuda: failed\nclush: alpha: exited with exit code 3"),
         ("", "gpuq: hip: failed: libhsa.so: No such file or directory"),
     ] {
-        for run in beside(label, text) {
+        for run in check_next_to_snapshot(label, text) {
             assert_eq!(run.exits(0).err, "", "{text}");
         }
     }
 }
 
 #[test]
-fn a_compressed_snapshot_is_named_as_such() {
+fn a_compressed_snapshot_is_reported_as_compressed() {
     let machine = Machine::new("");
     machine.write("a.json", snapshot("alpha").to_string());
     machine.shell("gzip < a.json | gpuq --from -").exits(2).prints("").says(&["stdin: ", "compressed"]);
 }
 
 #[test]
-fn what_a_directory_holds_is_read_or_named() {
+fn every_directory_entry_is_read_or_reported() {
     let machine = Machine::new("");
     for (file, host) in [("fleet/a", "alpha"), ("fleet/rack/b", "bravo"), ("fleet/.c", "charlie")] {
         machine.write(file, snapshot(host).to_string());
     }
     std::fs::create_dir(machine.path("fleet/lost+found")).unwrap();
-    machine.run("--from fleet -q host.name").exits(2).prints("alpha\n").says(&["fleet/rack: it is not a plain file"]);
+    machine.run("--from fleet -q host.name").exits(2).prints("alpha\n").says(&["fleet/rack: not a regular file"]);
     machine
         .run("--from fleet --from ./fleet/rack/ -q host.name")
         .exits(0)
         .prints("alpha\nbravo\n")
-        .says(&["fleet/.c is hidden"]);
+        .says(&["fleet/.c was skipped because it is hidden"]);
 }
