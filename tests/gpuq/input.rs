@@ -1,4 +1,4 @@
-//! Snapshots as users save them, and the promise that a snapshot is as good as the machine.
+//! Reading snapshots in the forms in which users save them. A snapshot must give the same answers as its machine.
 
 use proptest::prelude::*;
 use serde_json::json;
@@ -27,37 +27,38 @@ const COMMANDS: [&str; 19] = [
     "check count=2 usable=true",
 ];
 
-fn replays(machine: &Machine) {
-    let whole = machine.run("--json --active");
-    let saved = machine.write("saved.json", &whole.out);
-    let elsewhere = Machine::new("");
+/// Asserts that each command gives the same output and exit code for a saved snapshot as for the live machine.
+fn assert_replays(machine: &Machine) {
+    let complete = machine.run("--json --active");
+    let saved = machine.write("saved.json", &complete.out);
+    let other_machine = Machine::new("");
     for command in COMMANDS {
         let live = machine.run(&format!("--active {command}"));
-        let replayed = elsewhere.run(&format!("--from {} {command}", saved.display()));
+        let replayed = other_machine.run(&format!("--from {} {command}", saved.display()));
         assert!(replayed.timeless() == live.timeless() && replayed.code == live.code, "{replayed}{live}");
     }
 }
 
 #[test]
 fn a_snapshot_replays_its_machine() {
-    replays(&Machine::new(""));
-    replays(&Machine::new("mi210 mi300x,partitions=4 b580,driver=none h200,driver=vfio-pci"));
-    replays(&Machine::nvidia(2).under("MOCK_NVLINK=pairs MOCK_REVERSED=1 CUDA_VISIBLE_DEVICES=1"));
-    replays(&Machine::nvidia(2).env("MOCK_MIG", "3"));
-    replays(&Machine::new("").mock("opencl"));
+    assert_replays(&Machine::new(""));
+    assert_replays(&Machine::new("mi210 mi300x,partitions=4 b580,driver=none h200,driver=vfio-pci"));
+    assert_replays(&Machine::nvidia(2).under("MOCK_NVLINK=pairs MOCK_REVERSED=1 CUDA_VISIBLE_DEVICES=1"));
+    assert_replays(&Machine::nvidia(2).env("MOCK_MIG", "3"));
+    assert_replays(&Machine::new("").mock("opencl"));
 }
 
 #[test]
 #[ignore = "needs tests/run"]
 fn a_snapshot_replays_real_runtimes_with_bookworm_with_hip_6_3() {
-    replays(&Machine::new("mi210 rx7900xtx").hip("5.2"));
-    replays(&Machine::new("").intel(22, "pvc:4x16x8:2:2"));
-    replays(&Machine::new("mi300x,partitions=4 apu").hip("6.3").env("ROCR_VISIBLE_DEVICES", "4,1"));
+    assert_replays(&Machine::new("mi210 rx7900xtx").hip("5.2"));
+    assert_replays(&Machine::new("").intel(22, "pvc:4x16x8:2:2"));
+    assert_replays(&Machine::new("mi300x,partitions=4 apu").hip("6.3").env("ROCR_VISIBLE_DEVICES", "4,1"));
 }
 
 #[test]
-fn a_saved_failure_counts_only_where_the_machine_would_have_met_it() {
-    let questions = [
+fn a_saved_backend_failure_gives_the_same_exit_code_as_a_live_run() {
+    let commands = [
         "-c",
         "-s -c",
         "-q name,uuid",
@@ -79,8 +80,8 @@ fn a_saved_failure_counts_only_where_the_machine_would_have_met_it() {
         Machine::new("mi300x,partitions=2").mock("hip").faults("load-hip=crash"),
     ] {
         machine.write("saved.json", machine.run("--json").exits(3).out);
-        for question in questions {
-            let (live, saved) = (machine.run(question), machine.run(&format!("--from saved.json {question}")));
+        for command in commands {
+            let (live, saved) = (machine.run(command), machine.run(&format!("--from saved.json {command}")));
             assert_eq!(saved.code, live.code, "{saved}{live}");
         }
     }
@@ -97,7 +98,7 @@ fn an_option_that_changes_nothing_for_a_saved_snapshot_is_accepted() {
     machine.run("diff saved.json saved.json --timeout 1").exits(0);
 }
 
-/// The paths of every value in the document.
+/// Returns the JSON pointer of every value in the document.
 fn pointers(json: &serde_json::Value, path: String) -> Vec<String> {
     let children: Vec<(String, &serde_json::Value)> = match json {
         serde_json::Value::Object(object) => object.iter().map(|(name, child)| (name.clone(), child)).collect(),
@@ -120,7 +121,7 @@ fn no_edit_of_a_snapshot_makes_a_command_panic() {
     let machine = machine.under("MOCK_CARDS=2 MOCK_FIRST_hip=2 MOCK_MIG=2 MOCK_NVLINK=pairs ROCR_VISIBLE_DEVICES=0,2");
     let original = machine.run("--json").json();
     machine.write("original.json", original.to_string());
-    let odd = vec![
+    let odd_values = vec![
         json!(0),
         json!(-1),
         json!(u64::MAX),
@@ -139,8 +140,10 @@ fn no_edit_of_a_snapshot_makes_a_command_panic() {
             && !path.ends_with("/subdevices")
             && !path.rsplit_once('/').unwrap().0.ends_with("/subdevices")
     });
-    let edits =
-        prop::collection::vec((prop::sample::select(targets.collect::<Vec<_>>()), prop::sample::select(odd)), 100..600);
+    let edits = prop::collection::vec(
+        (prop::sample::select(targets.collect::<Vec<_>>()), prop::sample::select(odd_values)),
+        100..600,
+    );
     let outcome = seeded(12).run(&edits, |edits| {
         let mut edited = original.clone();
         edits
@@ -160,6 +163,7 @@ fn no_edit_of_a_snapshot_makes_a_command_panic() {
     outcome.unwrap();
 }
 
+/// Returns the machine's snapshot as JSON, with `host` as the host name.
 fn saved(machine: &Machine, host: &str) -> String {
     machine.run("--json").out.replace("\"node1\"", &format!("\"{host}\""))
 }
@@ -189,15 +193,15 @@ fn the_way_a_file_was_saved_changes_nothing() {
 }
 
 #[test]
-fn a_broken_snapshot_is_named_and_the_others_are_used() {
+fn a_broken_snapshot_is_reported_and_the_others_are_used() {
     let machine = Machine::nvidia(1);
     let good = saved(&machine, "good");
     for (content, cause) in [
-        (String::new(), "it is empty"),
-        (good[..500].into(), "cut short"),
+        (String::new(), "the input is empty"),
+        (good[..500].into(), "the snapshot is truncated"),
         (good.chars().flat_map(|character| [character, '\0']).collect(), "another encoding"),
-        ("bash: gpuq: command not found\n".into(), "it starts: bash: gpuq: command not found"),
-        (json!({"schema": 2, "gpus": 5}).to_string(), "its schema is 2, and this gpuq reads up to 1"),
+        ("bash: gpuq: command not found\n".into(), "the text starts with: bash: gpuq: command not found"),
+        (json!({"schema": 2, "gpus": 5}).to_string(), "the snapshot's schema is 2, and this gpuq reads up to 1"),
         (json!({"schema": 1, "gpus": [{}]}).to_string(), "a GPU has no index"),
         (json!({"name": "x"}).to_string(), "no \"schema\""),
         ("{\"a\":".repeat(100_000), "limit of 128 levels"),
@@ -207,13 +211,13 @@ fn a_broken_snapshot_is_named_and_the_others_are_used() {
         machine.write("fleet/good.json", &good);
         machine.run("--from fleet -q host.name").exits(2).prints("good\n").says(&["fleet/bad.json", cause]);
     }
-    machine.run("--from /dev/zero").exits(2).says(&["hold no JSON"]);
+    machine.run("--from /dev/zero").exits(2).says(&["contain no JSON"]);
     machine.write("both.json", format!("{}{good}", &good[..500]));
     machine.run("--from both.json -q host.name").exits(2).prints("good\n");
 }
 
 #[test]
-fn what_a_newer_gpuq_wrote_is_kept_and_what_an_older_lacks_is_unknown() {
+fn unrecognized_keys_are_kept_and_absent_keys_are_unknown() {
     let machine = Machine::new("");
     let snapshot = json!({
         "schema": 1,
@@ -226,7 +230,7 @@ fn what_a_newer_gpuq_wrote_is_kept_and_what_an_older_lacks_is_unknown() {
     machine.write("newer.json", snapshot.to_string());
     let kept = machine.run("--from newer.json --json").exits(0).json();
     assert!(
-        ["gpus", "backends", "fabric"].iter().all(|part| kept[part] == snapshot[part]) && kept["host"]["rack"] == 4,
+        ["gpus", "backends", "fabric"].iter().all(|field| kept[field] == snapshot[field]) && kept["host"]["rack"] == 4,
         "{kept}"
     );
     machine.run("--from newer.json -w memory.latency>4 -q metal.family,memory.total").exits(0).prints("x|\n");
@@ -235,7 +239,7 @@ fn what_a_newer_gpuq_wrote_is_kept_and_what_an_older_lacks_is_unknown() {
 }
 
 #[test]
-fn many_snapshots_are_told_apart() {
+fn several_snapshots_are_distinguished_by_host() {
     let machine = Machine::nvidia(2);
     machine.write("a.json", saved(&machine, "a") + &saved(&machine, "b"));
     machine.write("c.json", saved(&machine, "c"));
@@ -247,11 +251,11 @@ fn many_snapshots_are_told_apart() {
     run("-f table").shows(&["host.name index", "c 1 NVIDIA H200"]);
     run("doctor").exits(0).shows(&["Host b"]);
     assert_eq!(run("--json").out.lines().count(), 3);
-    run("pick").exits(2).says(&["one machine"]);
+    run("pick").exits(2).says(&["pick needs exactly one snapshot"]);
 }
 
 #[test]
-fn two_hosts_of_one_name_are_told_apart_in_every_grid() {
+fn two_hosts_with_the_same_name_are_distinguished_in_tables_and_csv() {
     let machine = Machine::nvidia(1);
     ["a", "b"].iter().for_each(|file| _ = machine.write(file, saved(&machine, "twin")));
     let run = |arguments: &str| machine.run(&format!("--from a --from b {arguments}")).exits(0);
@@ -262,7 +266,7 @@ fn two_hosts_of_one_name_are_told_apart_in_every_grid() {
 }
 
 #[test]
-fn srun_may_cut_a_line_inside_a_character() {
+fn srun_may_split_a_line_inside_a_character() {
     let machine = Machine::nvidia(1).env("MOCK_NAME", "é".repeat(100));
     let [a, b] = ["a", "bb"].map(|host| saved(&machine, host).trim_end().as_bytes().to_vec());
     let labelled = |label: &str, text: &[u8]| {
@@ -284,7 +288,7 @@ fn srun_may_cut_a_line_inside_a_character() {
 
 #[test]
 #[ignore = "needs tests/run"]
-fn clush_feeds_diff_with_cluster_tools() {
+fn diff_reads_the_output_of_clush_with_cluster_tools() {
     let machine = Machine::nvidia(2).env("PYTHONPATH", fetched("cluster_tools/usr/lib/python3/dist-packages"));
     let clush = format!("python3 {} --worker=exec -w 'node[1-4]'", fetched("cluster_tools/usr/bin/clush").display());
     machine.shell(&format!("{clush} gpuq --json | gpuq diff -")).exits(0).prints("");

@@ -1,4 +1,4 @@
-//! GPUs that share the system's memory, on the bus or off it.
+//! Integrated GPUs, which share the system's memory. Some are PCI devices, and others are part of an SoC.
 
 use crate::support::{Machine, as_another_user, examine, mock, set_access};
 
@@ -17,21 +17,21 @@ fn jetson() -> Machine {
 }
 
 #[test]
-fn an_apus_memory_is_what_programs_are_given() {
+fn an_apus_memory_is_what_programs_can_allocate() {
     Machine::new("halo").run(MEMORY).exits(0).prints("true|96|6|90\n");
     Machine::new("halo,gfx=130501").run(MEMORY).exits(0).prints("true|96|6|90\n");
     Machine::new("halo,gtt_mib=65536").run(MEMORY).prints("true|96|6|58\n");
     with_available(Machine::new("halo"), 20).run(MEMORY).prints("true|96|6|20\n");
     Machine::new("halo,mib=98304,pool_mib=16384,gtt_mib=16384").run(MEMORY).prints("true|16|6|10\n");
-    // With more set aside than it may borrow, or under an old kernel, programs get the VRAM.
+    // Programs allocate from VRAM if the reserved VRAM is larger than the GTT, or if the kernel is old.
     with_available(Machine::new("halo,mib=65536,used_mib=1024,pool_mib=0"), 20).run(MEMORY).prints("true|64|1|63\n");
 }
 
 #[test]
 #[ignore = "needs tests/run"]
-fn an_mi300a_is_not_said_to_be_empty_with_hip_6_3_with_hip_5_7() {
-    for (card, version) in [("mi300a", "6.3"), ("mi300a", "5.7"), ("mi300a,partitions=2", "6.3")] {
-        with_available(Machine::new(card), 400).hip(version).run(MEMORY).exits(0).prints("true|128||\n");
+fn an_mi300as_memory_usage_is_unknown_with_hip_6_3_with_hip_5_7() {
+    for (gpu, version) in [("mi300a", "6.3"), ("mi300a", "5.7"), ("mi300a,partitions=2", "6.3")] {
+        with_available(Machine::new(gpu), 400).hip(version).run(MEMORY).exits(0).prints("true|128||\n");
     }
     Machine::new("halo,gfx=110000")
         .hip("6.3")
@@ -40,7 +40,7 @@ fn an_mi300a_is_not_said_to_be_empty_with_hip_6_3_with_hip_5_7() {
 }
 
 #[test]
-fn the_clock_that_amdgpu_gives_for_none_is_unknown() {
+fn amdgpus_placeholder_clock_is_reported_as_unknown() {
     Machine::new("mi210,mhz=100,memory_mhz=100")
         .mock("hip")
         .distinct(0)
@@ -49,7 +49,7 @@ fn the_clock_that_amdgpu_gives_for_none_is_unknown() {
 }
 
 #[test]
-fn a_gpu_with_no_memory_of_its_own_has_the_systems() {
+fn a_gpu_with_unified_memory_reports_the_systems_available_memory() {
     let machine = with_available(Machine::nvidia(1), 100);
     machine.run("-q memory.free:GiB").prints("138\n");
     let unified = machine.env("MOCK_UNIFIED", "1");
@@ -60,7 +60,7 @@ fn a_gpu_with_no_memory_of_its_own_has_the_systems() {
 }
 
 #[test]
-fn a_jetson_is_one_row_that_pick_can_name() {
+fn a_jetson_is_one_gpu_that_pick_can_select() {
     let machine = with_available(jetson(), 6);
     machine
         .run("-q seen_by,driver.name,pci.address,usable,memory.free:GiB")
@@ -73,7 +73,7 @@ fn a_jetson_is_one_row_that_pick_can_name() {
 }
 
 #[test]
-fn a_jetson_that_was_not_passed_in() {
+fn doctor_reports_a_jetson_that_was_not_passed_to_the_container() {
     let machine = jetson().env("MOCK_CARDS", "0");
     machine.remove("dev/nvmap");
     machine.write(".dockerenv", "");
@@ -90,7 +90,7 @@ fn a_jetsons_nodes_need_the_video_group_with_root() {
 }
 
 #[test]
-fn a_gpu_on_the_chip_is_found_by_its_driver() {
+fn an_soc_gpu_is_found_by_its_driver() {
     for (driver, vendor) in [("panfrost", "arm"), ("v3d", "broadcom"), ("msm_dpu", "qualcomm"), ("etnaviv", "")] {
         let machine = Machine::new("");
         machine.add_chip_gpu("1000.gpu", driver);
@@ -109,7 +109,7 @@ fn an_adreno_and_its_display_controller_are_one_gpu() {
 }
 
 #[test]
-fn vivantes_core_beside_a_mali_is_no_gpu() {
+fn a_vivante_core_beside_a_mali_is_not_a_gpu() {
     let machine = Machine::new("");
     machine.add_chip_gpu("etnaviv", "etnaviv");
     machine.add_chip_gpu("ffe40000.gpu", "panfrost");
@@ -118,7 +118,7 @@ fn vivantes_core_beside_a_mali_is_no_gpu() {
 
 #[test]
 #[ignore = "needs root, to act as another user"]
-fn an_npu_that_is_denied_is_a_note_beside_a_gpu_that_works_with_root() {
+fn an_inaccessible_npu_is_only_a_note_beside_a_usable_gpu_with_root() {
     let laptop = Machine::new("h200 npu");
     let laptop = laptop.env("GPUQ_CUDA_LIBRARY", laptop.write("cuda.so", std::fs::read(mock("cuda")).unwrap()));
     ["dev/nvidia0", "dev/nvidiactl"].iter().for_each(|node| set_access(&laptop, node, 0, 0o666));
@@ -129,10 +129,10 @@ fn an_npu_that_is_denied_is_a_note_beside_a_gpu_that_works_with_root() {
 }
 
 #[test]
-fn opencls_mali_is_the_kernels() {
+fn a_mali_that_opencl_and_the_kernel_both_list_is_one_gpu() {
     let machine = Machine::new("").mock("opencl");
     machine.add_chip_gpu("fb000000.gpu", "panthor");
-    // Arm's own driver gives the GPU's ID as the vendor's.
+    // Arm's own driver reports the GPU ID in place of the vendor ID.
     for vendor in ["0x13b5", "0xa8670000"] {
         let machine = machine.env("MOCK_VENDOR", vendor);
         machine.run("-q name,vendor,driver.name,usable").exits(0).prints("Mali-G710|arm|panthor|true\n");
@@ -160,12 +160,12 @@ fn an_integrated_gpu_with_no_runtime_is_a_note_beside_a_discrete_gpu() {
     };
     examine(&with_loader("uhd770,pci=0000:00:02.0"), &["integrated-unused"], 0);
     with_loader("uhd770,pci=0000:00:02.0,device=0x0412").run("-l").exits(0);
-    let two_cards = Machine::new("h200 b580,pci=0000:00:02.0").mock("cuda").mock("nvml");
-    examine(&two_cards, &["library-missing"], 1);
+    let two_discrete = Machine::new("h200 b580,pci=0000:00:02.0").mock("cuda").mock("nvml");
+    examine(&two_discrete, &["library-missing"], 1);
 }
 
 #[test]
-fn an_integrated_gpus_runtime_that_crashes_is_a_note() {
+fn a_crash_of_an_integrated_gpus_runtime_is_only_a_note() {
     let laptop = Machine::new("h200 apu").mock("cuda").mock("nvml").mock("hip");
     examine(&laptop.faults("hipGetDeviceCount=crash"), &["integrated-unused"], 0).shows(&["HIP died"]);
 }

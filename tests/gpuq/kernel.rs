@@ -1,4 +1,4 @@
-//! What the kernel alone tells.
+//! The kernel backend, which needs no vendor library.
 
 use std::fs;
 
@@ -6,23 +6,23 @@ use proptest::prelude::*;
 
 use crate::support::{Machine, seeded};
 
-const CARD: &str = "sys/bus/pci/devices/0000:13:00.0";
+const GPU_DIR: &str = "sys/bus/pci/devices/0000:13:00.0";
 const KFD_NODE: &str = "sys/class/kfd/kfd/topology/nodes/1";
 
 #[test]
-fn an_amd_card_needs_no_rocm() {
+fn an_amd_gpu_needs_no_rocm() {
     let machine = Machine::new("mi210,numa=1");
     machine.write("sys/module/amdgpu/version", "6.12.12");
     machine.run("-q vendor,device_id,arch,compute.units,memory.total,memory.free:MiB,pci.gen,pci.width,numa.node,numa.cpus,driver.name,driver.version,uuid")
         .exits(0)
         .prints("amd|0x740f|gfx90a|104|68702699520|65264|4|16|1|2-3|amdgpu|6.12.12|GPU-abcdef0123456701\n");
     machine.run("").exits(0).shows(&["104 CUs", "is not usable: HIP is not installed", "gpuq doctor"]);
-    machine.write(&format!("{CARD}/product_name"), "Instinct MI210");
+    machine.write(&format!("{GPU_DIR}/product_name"), "Instinct MI210");
     machine.run("-q name").prints("Instinct MI210\n");
 }
 
 #[test]
-fn cards_are_numbered_in_pci_order_and_consoles_are_not_gpus() {
+fn gpus_are_numbered_in_pci_order_and_a_management_vga_is_not_a_gpu() {
     let machine = Machine::new("mi210,pci=0000:c3:00.0 vga h200 nvme mi300x b580,driver=none");
     machine
         .run("-a -q index,pci.address,reachable")
@@ -32,7 +32,7 @@ fn cards_are_numbered_in_pci_order_and_consoles_are_not_gpus() {
 #[test]
 fn a_value_that_means_unknown_is_missing() {
     let machine = Machine::new("h200,numa=-1,width=255");
-    machine.write(&format!("{CARD}/current_link_speed"), "Unknown");
+    machine.write(&format!("{GPU_DIR}/current_link_speed"), "Unknown");
     machine.write(
         "proc/driver/nvidia/gpus/0000:13:00.0/information",
         "Model: \t Unknown\nGPU UUID: \t GPU-????????-????\nDevice Minor: \t 0",
@@ -44,7 +44,7 @@ fn a_value_that_means_unknown_is_missing() {
 }
 
 #[test]
-fn the_link_is_the_cards_own_and_not_that_of_the_switch_on_it() {
+fn the_pcie_link_is_the_one_to_the_slot_and_not_the_cards_internal_link() {
     let machine = Machine::new("rx7900xtx,via=0000:00:01.1+0000:11:00.0+0000:12:00.0");
     let upper = "sys/devices/pci0000:00/0000:00:01.1/0000:11:00.0";
     for bridge in [upper, &format!("{upper}/0000:12:00.0")] {
@@ -56,15 +56,15 @@ fn the_link_is_the_cards_own_and_not_that_of_the_switch_on_it() {
 }
 
 #[test]
-fn a_bad_file_costs_one_value() {
+fn a_bad_file_affects_only_one_value() {
     let machine = Machine::new("mi210");
     let keys = "-q arch,numa.node,pci.width,memory.shared:GiB,vendor";
-    machine.write(&format!("{CARD}/numa_node"), [0xff, 0, b'x']);
+    machine.write(&format!("{GPU_DIR}/numa_node"), [0xff, 0, b'x']);
     machine.run(keys).exits(0).prints("gfx90a||16|32|amd\n");
-    machine.remove(&format!("{CARD}/current_link_width"));
-    assert!(machine.shell(&format!("mkfifo {CARD}/current_link_width")).err.is_empty());
-    machine.write(&format!("{CARD}/vendor"), "");
-    machine.write(&format!("{CARD}/class"), "junk");
+    machine.remove(&format!("{GPU_DIR}/current_link_width"));
+    assert!(machine.shell(&format!("mkfifo {GPU_DIR}/current_link_width")).err.is_empty());
+    machine.write(&format!("{GPU_DIR}/vendor"), "");
+    machine.write(&format!("{GPU_DIR}/class"), "junk");
     machine.run(keys).exits(0).prints("gfx90a|||32|amd\n");
     assert!(
         machine.run("--json").json()["gpus"][0]["missing"]["numa.node"]
@@ -75,9 +75,9 @@ fn a_bad_file_costs_one_value() {
 }
 
 #[test]
-fn no_file_content_crashes_the_probe_or_loses_a_card() {
+fn no_file_content_crashes_the_probe_or_loses_a_gpu() {
     let machine = Machine::new("mi210 h200");
-    let card_files = [
+    let gpu_files = [
         "class",
         "vendor",
         "device",
@@ -89,7 +89,7 @@ fn no_file_content_crashes_the_probe_or_loses_a_card() {
         "mem_info_vram_total",
         "mem_info_vram_used",
     ];
-    let mut files: Vec<String> = card_files.iter().map(|name| format!("{CARD}/{name}")).collect();
+    let mut files: Vec<String> = gpu_files.iter().map(|name| format!("{GPU_DIR}/{name}")).collect();
     files.extend(["properties", "mem_banks/0/properties"].map(|name| format!("{KFD_NODE}/{name}")));
     files.extend(["proc/driver/nvidia/gpus/0000:23:00.0/information", "sys/module/nvidia/version"].map(String::from));
     let word =

@@ -1,4 +1,4 @@
-//! The shape of the code, where the compiler does not hold it.
+//! Rules for the structure of the source code that the compiler does not enforce.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use crate::support::project;
 
-/// A module imports only those before it.
+/// The top-level modules. Each may import only the modules that come before it in this list.
 const LAYERS: [&str; 13] = [
     "model",
     "os",
@@ -23,7 +23,7 @@ const LAYERS: [&str; 13] = [
     "cli",
 ];
 
-/// The library's files, each with its code up to its tests, and without comments.
+/// Returns the code of each of the library's source files, without tests and comments.
 fn library() -> BTreeMap<PathBuf, String> {
     fn visit(directory: &Path, files: &mut BTreeMap<PathBuf, String>) {
         for path in fs::read_dir(directory).unwrap().map(|entry| entry.unwrap().path()) {
@@ -45,7 +45,7 @@ fn library() -> BTreeMap<PathBuf, String> {
     files
 }
 
-/// The names that follow `prefix`, be it one or several in braces.
+/// Returns the names that follow `prefix` in the code, either as a single name or as a list in braces.
 fn named_after<'a>(prefix: &str, code: &'a str) -> BTreeSet<&'a str> {
     let is_not_in_name = |c: char| !c.is_alphanumeric() && c != '_';
     let names = |rest: &'a str| match rest.strip_prefix('{') {
@@ -65,13 +65,13 @@ fn imports_point_only_to_earlier_layers() {
 }
 
 #[test]
-fn no_files_of_a_directory_import_each_other_in_a_circle() {
+fn the_files_of_a_directory_have_no_import_cycle() {
     let files = library();
     let siblings = |file: &PathBuf| -> Vec<PathBuf> {
         let names = named_after("super::", &files[file]).into_iter();
         names.map(|name| file.with_file_name(format!("{name}.rs"))).filter(|other| files.contains_key(other)).collect()
     };
-    // A file whose imports are all gone is in no circle. Whatever cannot be taken away is in one, or imports one.
+    // Repeatedly remove a file that imports no remaining file. Any file that is left is in a cycle, or depends on one.
     let mut left: Vec<&PathBuf> = files.keys().collect();
     while let Some(free) = left.iter().position(|file| siblings(file).iter().all(|other| !left.contains(&other))) {
         left.remove(free);
@@ -80,7 +80,7 @@ fn no_files_of_a_directory_import_each_other_in_a_circle() {
 }
 
 #[test]
-fn only_the_seam_knows_the_system() {
+fn only_os_and_cli_contain_os_specific_code() {
     for (file, code) in library()
         .into_iter()
         .filter(|(file, _)| !file.starts_with("os") && !file.starts_with("cli") && !file.ends_with("bindings.rs"))

@@ -1,4 +1,4 @@
-//! The library, as another program uses it.
+//! The Rust library, as another program uses it.
 
 use std::collections::BTreeSet;
 use std::fs;
@@ -13,8 +13,8 @@ use gpuq::{
 
 use crate::support::{GPUQ, Machine, Run, project};
 
-/// Another crate, whose only dependency is gpuq without its command. Its programs are those in `tests/library`,
-/// the example, and copies of the example that call `init` late or never.
+/// The directory of a separate crate that depends only on gpuq, without the command-line tool. The crate's programs
+/// are those in `tests/library`, the example, and copies of the example that call `init` late or never.
 static OTHER_CRATE: LazyLock<PathBuf> = LazyLock::new(|| {
     let directory = Path::new(env!("CARGO_TARGET_TMPDIR")).join("other-crate");
     let manifest = format!(
@@ -32,7 +32,7 @@ static OTHER_CRATE: LazyLock<PathBuf> = LazyLock::new(|| {
     for program in fs::read_dir(project("tests/library")).unwrap().map(Result::unwrap) {
         fs::copy(program.path(), directory.join("src/bin").join(program.file_name())).unwrap();
     }
-    // With the same versions, every dependency has been fetched already.
+    // The lock file selects versions that are already downloaded, so the build works offline.
     fs::copy(project("Cargo.lock"), directory.join("Cargo.lock")).unwrap();
     Run::of(Command::new(env!("CARGO")).args(["build", "--offline", "--target-dir", "target"]).current_dir(&directory))
         .exits(0);
@@ -91,7 +91,7 @@ fn documented_items(directory: &Path, prefix: &str, items: &mut BTreeSet<String>
         }
         let [kind, item, "html"] = name.split('.').collect::<Vec<_>>()[..] else { continue };
         let page = fs::read_to_string(&path).unwrap();
-        // docs/keys.md lists the keys, and an item's page under a private module is only a redirect.
+        // Skip the keys, which docs/keys.md lists, and the pages under private modules, which are only redirects.
         if (kind == "constant" && page.contains("struct.Key.html")) || page.contains("http-equiv=\"refresh\"") {
             continue;
         }
@@ -123,7 +123,10 @@ fn the_public_api_is_the_checked_in_list() {
     }
     let listed: BTreeSet<String> = fs::read_to_string(list).unwrap().lines().map(String::from).collect();
     let changed: Vec<_> = items.symmetric_difference(&listed).collect();
-    assert!(changed.is_empty(), "if this is intended, run UPDATE_DOCS=1 cargo test public_api: {changed:#?}");
+    assert!(
+        changed.is_empty(),
+        "the public API has changed; if this is intended, run UPDATE_DOCS=1 cargo test public_api: {changed:#?}"
+    );
 }
 
 #[test]
@@ -135,14 +138,14 @@ fn text_is_parsed_through_from_str() {
 }
 
 #[test]
-fn a_runtime_can_neither_end_the_program_nor_print_through_it() {
+fn a_runtime_cannot_crash_the_program_or_write_to_its_output() {
     let machine = Machine::nvidia(1).faults("load-nvml=chatter,nvmlInit_v2=crash");
     let listed = run_in_other_crate(&machine, "list", &[]).exits(0).prints("GPU 0: NVIDIA H200, 143155 MiB\n");
     assert!(listed.err.starts_with("nvml: crashed") && listed.err.lines().count() == 1, "{listed}");
 }
 
 #[test]
-fn a_program_that_forgot_init_is_told_so_and_starts_nothing() {
+fn a_program_that_does_not_call_init_gets_an_error_and_starts_nothing() {
     assert_eq!(Survey::all().run().unwrap_err().kind(), ErrorKind::NotInitialized);
     let machine = Machine::nvidia(1);
     let machine = machine.env("MOCK_TRACE", machine.path("trace"));
@@ -175,7 +178,13 @@ fn a_key_has_its_own_type_or_the_reason_for_its_absence() {
 #[test]
 fn a_value_of_the_wrong_type_is_missing_and_never_a_wrong_number() {
     let snapshot = Snapshot::from_json(r#"{"schema": 1, "gpus": [{"index": 0, "memory": {"total": -5}}]}"#).unwrap();
-    assert!(snapshot.gpus[0].get(keys::MEMORY_TOTAL).unwrap_err().to_string().contains("has -5 for memory.total"));
+    assert!(
+        snapshot.gpus[0]
+            .get(keys::MEMORY_TOTAL)
+            .unwrap_err()
+            .to_string()
+            .contains("has the invalid value -5 for memory.total")
+    );
     assert_eq!(snapshot.host.os(), &Os::Linux);
 }
 
@@ -184,9 +193,11 @@ fn a_snapshot_is_written_as_the_command_writes_it() {
     let saved = Machine::new("mi300x,partitions=2 mi210,driver=none").run("--json").out;
     assert_eq!(Snapshot::from_json(&saved).unwrap().to_json() + "\n", saved);
     assert_eq!(serde_json::from_str::<Snapshot>(&saved).unwrap(), Snapshot::from_json(&saved).unwrap());
-    for (bytes, cause) in
-        [(saved.repeat(2), "2 snapshots"), (saved[..99].into(), "cut short"), (String::new(), "empty")]
-    {
+    for (bytes, cause) in [
+        (saved.repeat(2), "expected one snapshot, but found 2"),
+        (saved[..99].into(), "truncated"),
+        (String::new(), "empty"),
+    ] {
         let error = Snapshot::from_json(bytes).unwrap_err();
         assert!(error.kind() == ErrorKind::BadSnapshot && error.to_string().contains(cause), "{error}");
     }
@@ -195,9 +206,9 @@ fn a_snapshot_is_written_as_the_command_writes_it() {
 #[test]
 fn the_analyses_give_typed_results() {
     let machine = Machine::nvidia(2).env("MOCK_NVLINK", "pairs");
-    let (well, broken) = (snapshot_of(&machine), snapshot_of(&machine.faults("cuInit=802")));
+    let (healthy, broken) = (snapshot_of(&machine), snapshot_of(&machine.faults("cuInit=802")));
 
-    assert!(gpuq::diagnose(&well).is_healthy());
+    assert!(gpuq::diagnose(&healthy).is_healthy());
     let diagnosis = gpuq::diagnose(&broken);
     let finding = &diagnosis.gpus[1].findings[0];
     assert_eq!(
@@ -205,20 +216,20 @@ fn the_analyses_give_typed_results() {
         (false, "fabric-not-ready", Severity::Fault)
     );
 
-    let pick = gpuq::pick(&well, 1).unwrap();
+    let pick = gpuq::pick(&healthy, 1).unwrap();
     assert_eq!(pick.variables, [("CUDA_VISIBLE_DEVICES", "1".into()), ("CUDA_DEVICE_ORDER", "PCI_BUS_ID".into())]);
-    assert_eq!(pick.gpus, [&well.gpus[1]]);
-    assert!(matches!(gpuq::pick(&well, 3), Err(PickError::TooFew { wanted: 3, found: 2, .. })));
-    assert!(matches!(gpuq::pick(&well, 0), Err(PickError::NoneWanted)));
+    assert_eq!(pick.gpus, [&healthy.gpus[1]]);
+    assert!(matches!(gpuq::pick(&healthy, 3), Err(PickError::TooFew { wanted: 3, found: 2, .. })));
+    assert!(matches!(gpuq::pick(&healthy, 0), Err(PickError::NoneWanted)));
 
-    let differences = gpuq::compare(&well, &broken);
+    let differences = gpuq::compare(&healthy, &broken);
     let usable = differences.iter().find(|found| found.subject == Subject::Key(keys::USABLE.info().clone())).unwrap();
     assert_eq!((&usable.gpus[..], &usable.found), (&["0".to_owned(), "1".into()][..], &Some(Value::Bool(false))));
-    let fleet = [well.clone(), broken.clone(), well.clone()];
+    let fleet = [healthy.clone(), broken.clone(), healthy.clone()];
     assert_eq!(gpuq::outliers(&fleet)[0].snapshots, [&broken]);
 
     let check = Check::parse("usable=true", &[]).unwrap();
-    assert_eq!((check.failures(&well).len(), check.failures(&broken).len()), (0, 2));
+    assert_eq!((check.failures(&healthy).len(), check.failures(&broken).len()), (0, 2));
     assert_eq!(Check::parse("usabel=true", &[]).unwrap_err().kind(), ErrorKind::BadQuery);
-    assert_eq!(Link::between(&well.gpus[0], &well.gpus[1]), Link::NvLink(4));
+    assert_eq!(Link::between(&healthy.gpus[0], &healthy.gpus[1]), Link::NvLink(4));
 }

@@ -1,13 +1,14 @@
-//! Finding the right library, and gpuq's own file, on machines as users have them.
+//! How gpuq finds each vendor's library and its own executable.
 
 use std::fs;
 use std::os::unix::fs::symlink;
 
 use crate::support::{GPUQ, Machine, Run, mock};
 
-/// Newer than any release, so that no HIP that this machine has installed can come first.
+/// A HIP version that is newer than any release, so that a HIP installed on the test machine is never preferred to it.
 const NEWEST: &str = "libamdhip64.so.8";
 
+/// Returns a machine that has the named mock library at each path. An empty name creates an empty file.
 fn machine_with(files: &[(&str, &str)]) -> Machine {
     let machine = Machine::new("mi210").unset("GPUQ_HIP_LIBRARY");
     for (path, variant) in files {
@@ -30,12 +31,12 @@ fn rocm_is_found_outside_the_linkers_path_and_the_newest_wins() {
     ]);
     assert_eq!(loaded(&machine.env("ROCM_PATH", "rocm")), format!("rocm/lib/{NEWEST}"));
     assert_eq!(loaded(&machine.env("HIP_PATH", machine.path("rocm"))), format!("rocm/lib/{NEWEST}"));
-    // What the user's own programs would load comes before any other.
+    // gpuq prefers the library that the user's own programs would load.
     assert_eq!(loaded(&machine.under("ROCM_PATH=rocm LD_LIBRARY_PATH=old")), "old/libamdhip64.so.6");
 }
 
 #[test]
-fn a_broken_library_before_a_good_one_is_passed_over() {
+fn a_broken_library_before_a_good_one_is_skipped() {
     for (broken, faults) in [("", ""), ("cuda:UNRESOLVED", ""), ("nvml", ""), ("nvml", "load-nvml=crash")] {
         let machine = machine_with(&[(&format!("a/{NEWEST}"), broken), (&format!("b/{NEWEST}"), "hip")])
             .env("LD_LIBRARY_PATH", "a:b")
@@ -56,7 +57,7 @@ fn the_working_directory_is_never_searched() {
 }
 
 #[test]
-fn a_separator_in_the_working_directorys_name_costs_no_entry() {
+fn a_separator_in_the_working_directorys_name_does_not_break_the_search_path() {
     for directory in ["a:b", "a;b"] {
         let machine =
             machine_with(&[(&format!("{directory}/lib/{NEWEST}"), "hip"), (&format!("other/{NEWEST}"), "hip")]);
@@ -68,7 +69,7 @@ fn a_separator_in_the_working_directorys_name_costs_no_entry() {
 }
 
 #[test]
-fn a_named_file_is_the_only_one_tried() {
+fn a_library_set_by_variable_is_the_only_one_tried() {
     let machine = machine_with(&[("empty.so", ""), (&format!("b/{NEWEST}"), "hip")])
         .under("LD_LIBRARY_PATH=b GPUQ_HIP_LIBRARY=empty.so");
     machine.run("doctor").exits(1).shows(&["[library-broken]", "file too short"]);
@@ -87,7 +88,7 @@ fn gpuq_starts_its_probes_through_a_symlink_or_the_dynamic_loader() {
 
 #[test]
 #[ignore = "needs root, to mount"]
-fn no_proc_and_the_systems_directories_with_root() {
+fn gpuq_runs_without_proc_and_searches_the_system_directories_with_root() {
     let machine = Machine::nvidia(1);
     let in_own_mounts =
         |machine: &Machine, line: &str| Run::of(machine.command("unshare").args(["--mount", "sh", "-c", line]));

@@ -4,12 +4,13 @@ use crate::support::{Machine, Run};
 
 const GOOD: &str = r#"{"schema":1,"host":{"name":"good"},"gpus":[{"index":0}]}"#;
 
+/// Runs a shell command with a limit on virtual memory.
 fn capped(machine: &Machine, line: &str) -> Run {
     machine.shell(&format!("set +o pipefail; ulimit -v 290000; {line}"))
 }
 
 #[test]
-fn a_snapshot_of_any_shape_is_refused_and_the_next_is_used() {
+fn an_oversized_snapshot_of_any_shape_is_refused_and_the_next_is_used() {
     let machine = Machine::new("");
     let keys: String = (0..600_000).map(|number| format!("\"{number}\":0,")).collect();
     for (value, cause) in [
@@ -18,7 +19,7 @@ fn a_snapshot_of_any_shape_is_refused_and_the_next_is_used() {
         (format!("{{{keys}\"a\":0}}"), "500000 values"),
         (
             format!("{{\"{}\":{{{}\"a\":0}}}}", "k".repeat(1 << 20), &keys[..keys.find("\"1000\"").unwrap()]),
-            "written in full",
+            "key names exceed the limit",
         ),
         (format!("\"{}\"", "x".repeat(40 << 20)), "limit of 16 MiB"),
         ("[".repeat(1 << 20), "limit of 128 levels"),
@@ -34,7 +35,7 @@ fn an_endless_pipe_is_refused() {
     capped(&machine, &format!("yes '{GOOD}' | gpuq --from - -c")).exits(2).says(&["more documents than the limit"]);
     capped(&machine, "(echo '{'; cat /dev/zero) | gpuq --from - -c").exits(2).says(&["not enough memory"]);
     machine.shell("truncate -s 2G large.json; gpuq --from large.json -c").exits(2).says(&["limit of 1 GiB"]);
-    capped(&machine, "yes | gpuq --from - -c").exits(2).says(&["hold no JSON"]);
+    capped(&machine, "yes | gpuq --from - -c").exits(2).says(&["contain no JSON"]);
 }
 
 #[test]
@@ -44,7 +45,7 @@ fn a_pipe_that_exceeds_the_size_limit_is_refused() {
 }
 
 #[test]
-fn labels_and_documents_are_counted() {
+fn too_many_labels_or_documents_are_refused() {
     let machine = Machine::new("");
     capped(&machine, "seq -f '%.0f: x' 100001 | gpuq --from - -c").exits(2).says(&["more labels than the limit"]);
     capped(&machine, "yes '{\"schema\":1,\"gpus\":[]}' | head -100001 | gpuq diff -")

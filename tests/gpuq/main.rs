@@ -1,5 +1,5 @@
-//! The real binary and the library, used as users do. A test that needs a fetched runtime is ignored by default and has
-//! `with_RUNTIME` in its name; `tests/run` fetches those and runs them all.
+//! Integration tests for the gpuq binary and library. A test that needs a downloaded runtime is ignored by default, and
+//! has `with_RUNTIME` in its name. `tests/run` downloads the runtimes and runs those tests too.
 
 mod amd_visibility;
 mod architectures;

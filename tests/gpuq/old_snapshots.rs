@@ -1,4 +1,4 @@
-//! Snapshots that an earlier release saved, which users keep. The files are never regenerated.
+//! Snapshots that earlier releases saved must stay readable, because users keep them. The files are never regenerated.
 
 use std::fs;
 
@@ -6,42 +6,47 @@ use serde_json::Value as Json;
 
 use crate::support::{Machine, project};
 
-/// A machine with no GPU, which holds the snapshot as `old.json`.
-fn holding(name: &str) -> Machine {
+/// Returns a machine with no GPU and a copy of the named snapshot in `old.json`.
+fn machine_with_snapshot(name: &str) -> Machine {
     let machine = Machine::new("");
     machine.write("old.json", fs::read(project("tests/snapshots").join(name)).unwrap());
     machine
 }
 
 #[test]
-fn each_opens_whole() {
+fn every_snapshot_is_read_completely() {
     let files = fs::read_dir(project("tests/snapshots")).unwrap();
     let names: Vec<String> = files.map(|file| file.unwrap().file_name().into_string().unwrap()).collect();
     assert!(names.len() >= 3, "{names:?}");
     for name in names {
-        let machine = holding(&name);
+        let machine = machine_with_snapshot(&name);
         let saved: Json = serde_json::from_slice(&fs::read(machine.path("old.json")).unwrap()).unwrap();
         let has_failure = name.contains("failed");
         let code = if has_failure { 3 } else { 0 };
         let read = machine.run("--from old.json --json").exits(code);
         assert_eq!(read.json(), saved, "{name}");
         assert_eq!(read.err.lines().count(), usize::from(has_failure), "{name}");
-        for rows in ["-a", "-a -s"] {
-            machine.run(&format!("--from old.json {rows}")).exits(code).shows(&["GPU 0"]).lacks(&["From a newer gpuq"]);
+        for options in ["-a", "-a -s"] {
+            machine
+                .run(&format!("--from old.json {options}"))
+                .exits(code)
+                .shows(&["GPU 0"])
+                .lacks(&["From a newer gpuq"]);
         }
     }
 }
 
-/// Without this, a change of the heading's words would leave `each_opens_whole` blind to a key that was dropped.
+/// `every_snapshot_is_read_completely` relies on this heading to detect a key that gpuq no longer recognizes. This test
+/// fails if the heading is reworded.
 #[test]
-fn a_key_that_gpuq_does_not_know_would_show() {
-    let machine = holding("0.1.0-nvidia.json");
+fn an_unrecognized_key_is_shown_under_its_own_heading() {
+    let machine = machine_with_snapshot("0.1.0-nvidia.json");
     machine.shell("sed s/warpSize/weftSize/ old.json | gpuq --from -").exits(0).shows(&["From a newer gpuq"]);
 }
 
 #[test]
-fn amd_with_a_partitioned_card_and_one_out_of_reach() {
-    let machine = holding("0.1.0-amd.json");
+fn amd_with_a_partitioned_gpu_and_an_inaccessible_gpu() {
+    let machine = machine_with_snapshot("0.1.0-amd.json");
     let run = |arguments: &str| machine.run(&format!("--from old.json {arguments}")).exits(0);
     run("-q name,arch,compute.units,hip.multiProcessorCount,memory.total:MiB")
         .prints("AMD Instinct MI300X|gfx942|304|76|196608\nRadeon RX 7900 XTX|gfx1100|96|48|24560\n");
@@ -56,7 +61,7 @@ fn amd_with_a_partitioned_card_and_one_out_of_reach() {
 
 #[test]
 fn intel_with_tiles() {
-    let machine = holding("0.1.0-intel.json");
+    let machine = machine_with_snapshot("0.1.0-intel.json");
     let run = |arguments: &str| machine.run(&format!("--from old.json {arguments}")).exits(0);
     run("-q device_id,ze.numSlices,sycl.max_compute_units,peers").prints("0x0bd5|8|1024|1\n0x0bd5|8|1024|0\n");
     run("-d 1.1 -q seen_by,ze.numSlices,ze.subdeviceId").prints("level-zero:1.1|4|1\n");
@@ -71,7 +76,7 @@ fn intel_with_tiles() {
 fn each_vendors_snapshots_from_0_2_0_give_their_verdicts() {
     for (vendor, count, variable) in [("amd", 2, "ROCR_"), ("intel", 2, "ZE_"), ("nvidia", 1, "CUDA_")] {
         let run = |kind, command: &str| {
-            holding(&format!("0.2.0-{vendor}{kind}.json")).run(&format!("--from old.json {command}"))
+            machine_with_snapshot(&format!("0.2.0-{vendor}{kind}.json")).run(&format!("--from old.json {command}"))
         };
         run("", &format!("check count={count} usable=true")).exits(0);
         run("", "doctor").exits(0).shows(&["No fault found"]);
@@ -84,7 +89,7 @@ fn each_vendors_snapshots_from_0_2_0_give_their_verdicts() {
 
 #[test]
 fn nvidia_from_real_hardware() {
-    let machine = holding("0.1.0-nvidia.json");
+    let machine = machine_with_snapshot("0.1.0-nvidia.json");
     let run = |arguments: &str| machine.run(&format!("--from old.json {arguments}")).exits(0);
     run("-q name,compute.units,memory.total,cuda.totalGlobalMem,numa.node")
         .prints("NVIDIA H200|132|150754820096|150109880320|\n");

@@ -1,4 +1,5 @@
-//! gpuq against programs built on the vendors' own headers, so that a mistake in the bindings cannot confirm itself.
+//! Compares gpuq with oracles, which are programs built with the vendors' own headers. An oracle does not use gpuq's
+//! bindings, so a mistake in the bindings shows as a difference.
 
 use std::path::Path;
 
@@ -6,21 +7,21 @@ use serde_json::Value as Json;
 
 use crate::support::{LIBRARIES, Machine, Run, at, bare, fetched, oracle};
 
-/// The deepest device that a runtime lists under this name.
+/// Returns the device whose `seen_by` has this name, such as `hip:0`. A subdevice is preferred to its parent GPU.
 fn device<'a>(snapshot: &'a Json, name: &str) -> &'a Json {
-    let cards = snapshot["gpus"].as_array().unwrap().iter();
-    let mut devices = cards.flat_map(|card| card["subdevices"].as_array().unwrap().iter().chain([card]));
+    let gpus = snapshot["gpus"].as_array().unwrap().iter();
+    let mut devices = gpus.flat_map(|gpu| gpu["subdevices"].as_array().unwrap().iter().chain([gpu]));
     devices
         .find(|device| device["seen_by"].as_array().unwrap().contains(&name.into()))
-        .unwrap_or_else(|| panic!("no {name}"))
+        .unwrap_or_else(|| panic!("the snapshot has no device {name}"))
 }
 
-/// Each of the oracle's facts is in the snapshot with the same value, and its field is in the text report.
-fn compare(machine: &Machine, backend: &str, oracle: &Path, least: usize) {
+/// Asserts that the snapshot has each value that the oracle prints, and that the text report names each field.
+fn compare(machine: &Machine, backend: &str, oracle: &Path, min_count: usize) {
     let expected = Run::of(&mut machine.command(oracle)).exits(0).out;
     let snapshot = machine.run(&format!("--json -b {backend}")).exits(0).json();
     let text = machine.run(&format!("-b {backend}")).exits(0).out;
-    assert!(expected.lines().count() >= least, "{expected}");
+    assert!(expected.lines().count() >= min_count, "{expected}");
     let mut wrong = Vec::new();
     for line in expected.lines() {
         let [name, key, value] = line.split('\t').collect::<Vec<_>>()[..] else { panic!("{line}") };
@@ -35,9 +36,9 @@ fn compare(machine: &Machine, backend: &str, oracle: &Path, least: usize) {
     assert!(wrong.is_empty(), "{wrong:#?}");
 }
 
-fn compare_hip(version: &str, cards: &str, headers: &str, library: &str) {
-    let facts = 56 * cards.split(' ').count();
-    compare(&Machine::new(cards).hip(version), "hip", &oracle("hip.c", headers, library), facts);
+fn compare_hip(version: &str, gpus: &str, headers: &str, library: &str) {
+    let facts = 56 * gpus.split(' ').count();
+    compare(&Machine::new(gpus).hip(version), "hip", &oracle("hip.c", headers, library), facts);
 }
 
 const EVERY_AMD: &str = "mi210,pci=0001:c3:00.0 mi210 rx6900xt rx7900xtx apu mi300x,hive=0";
@@ -59,8 +60,8 @@ fn the_old_layout_with_hip_5_7() {
     compare_hip("5.7", EVERY_AMD, "hip_5_7", &format!("hip_5_7/{LIBRARIES}/libamdhip64.so.5"));
 }
 
-/// HIP 6.3 comes without headers, so the oracle reads its old layout while gpuq reads the new. The old one never
-/// calls an APU integrated.
+/// The HIP 6.3 package has no headers, so the oracle reads the old struct layout while gpuq reads the new one. The APU
+/// is omitted, because the old layout never reports it as integrated.
 #[test]
 #[ignore = "needs tests/run"]
 fn the_new_layout_with_hip_6_3_with_hip_5_7() {
@@ -89,7 +90,7 @@ fn intel_26_machines() -> impl Iterator<Item = Machine> {
     families.chain(tiled)
 }
 
-/// conda-forge's loader, which is newer than `zeInitDrivers`, over the old driver.
+/// Returns the machine with conda-forge's Level Zero loader, which has `zeInitDrivers`, and the old driver.
 fn under_new_loader(machine: &Machine) -> Machine {
     let path = format!("{}:{}", fetched("sycl/lib").display(), fetched(&format!("bookworm/{LIBRARIES}")).display());
     machine.env("LD_LIBRARY_PATH", path)
@@ -145,7 +146,7 @@ fn sycl_keys_from_opencl_with_sycl_with_bookworm() {
     compare(&machine.env("ONEAPI_DEVICE_SELECTOR", "opencl:*"), "opencl", &sycl_oracle(), 36);
 }
 
-/// clinfo's spelling of a value, as gpuq's.
+/// Converts a value from clinfo's notation to gpuq's.
 fn respell(key: &str, value: &str) -> String {
     let names = |prefix: &str| {
         value.split('|').map(|name| name.trim().trim_start_matches(prefix).to_lowercase()).collect::<Vec<_>>().join(",")
@@ -166,8 +167,8 @@ fn respell(key: &str, value: &str) -> String {
 #[test]
 #[ignore = "needs tests/run"]
 fn opencl_agrees_with_clinfo_with_bookworm() {
-    for (driver, least) in [(pocl(), 33), (intel_opencl(), 79)] {
-        // PoCL sizes its memory from what is free.
+    for (driver, min_count) in [(pocl(), 33), (intel_opencl(), 79)] {
+        // Without a limit, PoCL's memory size depends on the free memory, which changes between runs.
         let machine = Machine::new("").intel(22, "pvc:4x16x8:2:2").opencl(&[driver]).env("POCL_MEMORY_LIMIT", "1");
         let raw = Run::of(machine.command(fetched("bookworm/usr/bin/clinfo")).arg("--raw")).exits(0).out;
         let snapshot = machine.run("--json -b opencl").exits(0).json();
@@ -177,32 +178,32 @@ fn opencl_agrees_with_clinfo_with_bookworm() {
             let index = label.split('/').nth(1).unwrap().replace('*', "0");
             let found = &device(&snapshot, &format!("opencl:{index}"))["opencl"][key];
             if !found.is_null() {
-                // clinfo prints this bit for single precision alone.
+                // clinfo prints this flag only for single precision.
                 let unprinted = if key.contains("SINGLE") { "none" } else { ",rounded_divide_sqrt" };
                 assert_eq!(bare(found).replace(unprinted, "").trim(), respell(key, value.trim()), "{key}");
                 compared += 1;
             }
         }
-        assert!(compared >= least, "only {compared} values were compared");
+        assert!(compared >= min_count, "only {compared} values were compared");
     }
 }
 
 #[test]
 #[ignore = "needs tests/run"]
-fn a_card_that_level_zero_and_opencl_both_see_is_one_row_with_bookworm() {
+fn a_gpu_that_level_zero_and_opencl_both_report_is_listed_once_with_bookworm() {
     let machine = Machine::new("").intel(22, "pvc:4x16x8:2:2").opencl(&[intel_opencl(), pocl()]);
     machine
         .run("-b all -q type,seen_by")
         .exits(0)
         .prints("gpu|level-zero:0,opencl:0\ngpu|level-zero:1,opencl:1\ncpu|opencl:2\n");
 
-    // Loaded for one of its keys, OpenCL adds that and changes nothing else.
+    // If OpenCL is loaded only because one of its keys was requested, no other value changes.
     let keys = "seen_by,compute.units,sycl.version";
     let alone = machine.run(&format!("-q {keys}")).out.replace('\t', "|").replace('\n', "|1024\n");
     machine.run(&format!("-q {keys},opencl.CL_DEVICE_MAX_COMPUTE_UNITS")).exits(0).prints(&alone);
     assert_eq!(machine.run("--json").backend("opencl")["status"], "skipped");
 
-    // It is the fallback when Level Zero is absent, and its CPU stays out.
+    // OpenCL is the fallback if Level Zero is not installed. Its CPU device is not listed.
     let fallback = machine.env("GPUQ_LEVEL_ZERO_LIBRARY", "/nonexistent");
     fallback.run("-q seen_by,usable,compute.units").exits(0).prints("opencl:0|true|128\nopencl:1|true|128\n");
 }

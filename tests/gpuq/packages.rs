@@ -1,18 +1,19 @@
-//! What `packaging/build` makes, installed and run as its users would.
+//! Installs and runs the packages that `packaging/build` creates.
 
 use std::fs;
 
 use crate::support::{Machine, Run, fetched, mock_for, package, project};
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
-const QUESTIONS: [&str; 6] = ["", "-f flat", "-l -b all", "status", "doctor", "topo"];
+const COMMANDS: [&str; 6] = ["", "-f flat", "-l -b all", "status", "doctor", "topo"];
 
 fn mixed_machine() -> Machine {
     Machine::new("h200 h200 mi210 mi210 mlx5").under("MOCK_CARDS=2 MOCK_FIRST_hip=2 MOCK_FIRST_level_zero=5")
 }
 
-/// The archive's binary, started by `launcher`, says all that this build does. Its stand-ins are built for `target`.
-fn answers_as_this_build(cpu: &str, target: &str, launcher: &str) {
+/// Asserts that the archive's binary, started by `launcher`, prints the same output as this build. The mock libraries
+/// for that binary are built for `target`.
+fn assert_same_output_as_this_build(cpu: &str, target: &str, launcher: &str) {
     let (mut here, archive) = (mixed_machine(), package(&format!("{VERSION}-{cpu}-linux.tar.gz")));
     here.shell(&format!("mkdir local && tar -xf {} --strip-components=1 -C local", archive.display())).exits(0);
     let libraries = ["cuda", "nvml", "hip", "level_zero", "opencl", "vulkan"];
@@ -22,7 +23,7 @@ fn answers_as_this_build(cpu: &str, target: &str, launcher: &str) {
     let mut answers = Vec::new();
     for (target, program) in [(None, "gpuq".into()), (Some(target), format!("{launcher} local/bin/gpuq"))] {
         libraries.iter().for_each(|library| _ = here.write(library, fs::read(mock_for(target, library)).unwrap()));
-        answers.push(QUESTIONS.map(|question| here.shell(&format!("{program} {question}")).exits(0).out));
+        answers.push(COMMANDS.map(|command| here.shell(&format!("{program} {command}")).exits(0).out));
     }
     assert!(answers[0][1].contains("cuda.warpSize") && answers[0][1].contains("hip.warpSize"));
     for (ours, theirs) in answers[0].iter().zip(&answers[1]) {
@@ -37,7 +38,7 @@ fn answers_as_this_build(cpu: &str, target: &str, launcher: &str) {
 #[ignore = "needs tests/run --platforms"]
 fn the_archive_runs_on_glibc_2_17_with_platforms() {
     let libraries = fetched("old_glibc/x86_64-conda-linux-gnu/sysroot/lib64").display().to_string();
-    answers_as_this_build(
+    assert_same_output_as_this_build(
         "x86_64",
         "x86_64-linux-gnu.2.17",
         &format!("{libraries}/ld-2.17.so --library-path {libraries}"),
@@ -47,7 +48,11 @@ fn the_archive_runs_on_glibc_2_17_with_platforms() {
 #[test]
 #[ignore = "needs tests/run --platforms"]
 fn the_archive_for_aarch64_gives_the_same_output_with_platforms() {
-    answers_as_this_build("aarch64", "aarch64-linux-gnu", &project("tests/sim/with-aarch64").display().to_string());
+    assert_same_output_as_this_build(
+        "aarch64",
+        "aarch64-linux-gnu",
+        &project("tests/sim/with-aarch64").display().to_string(),
+    );
 }
 
 #[test]
@@ -72,7 +77,7 @@ fn the_wheel_installs_in_a_fresh_environment_with_platforms() {
 
 #[test]
 #[ignore = "needs tests/run --platforms"]
-fn the_deb_has_each_file_where_debian_wants_it_with_platforms() {
+fn the_deb_has_each_file_where_debian_expects_it_with_platforms() {
     let machine = Machine::new("mi210");
     machine
         .shell(&format!("dpkg-deb --extract {} root && root/usr/bin/gpuq -q arch", package(".deb").display()))

@@ -1,4 +1,4 @@
-//! Who is listed under which card. Each line must be right, or honestly unknown.
+//! Which processes are listed for which GPU. Each value must be correct or shown as unknown.
 
 use std::fs::{self, Permissions};
 use std::os::unix::fs::PermissionsExt;
@@ -30,7 +30,7 @@ fn amdgpu(client: u32, bus: u32, mib: u64) -> String {
     )
 }
 
-/// KFD lists a process under every GPU.
+/// Adds a process to KFD, which lists it under every GPU. `mib` has the memory that the process uses on each GPU.
 fn add_to_kfd(machine: &Machine, pid: u32, mib: &[u64]) {
     for (node, mib) in (1001..).zip(mib) {
         machine.write(&format!("sys/class/kfd/kfd/proc/{pid}/vram_{node}"), format!("{}\n", mib * MIB));
@@ -58,7 +58,7 @@ fn nvmls_three_lists_give_each_process_once() {
 }
 
 #[test]
-fn a_mig_cards_processes_are_those_of_its_slices() {
+fn a_mig_gpus_processes_are_those_of_its_slices() {
     let machine = Machine::nvidia(1).under("MOCK_MIG=3 MOCK_RUNNING=1000:c:10:100+1002:c:11:200");
     machine.run("-q process_count,utilization").prints("2|\n");
     machine.faults("nvmlDeviceGetMigDeviceHandleByIndex=4").run("-q process_count").prints("\n");
@@ -66,18 +66,18 @@ fn a_mig_cards_processes_are_those_of_its_slices() {
 }
 
 #[test]
-fn an_id_is_named_only_if_that_process_is_seen_to_use_a_gpu() {
+fn a_pid_gets_a_name_only_if_that_process_is_seen_to_use_a_gpu() {
     let machine = Machine::nvidia(1).env("MOCK_RUNNING", "0:c:10:100+0:c:11:200+0:c:12:300");
     machine.set_pid_namespace(false);
     machine.add_process(10, "python3", 1000, NVIDIA);
-    // The driver gives the host's ID, which here is another process's. 12 has ended.
+    // The driver reports host PIDs. In this container, PID 11 belongs to another process, and PID 12 has exited.
     machine.add_process(11, "bash", 0, &[("/dev/null", "")]);
     assert_eq!(listed(&machine), [json!([named(10, "python3", 100), unnamed(11, 200), unnamed(12, 300)])]);
     machine.run("status").shows(&["0 11 - 200.0 MiB (unknown"]).lacks(&["bash"]);
 }
 
 #[test]
-fn amdgpu_and_kfd_tell_of_one_process_once_and_only_where_it_holds_memory() {
+fn a_process_in_amdgpu_and_kfd_is_listed_once_and_only_where_it_uses_memory() {
     let machine = Machine::new("mi210 mi210");
     machine.set_pid_namespace(true);
     let (first, second) = (amdgpu(1, 13, 502), amdgpu(2, 23, 0));
@@ -89,7 +89,7 @@ fn amdgpu_and_kfd_tell_of_one_process_once_and_only_where_it_holds_memory() {
     ];
     machine.add_process(20, "python3", 1000, &files);
     add_to_kfd(&machine, 20, &[500, 0]);
-    // A worker that it forked has the same clients.
+    // A forked worker inherits the DRM clients of its parent.
     machine.add_process(21, "pt_data_worker", 1000, &files);
     machine.add_process(30, "gnome-shell", 1000, &[("/dev/dri/renderD129", &amdgpu(3, 23, 90))]);
     machine.add_process(40, "gpuq-hip", 1000, &[("/dev/kfd", ""), ("/dev/dri/renderD128", &amdgpu(4, 13, 8))]);
@@ -107,7 +107,7 @@ fn no_process_is_missed_among_many() {
 }
 
 #[test]
-fn in_a_container_kfds_ids_are_the_hosts() {
+fn kfd_reports_host_pids_in_a_container() {
     let machine = Machine::new("mi210");
     machine.set_pid_namespace(false);
     machine.add_process(7, "python3", 1000, &[("/dev/kfd", ""), ("/dev/dri/renderD128", &amdgpu(1, 13, 502))]);
@@ -118,36 +118,36 @@ fn in_a_container_kfds_ids_are_the_hosts() {
 }
 
 #[test]
-fn a_process_that_ends_while_it_is_read_costs_only_its_own_line() {
+fn a_process_that_exits_while_it_is_read_does_not_affect_other_processes() {
     let files = ["fdinfo", "fd", "comm", "status", ""];
     for gone in 1..=files.len() {
         let machine = Machine::new("mi210,processes=20:python3:1000:500+21:stays:1000:100");
         machine.add_process(1, "init", 0, &[]);
         files[..gone].iter().for_each(|file| machine.remove(&format!("proc/20/{file}")));
-        let ending = if gone == 1 { named(20, "python3", 500) } else { unnamed(20, 500) };
-        assert_eq!(listed(&machine), [json!([ending, named(21, "stays", 100)])], "without {:?}", &files[..gone]);
+        let exiting = if gone == 1 { named(20, "python3", 500) } else { unnamed(20, 500) };
+        assert_eq!(listed(&machine), [json!([exiting, named(21, "stays", 100)])], "without {:?}", &files[..gone]);
     }
 }
 
 #[test]
 #[ignore = "needs tests/run"]
 fn another_users_process_has_a_name_and_an_owner_with_root() {
-    for is_the_hosts in [true, false] {
+    for is_host_namespace in [true, false] {
         let machine = Machine::new("mi210,processes=20:python3:1000:500");
-        machine.set_pid_namespace(is_the_hosts);
+        machine.set_pid_namespace(is_host_namespace);
         for path in ["proc/20/fd", "proc/20/fdinfo"] {
             fs::set_permissions(machine.path(path), Permissions::from_mode(0o500)).unwrap();
         }
         for node in ["dev/kfd", "dev/dri/renderD128"] {
             fs::set_permissions(machine.path(node), Permissions::from_mode(0o666)).unwrap();
         }
-        let line = if is_the_hosts { "0 20 trainer 500.0 MiB python3\n" } else { "0 20 - 500.0 MiB (unknown" };
+        let line = if is_host_namespace { "0 20 trainer 500.0 MiB python3\n" } else { "0 20 - 500.0 MiB (unknown" };
         as_another_user(&machine, 65534, "status").exits(0).shows(&[line]);
     }
 }
 
 #[test]
-fn a_name_with_an_escape_sequence_stays_text() {
+fn control_characters_in_a_process_name_are_escaped() {
     let machine = Machine::nvidia(1).env("MOCK_RUNNING", "0:c:10:100");
     machine.add_process(10, "\x1b[2J\n\u{9b}=x", 1000, NVIDIA);
     machine.run("status").shows(&["0 10 trainer 100.0 MiB \\u{1b}[2J\\n\\u{9b}=x\n"]);

@@ -1,4 +1,4 @@
-//! `gpuq can-run` on real libraries, and on what the real compilers build.
+//! `gpuq can-run` on real libraries, and on the output of real compilers.
 
 use std::collections::BTreeSet;
 use std::path::Path;
@@ -17,7 +17,7 @@ fn targets(file: &Path) -> String {
 
 #[test]
 #[ignore = "needs tests/run"]
-fn the_targets_are_cuobjdumps_with_gpu_code() {
+fn the_targets_match_cuobjdump_with_gpu_code() {
     let machine = Machine::new("");
     for (toolkit, library) in [
         (".", "nvidia/nvjpeg/lib/libnvjpeg.so.12"),
@@ -52,16 +52,16 @@ fn the_suffixes_are_those_that_nvidias_tools_were_given_with_gpu_code() {
 
 #[test]
 #[ignore = "needs tests/run"]
-fn a_wheel_of_alternatives_runs_on_each_vendors_card_with_gpu_code() {
+fn a_wheel_of_alternatives_runs_on_each_vendors_gpu_with_gpu_code() {
     let (machine, directory) =
         (Machine::new("h200 mi210 rx7900xtx").mock("cuda").mock("nvml"), fetched("gpu_code/bitsandbytes"));
     let wheel = fetched("gpu_code/bitsandbytes-0.50.2-py3-none-manylinux_2_24_x86_64.whl");
-    let of_wheel = machine.run(&format!("can-run {}", wheel.display())).exits(0).shows(&[
+    let wheel_run = machine.run(&format!("can-run {}", wheel.display())).exits(0).shows(&[
         "sm_90 yes",
         "gfx90a yes",
         "gfx1100 yes",
     ]);
-    machine.run(&format!("can-run {}", directory.display())).prints(&of_wheel.out);
+    machine.run(&format!("can-run {}", directory.display())).prints(&wheel_run.out);
     assert_eq!(targets(&directory.join("libbitsandbytes_xpu2026.so")), "12.55.8 12.60.7 12.70.4 12.71.4 spir64");
 }
 
@@ -90,7 +90,7 @@ fn the_targets_are_those_that_hipcc_and_ocloc_were_given_with_compilers() {
 
 #[test]
 #[ignore = "needs tests/run"]
-fn a_container_with_no_kernel_is_no_code_with_gpu_code() {
+fn a_fatbin_without_kernels_does_not_count_as_code_with_gpu_code() {
     let machine = Machine::nvidia(1).env("BIN", fetched("gpu_code/nvidia/cu13/bin"));
     machine.write("empty.ptx", ".version 8.8\n.target sm_80\n.address_size 64\n");
     machine.shell("$BIN/ptxas -arch=sm_90 empty.ptx -o empty.cubin").exits(0);

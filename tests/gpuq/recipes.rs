@@ -1,24 +1,24 @@
-//! The manual's own scripts, and the commands that they rest on.
+//! The example scripts in the manual, and the commands that they depend on.
 
 use std::fs;
 
 use crate::support::{GPUQ, Machine, Run, project};
 
-/// The page's block of shell that has these words.
+/// Returns the first shell code block on the page that contains `words`.
 fn script(page: &str, words: &str) -> String {
     let text = fs::read_to_string(project("docs").join(page)).unwrap();
     let mut blocks = text.split("```sh\n").skip(1).map(|rest| rest.split("```").next().unwrap());
     blocks.find(|block| block.contains(words)).unwrap().into()
 }
 
-/// Runs the script under `sh`, with `program` standing for one that only prints.
+/// Runs the script with `sh`, and replaces `program` with a mock that only echoes `prints`.
 fn run_with(machine: &Machine, script: &str, program: &str, prints: &str) -> Run {
     machine.write("script", script);
     machine.write(&format!("bin/{program}"), format!("#!/bin/sh\necho \"{prints}\"\n"));
     machine.shell("chmod +x bin/* && PATH=$PWD/bin:$PATH sh script")
 }
 
-/// Runs the manual's prolog, unchanged, and with an `scontrol` that prints its arguments.
+/// Runs the manual's Slurm prolog unchanged, with a mock `scontrol` that prints its arguments.
 fn prolog(machine: &Machine) -> Run {
     run_with(&machine.env("SLURMD_NODENAME", "n1"), &script("fleets.md", "scontrol"), "scontrol", "$*")
 }
@@ -37,7 +37,7 @@ fn the_prolog_passes_a_healthy_node_and_a_busy_one() {
 }
 
 #[test]
-fn the_prolog_drains_a_bad_node_with_the_cause_first() {
+fn the_prolog_drains_an_unhealthy_node_with_the_cause_first() {
     let machine = Machine::nvidia(2);
     for (broken, reason) in [
         (Machine::new("h200 h200,driver=none").mock("cuda").mock("nvml"), "fault [no-driver] GPU 1: "),
@@ -66,7 +66,7 @@ fn the_prolog_needs_no_path_with_root() {
         .prints("update NodeName=n1 State=DRAIN Reason=count=2 fails: found 1\n");
 }
 
-/// An NVIDIA GPU beside an integrated Intel GPU.
+/// Returns a machine with an NVIDIA GPU and an integrated Intel GPU.
 fn laptop(faults: &str) -> Machine {
     let machine = Machine::new("h200 uhd770,pci=0000:00:02.0").mock("cuda").mock("nvml").mock("level_zero:OLD");
     machine.env("MOCK_FIRST_level_zero", "1").faults(faults)
@@ -86,10 +86,10 @@ fn the_job_script_runs_though_another_vendors_runtime_fails() {
 }
 
 #[test]
-fn the_recipe_that_counts_gpus_leaves_out_an_npu() {
+fn the_recipe_that_counts_gpus_omits_an_npu() {
     let machine = Machine::new("");
-    let rows = r#"[{"index":0,"type":"gpu","usable":true},{"index":1,"type":"npu","usable":true}]"#;
-    machine.write("saved.json", format!(r#"{{"schema":1,"gpus":{rows}}}"#));
+    let devices = r#"[{"index":0,"type":"gpu","usable":true},{"index":1,"type":"npu","usable":true}]"#;
+    machine.write("saved.json", format!(r#"{{"schema":1,"gpus":{devices}}}"#));
     let recipe = script("recipes.md", "torchrun").replace("gpuq ", "gpuq --from saved.json ");
     run_with(&machine, &recipe, "torchrun", "$*").shows(&["--nproc-per-node 1 "]);
 }

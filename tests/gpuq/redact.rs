@@ -1,4 +1,4 @@
-//! `--redact`: nothing that tells whose machine it is, and the same answers.
+//! `--redact` removes everything that identifies a machine or its users, and does not change the results.
 
 use crate::support::Machine;
 
@@ -9,17 +9,17 @@ fn private_machine() -> Machine {
     let machine = Machine::new("h200 h200 mi210,serial_number=S123,processes=20:llama-serve:1000:500 mi210");
     machine.write("proc/sys/kernel/hostname", "hal9000");
     machine.add_process(10, "llama-serve", 1000, &[("/dev/nvidia0", "")]);
-    let masks =
+    let visibility =
         "CUDA_VISIBLE_DEVICES=GPU-11111111-2222-3333-4444-000000000002 ROCR_VISIBLE_DEVICES=GPU-abcdef0123456704";
     let paths = "HOME=/vault/team/trainer GPUQ_HIP_LIBRARY=/vault/team/trainer/hip.so GPUQ_LEVEL_ZERO_LIBRARY=/home/carol/ze.so";
-    machine.mock("cuda").mock("nvml").under(masks).under(paths).under("MOCK_CARDS=2 MOCK_RUNNING=0:c:10:100")
+    machine.mock("cuda").mock("nvml").under(visibility).under(paths).under("MOCK_CARDS=2 MOCK_RUNNING=0:c:10:100")
 }
 
 #[test]
 fn no_output_has_a_name_or_an_id() {
     let machine = private_machine();
-    let whole = machine.run("--json");
-    assert_eq!(SECRETS.iter().find(|secret| !whole.out.contains(**secret)), None);
+    let plain = machine.run("--json");
+    assert_eq!(SECRETS.iter().find(|secret| !plain.out.contains(**secret)), None);
     for arguments in [
         "",
         "--json",
@@ -63,11 +63,11 @@ fn a_redacted_snapshot_opens_and_gives_the_same_diagnosis() {
 }
 
 #[test]
-fn one_thing_has_one_stand_in_whatever_is_asked() {
+fn a_value_has_the_same_placeholder_in_every_command() {
     let machine = private_machine();
     let uuids = machine.run("--redact -q uuid").out;
     let uuids: Vec<&str> = uuids.lines().collect();
-    assert!((1..4).all(|card| !uuids[..card].contains(&uuids[card])), "{uuids:?}");
+    assert!((1..4).all(|gpu| !uuids[..gpu].contains(&uuids[gpu])), "{uuids:?}");
     machine.run("--redact -d 1 -q uuid").prints(&format!("{}\n", uuids[1]));
     let line = "user-1 100.0 MiB program-1\n";
     machine.run("--redact status").shows(&[
@@ -88,7 +88,7 @@ fn a_user_or_a_host_with_a_vendors_name_changes_no_answer() {
 }
 
 #[test]
-fn it_is_refused_where_it_would_change_the_outcome() {
+fn redact_is_refused_where_it_would_change_the_outcome() {
     let machine = private_machine();
     for arguments in ["check serial!=1001", "doctor -d GPU-1111", "doctor -w host.name=hal9000", "pick -- true"] {
         machine.run(&format!("--redact {arguments}")).exits(2).prints("").says(&["--redact"]);
@@ -98,13 +98,14 @@ fn it_is_refused_where_it_would_change_the_outcome() {
 }
 
 #[test]
-fn a_name_is_taken_out_of_any_path_and_of_the_log() {
+fn a_name_is_removed_from_every_path_and_from_the_log() {
     let machine = private_machine().env("USER", "alice").env("HOME", "/vault/John Smith");
     for directory in ["/scratch/alice_env", "/usr/local/home/bob", "/vault/John Smith", "/build/hal9000"] {
         let run = machine.env("GPUQ_HIP_LIBRARY", format!("{directory}/hip.so")).run("--redact -v --json");
-        let said = format!("{}{}", run.out, run.err);
+        let output = format!("{}{}", run.out, run.err);
         assert!(
-            said.contains("/hip.so") && !["alice", "bob", "Smith", "hal9000"].iter().any(|name| said.contains(name)),
+            output.contains("/hip.so")
+                && !["alice", "bob", "Smith", "hal9000"].iter().any(|name| output.contains(name)),
             "{run}"
         );
     }

@@ -1,4 +1,4 @@
-//! The report, the tree, and the behaviour of a good command-line citizen.
+//! The default report, the tree of `-l`, and command-line conventions such as pipes, color and usage errors.
 
 use std::process::{Command, Stdio};
 
@@ -35,7 +35,7 @@ hip: runtime 5.2.21153
 
 #[test]
 #[ignore = "needs tests/run --newest"]
-fn every_hierarchy_gives_the_same_cards_with_sid() {
+fn every_hierarchy_gives_the_same_gpus_with_sid() {
     for (hierarchy, seen_by) in [("COMPOSITE", "1.1"), ("FLAT", "3"), ("COMBINED", "3")] {
         let machine = Machine::new("").intel(26, "pvc:4x16x8:2:2").env("ZE_FLAT_DEVICE_HIERARCHY", hierarchy);
         machine.run("-q uuid,compute.units,arch").exits(0).prints(
@@ -47,7 +47,7 @@ fn every_hierarchy_gives_the_same_cards_with_sid() {
 }
 
 #[test]
-fn level_zero_joins_the_kernels_cards_and_sysman() {
+fn level_zero_devices_are_matched_to_the_kernels_gpus_and_to_sysman() {
     let machine = Machine::new("b580 b580").mock("level_zero").under("MOCK_CARDS=2 ZES_ENABLE_SYSMAN=1");
     machine.run("-q pci.address,arch,compute.units,memory.total:GiB,memory.free:GiB,serial,ze.driver.version,ze.flags").exits(0).prints(
         "0000:13:00.0|12.60.7|112|128|23|SN0|1.15.39122|0x200\n0000:23:00.0|12.60.7|112|128|43|SN1|1.15.39122|0x200\n",
@@ -64,7 +64,7 @@ fn level_zero_joins_the_kernels_cards_and_sysman() {
 }
 
 #[test]
-fn the_report_opens_with_what_most_came_for() {
+fn the_report_starts_with_the_summary() {
     let report = Machine::nvidia(1).run("--active").exits(0);
     let opening: Vec<&str> = report.out.lines().take(8).collect();
     assert_eq!(
@@ -84,7 +84,7 @@ fn the_report_opens_with_what_most_came_for() {
 }
 
 #[test]
-fn grep_tells_which_gpu_has_which_and_head_is_quiet() {
+fn each_line_names_its_gpu_for_grep_and_a_closed_pipe_is_not_an_error() {
     let machine = Machine::nvidia(2);
     machine
         .shell("gpuq | grep -i warp | tr -s ' '")
@@ -99,7 +99,7 @@ fn grep_tells_which_gpu_has_which_and_head_is_quiet() {
 }
 
 #[test]
-fn colour_is_for_terminals_unless_forced() {
+fn color_is_for_terminals_unless_forced() {
     let machine = Machine::nvidia(1);
     machine.run("").exits(0).shows(&["GPU 0"]).omits(&["\x1b"]);
     machine.env("CLICOLOR_FORCE", "1").run("").shows(&["\x1b[1mGPU 0"]);
@@ -108,7 +108,7 @@ fn colour_is_for_terminals_unless_forced() {
 }
 
 #[test]
-fn a_context_is_made_only_when_asked_for_and_after_all_else() {
+fn a_context_is_created_only_on_request_and_after_all_other_queries() {
     let machine = Machine::nvidia(1);
     assert!(!machine.calls("").iter().any(|call| call.contains("Ctx")));
     assert_eq!(machine.run("--json").json()["gpus"][0]["missing"]["cuda.limit.stackSize"], "needs --active");
@@ -133,7 +133,7 @@ fn older_nvidia_libraries_answer_through_their_older_calls() {
 }
 
 #[test]
-fn with_no_gpu_it_says_what_it_tried() {
+fn the_backends_that_were_tried_are_listed_if_no_gpu_is_found() {
     let machine = Machine::new("vga nvme");
     let run = machine.run("").exits(1).prints("").says(&[
         "no GPU found",
@@ -158,18 +158,18 @@ fn wrong_usage_names_its_cause() {
         ("--backend metal", "unknown backend"),
         ("-b amd", "-w vendor=amd"),
         ("--from absent.json", "absent.json: No such file"),
-        ("--timeout 0", "above 0"),
-        ("--timeout 1e99", "above 0"),
+        ("--timeout 0", "greater than 0"),
+        ("--timeout 1e99", "greater than 0"),
         ("-q memory.totl", "'memory.total'"),
         ("-q numSlice", "'numSlices'"),
         ("-q cores", "'compute.units'"),
         ("-q name:MiB", "takes no unit"),
         ("-q name,", "empty"),
         ("-w name>a", "no order"),
-        ("-d gpu!", "names no device"),
+        ("-d gpu!", "is not a valid device"),
         ("-q name doctor", "cannot be used with doctor"),
-        ("topo -f csv", "topo has no format csv"),
-        ("--json -f csv", "disagree"),
+        ("topo -f csv", "topo does not support the format csv"),
+        ("--json -f csv", "--json conflicts with --format"),
         ("pick -n 0", "-n"),
         ("diff", "needs snapshots"),
         ("--internal-probe {} 1", "unexpected argument"),
@@ -185,7 +185,7 @@ fn no_vendor_library_is_linked() {
 }
 
 #[test]
-fn the_readmes_example_opens_whole() {
+fn the_readmes_example_is_read_completely() {
     let example = project("examples/h200.json");
     let read = |arguments: &[&str]| {
         Run::of(Command::new(GPUQ).arg("--from").arg(&example).args(arguments).stdin(Stdio::null())).exits(0)
