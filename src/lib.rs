@@ -58,6 +58,7 @@ mod survey;
 
 #[cfg(feature = "cli")]
 #[doc(hidden)]
+#[allow(clippy::exit, reason = "only the command line may end the process")]
 pub mod cli;
 
 #[cfg(test)]

@@ -94,8 +94,8 @@ impl DeviceReport {
     /// Returns the vendor's name for use in messages, such as `NVIDIA` or `Intel`.
     pub(crate) fn vendor_title(&self) -> String {
         match self.vendor() {
-            vendor @ (Vendor::Amd | Vendor::Nvidia | Vendor::Arm | Vendor::Intel) => vendor.title(),
-            _ => self.facts.value(&keys::VENDOR).map_or("Unknown".into(), Value::to_string),
+            Vendor::Other => self.facts.value(&keys::VENDOR).map_or("Unknown".into(), Value::to_string),
+            vendor => vendor.title(),
         }
     }
 

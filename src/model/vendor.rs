@@ -40,29 +40,29 @@ pub enum Vendor {
     Other,
 }
 
-/// Each vendor's name in a snapshot, and the IDs under which it appears on the PCI bus or in OpenCL.
-const VENDORS: [(Vendor, &str, &[u32]); 9] = [
-    (Vendor::Nvidia, "nvidia", &[NVIDIA]),
-    (Vendor::Amd, "amd", &[AMD, 0x1022]),
-    (Vendor::Intel, "intel", &[INTEL]),
-    (Vendor::Apple, "apple", &[APPLE]),
-    (Vendor::Arm, "arm", &[ARM]),
-    (Vendor::Broadcom, "broadcom", &[BROADCOM]),
-    (Vendor::Imagination, "imagination", &[IMAGINATION]),
-    (Vendor::MooreThreads, "moore-threads", &[0x1ed5]),
-    (Vendor::Qualcomm, "qualcomm", &[0x17cb, QUALCOMM]),
+/// Each vendor's name in snapshots, its name in messages, and its IDs on the PCI bus or in OpenCL. The array's length
+/// makes the compiler require a row for every variant before `Other`.
+const VENDORS: [(Vendor, &str, &str, &[u32]); Vendor::Other as usize] = [
+    (Vendor::Nvidia, "nvidia", "NVIDIA", &[NVIDIA]),
+    (Vendor::Amd, "amd", "AMD", &[AMD, 0x1022]),
+    (Vendor::Intel, "intel", "Intel", &[INTEL]),
+    (Vendor::Apple, "apple", "Apple", &[APPLE]),
+    (Vendor::Arm, "arm", "ARM", &[ARM]),
+    (Vendor::Broadcom, "broadcom", "Broadcom", &[BROADCOM]),
+    (Vendor::Imagination, "imagination", "Imagination", &[IMAGINATION]),
+    (Vendor::MooreThreads, "moore-threads", "Moore Threads", &[0x1ed5]),
+    (Vendor::Qualcomm, "qualcomm", "Qualcomm", &[0x17cb, QUALCOMM]),
 ];
 
 impl Vendor {
-    /// Returns the name for use in messages, such as `NVIDIA` or `Intel`. The capitalization is intended only for
-    /// NVIDIA, AMD, Intel and Arm.
+    /// Returns the name for use in messages, such as `NVIDIA` or `Intel`.
     pub(crate) fn title(self) -> String {
-        if self == Vendor::Intel { "Intel".into() } else { self.name().to_uppercase() }
+        VENDORS.iter().find(|(vendor, ..)| *vendor == self).map_or("Other", |(_, _, title, _)| title).into()
     }
 
     /// Returns the value of the `vendor` key for this vendor, such as `nvidia`.
     pub fn name(self) -> &'static str {
-        VENDORS.iter().find(|(vendor, ..)| *vendor == self).map_or("other", |(_, name, _)| name)
+        VENDORS.iter().find(|(vendor, ..)| *vendor == self).map_or("other", |(_, name, ..)| name)
     }
 
     pub(crate) fn all() -> impl Iterator<Item = Vendor> + Clone {
@@ -75,7 +75,7 @@ impl Vendor {
     }
 
     pub(crate) fn named(name: &str) -> Vendor {
-        VENDORS.iter().find(|(_, known, _)| *known == name).map_or(Vendor::Other, |(vendor, ..)| *vendor)
+        VENDORS.iter().find(|(_, known, ..)| *known == name).map_or(Vendor::Other, |(vendor, ..)| *vendor)
     }
 
     pub(crate) fn with_id(id: u32) -> Vendor {

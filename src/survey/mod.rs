@@ -79,7 +79,8 @@ impl Survey {
     /// Creates a survey for what [`pick`](crate::pick) needs: [`Pick::KEYS`], and Vulkan's device indices if there are
     /// several GPUs.
     pub fn for_pick() -> Survey {
-        let mut survey = Survey::of(Pick::KEYS);
+        let interconnects = vendor_spec::all().flat_map(|vendor| &vendor.interconnect);
+        let mut survey = interconnects.fold(Survey::of(Pick::KEYS), |survey, links| survey.and(links.keys));
         survey.requirements.picks = true;
         survey
     }

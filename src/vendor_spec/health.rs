@@ -4,7 +4,7 @@
 
 use std::ops::RangeInclusive;
 
-use super::spec::gpu_argument;
+use super::commands::gpu_argument;
 use crate::backend::kernel::{self, TEMP1_CRIT, TEMP1_INPUT, TEMP2_CRIT, TEMP2_INPUT, TEMP3_CRIT, TEMP3_INPUT};
 use crate::model::{DeviceReport, Finding, Host, Key, KeyInfo, KeyType, Missing, Snapshot, findings, keys};
 

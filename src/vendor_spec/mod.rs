@@ -6,6 +6,7 @@
 mod amd;
 pub mod architectures;
 mod c_number;
+mod commands;
 pub mod health;
 pub mod intel;
 mod nvidia;

@@ -117,7 +117,7 @@ pub struct Subdevices {
     /// Returns a subdevice's own address, if it has one.
     pub own_address: fn(&DeviceReport) -> Option<PciAddress>,
     /// Returns the subdevice number of each listed device, for devices whose UUID does not encode it.
-    pub numbers: Option<fn(&Listing) -> Vec<Option<u32>>>,
+    pub numbers: fn(&Listing) -> Vec<Option<u32>>,
     /// Returns an error unless the GPU's subdevices are known to add up to the whole GPU.
     pub check_complete: fn(&DeviceReport, &Host) -> Reading<()>,
     /// Returns an error unless a device that has no subdevices is known to be a whole GPU.
@@ -182,16 +182,6 @@ pub struct Checks {
 /// variable may hide some of a GPU's subdevices.
 pub fn opened<'a>(devices: &[&'a DeviceReport], runtime: Backend) -> Vec<&'a DeviceReport> {
     devices.iter().flat_map(|device| device.leaves()).filter(|leaf| leaf.is_seen_by(runtime)).collect()
-}
-
-/// Returns a command that needs administrator rights, in the form for the host's operating system.
-pub fn as_admin(host: &Host, command: &str) -> String {
-    if host.is_windows() { format!("{command} as an administrator") } else { format!("sudo {command}") }
-}
-
-/// Returns the argument that selects a GPU in a suggested command: the PCI address, or a placeholder if it is unknown.
-pub fn gpu_argument(gpu: &DeviceReport) -> String {
-    gpu.address().map_or("GPU_ID".into(), |address| address.to_string())
 }
 
 /// Joins the entries into the value of a visibility variable. Returns `None` if any entry is unknown.

@@ -52,7 +52,7 @@ static int answer_distinct(unsigned parameter, size_t room, void *out, size_t *s
 
 static int platform_info(void *platform, unsigned parameter, size_t room, void *out, size_t *size) {
     ENTER_AS("clGetPlatformInfo");
-    const char *text = (parameter == PLATFORM_NAME ? getenv("MOCK_PLATFORM") : NULL) ?: "OpenCL 3.0 stand-in";
+    const char *text = (parameter == PLATFORM_NAME ? getenv("MOCK_PLATFORM") : NULL) ?: "OpenCL 3.0 mock";
     return is_distinct() ? answer_distinct(parameter, room, out, size) : answer_text(text, room, out, size);
 }
 

@@ -34,8 +34,8 @@ pub fn largest_bar(resource: &SysPath) -> Reading<u64> {
 ///
 /// Linux usually reports all zeros for a BAR that it could not assign, as it does for an unused BAR. This function
 /// therefore also checks the two BARs that all of a vendor's discrete GPUs have.
-pub fn unassigned_bars(resource: &SysPath, card: &GpuEntry) -> Reading<Vec<u32>> {
-    let (vendor, device) = (card.vendor_id.clone()?, card.device_id.clone()?);
+pub fn unassigned_bars(resource: &SysPath, gpu: &GpuEntry) -> Reading<Vec<u32>> {
+    let (vendor, device) = (gpu.vendor_id.clone()?, gpu.device_id.clone()?);
     let bars = read(resource).map_err(|_| Missing::not_applicable())?;
     let first_flags = bars.first().and_then(Option::as_ref).map_or(0, |first| first.flags);
     let needed: &[u32] = match vendor {

@@ -17,7 +17,7 @@ const BRIDGE_CLASS: u32 = 0x0604;
 const AMD_CPU_VENDOR_ID: u32 = 0x1022;
 
 pub struct Files<'a> {
-    pub card: &'a GpuEntry,
+    pub gpu: &'a GpuEntry,
     pub runtime_status: Reading<String>,
     reporter: &'a Reporter,
     /// The name and sysfs directory of the root complex, and of each bridge between it and the GPU.
@@ -28,13 +28,13 @@ pub struct Files<'a> {
 }
 
 impl<'a> Files<'a> {
-    pub fn new(card: &'a GpuEntry, reporter: &'a Reporter) -> Files<'a> {
-        let runtime_status = match card.on_windows.as_ref().and_then(|device| device.is_asleep) {
+    pub fn new(gpu: &'a GpuEntry, reporter: &'a Reporter) -> Files<'a> {
+        let runtime_status = match gpu.on_windows.as_ref().and_then(|device| device.is_asleep) {
             Some(is_asleep) => Ok(if is_asleep { "suspended" } else { "active" }.into()),
-            None => directory(card).and_then(|directory| directory.join("power/runtime_status").text()),
+            None => directory(gpu).and_then(|directory| directory.join("power/runtime_status").text()),
         };
         let (upstream, outer_port, sensors, nvidia_info_file) = Default::default();
-        Files { card, runtime_status, reporter, upstream, outer_port, sensors, nvidia_info_file }
+        Files { gpu, runtime_status, reporter, upstream, outer_port, sensors, nvidia_info_file }
     }
 
     pub fn is_awake(&self) -> bool {
@@ -42,7 +42,7 @@ impl<'a> Files<'a> {
     }
 
     pub fn address(&self) -> Reading<PciAddress> {
-        match self.card.location {
+        match self.gpu.location {
             Location::Pci(address) => Ok(address),
             Location::Chip { .. } => Err(Missing::not_applicable()),
             Location::Unknown => Err(Missing::other("Windows does not report it")),
@@ -51,21 +51,21 @@ impl<'a> Files<'a> {
 
     /// Returns the platform device name and the device tree's `compatible` string of a GPU that is part of an SoC.
     pub fn chip(&self) -> Reading<(&str, &Reading<String>)> {
-        match &self.card.location {
+        match &self.gpu.location {
             Location::Chip { device, compatible } => Ok((device, compatible)),
             Location::Pci(_) | Location::Unknown => Err(Missing::not_applicable()),
         }
     }
 
     pub fn virtual_functions(&self) -> Reading<Vec<PciAddress>> {
-        match &self.card.virtual_functions[..] {
+        match &self.gpu.virtual_functions[..] {
             [] => Err(Missing::not_applicable()),
             addresses => Ok(addresses.into()),
         }
     }
 
     pub fn cached(&self, name: &str) -> Reading<SysPath> {
-        Ok(directory(self.card)?.join(name))
+        Ok(directory(self.gpu)?.join(name))
     }
 
     /// Returns the path of a file that queries the device, or an error if the GPU is suspended. The read is first
@@ -105,17 +105,17 @@ impl<'a> Files<'a> {
 
     /// Returns whether the address belongs to this GPU or to one of its SR-IOV virtual functions.
     pub fn has_function(&self, address: PciAddress) -> bool {
-        self.address() == Ok(address) || self.card.virtual_functions.contains(&address)
+        self.address() == Ok(address) || self.gpu.virtual_functions.contains(&address)
     }
 
     pub fn is_driven_by(&self, drivers: &[&str]) -> bool {
-        self.card.driver.as_deref().is_some_and(|driver| drivers.contains(&driver))
+        self.gpu.driver.as_deref().is_some_and(|driver| drivers.contains(&driver))
     }
 
     /// Returns the names of the GPU's nodes in `/dev/dri`, such as `card0` and `renderD128`.
     pub fn drm_nodes(&self) -> Vec<String> {
         let own = self.cached("drm").map(|directory| directory.names()).unwrap_or_default();
-        let partition_nodes = self.card.nodes.iter().flatten().filter_map(|path| path.strip_prefix("/dev/dri/"));
+        let partition_nodes = self.gpu.nodes.iter().flatten().filter_map(|path| path.strip_prefix("/dev/dri/"));
         own.into_iter().chain(partition_nodes.map(Into::into)).collect()
     }
 
@@ -129,11 +129,11 @@ impl<'a> Files<'a> {
     }
 
     pub fn driver_version(&self) -> Reading<String> {
-        os::driver_version(self.card.driver.as_deref().ok_or_else(Missing::not_applicable)?)
+        os::driver_version(self.gpu.driver.as_deref().ok_or_else(Missing::not_applicable)?)
     }
 
     pub fn nvidia_field(&self, name: &str) -> Reading<&str> {
-        let file = self.card.nvidia_info_file.as_ref().ok_or_else(Missing::not_applicable)?;
+        let file = self.gpu.nvidia_info_file.as_ref().ok_or_else(Missing::not_applicable)?;
         let text = once(&self.nvidia_info_file, || self.about_to_read(file.clone())?.text())?;
         // The driver prints placeholders until a program initializes the GPU.
         let is_real = |value: &&str| !value.is_empty() && !value.contains("??") && !["Unknown", "N/A"].contains(value);
@@ -141,9 +141,9 @@ impl<'a> Files<'a> {
     }
 
     pub fn nodes(&self) -> Reading<Vec<String>> {
-        match &self.card.nvidia_info_file {
-            None => self.card.nodes.clone(),
-            Some(_) if self.card.is_withheld => Ok(Vec::new()),
+        match &self.gpu.nvidia_info_file {
+            None => self.gpu.nodes.clone(),
+            Some(_) if self.gpu.is_withheld => Ok(Vec::new()),
             Some(file) => {
                 let minor =
                     self.nvidia_field("Device Minor")?.parse().map_err(|_| missing_field(file, "Device Minor"))?;
@@ -165,18 +165,18 @@ impl<'a> Files<'a> {
     /// on-board PCIe switch. The GPU's own link ends at that switch and never changes, so the switch's upstream port is
     /// used instead.
     fn find_outer_port(&self) -> Reading<SysPath> {
-        match (&self.card.vendor_id, self.upstream().map(Vec::as_slice)) {
+        match (&self.gpu.vendor_id, self.upstream().map(Vec::as_slice)) {
             (&Ok(vendor @ (AMD | INTEL)), Ok([_root, .., _slot, (_, upper), (_, lower)]))
                 if is_on_the_card(upper, vendor) && is_on_the_card(lower, vendor) =>
             {
                 Ok(upper.clone())
             }
-            _ => directory(self.card).cloned(),
+            _ => directory(self.gpu).cloned(),
         }
     }
 
     fn upstream(&self) -> Reading<&Vec<(String, SysPath)>> {
-        once(&self.upstream, || os::upstream(directory(self.card)?))
+        once(&self.upstream, || os::upstream(directory(self.gpu)?))
     }
 }
 
@@ -195,8 +195,8 @@ fn is_amd_motherboard_switch(device_id: u32) -> bool {
     matches!(device_id, 0x4300..=0x43ff | 0x57a0..=0x57af | 0x145d | 0x145e | 0x148d | 0x148e)
 }
 
-fn directory(card: &GpuEntry) -> Reading<&SysPath> {
-    card.directory.as_ref().ok_or_else(Missing::not_applicable)
+fn directory(gpu: &GpuEntry) -> Reading<&SysPath> {
+    gpu.directory.as_ref().ok_or_else(Missing::not_applicable)
 }
 
 fn missing_field(file: &SysPath, name: &str) -> Missing {

@@ -14,14 +14,14 @@ const PCIE_LINK: u32 = 2;
 const VRAM_HEAPS: [u32; 2] = [1, 2];
 
 pub(super) struct Kfd<'a> {
-    card: &'a GpuEntry,
+    gpu: &'a GpuEntry,
     node: &'a KfdNode,
     vram_banks: OnceCell<Reading<Vec<Properties>>>,
 }
 
 impl<'a> Kfd<'a> {
-    pub fn new(card: &'a GpuEntry, node: &'a KfdNode) -> Kfd<'a> {
-        Kfd { card, node, vram_banks: OnceCell::new() }
+    pub fn new(gpu: &'a GpuEntry, node: &'a KfdNode) -> Kfd<'a> {
+        Kfd { gpu, node, vram_banks: OnceCell::new() }
     }
 
     fn property(&self, name: &str) -> Reading<u64> {
@@ -70,7 +70,7 @@ facts! {
         KFD_GPU_INDEX: u32 = ("gpu_index", Count, "KFD GPU index")
             .remark("the index used in ROCR_VISIBLE_DEVICES").identifying() => kfd.gpu_index()?;
         KFD_HIDDEN_NODES: usize = ("hidden_nodes", Count, "KFD nodes denied")
-            .remark("these may be partitions of this GPU") => kfd.card.denied_kfd_nodes;
+            .remark("these may be partitions of this GPU") => kfd.gpu.denied_kfd_nodes;
         KFD_CPU_NODE: u32 = ("cpu_node", Count, "KFD CPU node").remark("read only where the PCI tree is absent")
             => kfd.cpu_node()?;
         KFD_UNIQUE_ID: String = ("unique_id", Text, "KFD unique ID").unique_id()

@@ -86,16 +86,16 @@ fn probe(reporter: &Reporter) -> Result<(), Failure> {
     let cached = reporter.wanted(all_except(PCI_KEYS, &[IDENTITY, LINK, &[&NODES, &SHARED_NODES]]));
     // Read the values that the kernel has cached for all GPUs first, so that one hung GPU does not hide the later ones.
     let mut listed = Vec::new();
-    for (index, card) in (0..).zip(&cards) {
-        reporter.announce(&format!("a read of the files of {}", card.location));
-        let (sink, files) = (reporter.device(index), Files::new(card, reporter));
+    for (index, gpu) in (0..).zip(&cards) {
+        reporter.announce(&format!("a read of the files of {}", gpu.location));
+        let (sink, files) = (reporter.device(index), Files::new(gpu, reporter));
         pci::put(sink, &files, IDENTITY);
-        if let Some(device) = &card.on_windows {
+        if let Some(device) = &gpu.on_windows {
             windows::put(sink, device, &all_except(WINDOWS_KEYS, &[]));
         }
         pci::put(sink, &files, &cached);
         put_shared_nodes(sink, &files);
-        if card.nvidia_info_file.is_none() {
+        if gpu.nvidia_info_file.is_none() {
             put_own_nodes(sink, &files);
         }
         listed.push(ListedGpu { sink, partitions: put_kfd(sink, &files), files });
@@ -113,7 +113,7 @@ fn probe(reporter: &Reporter) -> Result<(), Failure> {
         if files.is_driven_by(&["amdgpu"]) && amdgpu_keys.contains(&PRODUCT_NAME.info()) {
             pci::put(sink, files, &[&REVISION]);
         }
-        if files.card.nvidia_info_file.is_some() {
+        if files.gpu.nvidia_info_file.is_some() {
             // All keys except `NVIDIA_MODULE` come from one file, which must be read anyway to find the device node.
             nvidia::put(sink, files, &all_except(NVIDIA_KEYS, &[&[&NVIDIA_MODULE]]));
             nvidia::put(sink, files, &reporter.wanted([NVIDIA_MODULE.info()]));
@@ -122,7 +122,7 @@ fn probe(reporter: &Reporter) -> Result<(), Failure> {
         if files.is_driven_by(&["amdgpu"]) {
             amdgpu::put(sink, files, &amdgpu_keys);
         }
-        if files.card.driver.as_deref().is_none_or(|driver| driver == "nouveau") {
+        if files.gpu.driver.as_deref().is_none_or(|driver| driver == "nouveau") {
             put_modules(sink, files);
         }
     }
@@ -130,7 +130,7 @@ fn probe(reporter: &Reporter) -> Result<(), Failure> {
     put_xids(reporter, &listed);
     // All DRM drivers have the same interfaces for sensors and clients. NVML reports these for NVIDIA's own driver.
     let is_drm = |ListedGpu { files, .. }: &&ListedGpu| {
-        let has_drm_nodes = || files.card.nvidia_info_file.is_none() && !files.drm_nodes().is_empty();
+        let has_drm_nodes = || files.gpu.nvidia_info_file.is_none() && !files.drm_nodes().is_empty();
         files.is_driven_by(&["amdgpu"]) || files.is_driven_by(intel::DRIVERS) || has_drm_nodes()
     };
     let drm_gpus: Vec<&ListedGpu> = listed.iter().filter(is_drm).collect();
@@ -157,7 +157,7 @@ fn put_xids(reporter: &Reporter, listed: &[ListedGpu]) {
 }
 
 fn put_modules(sink: DeviceSink, files: &Files) {
-    let Ok(vendor) = files.card.vendor_id else { return };
+    let Ok(vendor) = files.gpu.vendor_id else { return };
     sink.reporter.announce("a read of /sys/module and the firmware's variables");
     modules::put(sink, &os::loaded_module(vendor), &sink.reporter.wanted(MODULE_KEYS));
     if vendor == NVIDIA {
@@ -177,12 +177,12 @@ fn put_own_nodes(sink: DeviceSink, files: &Files) {
 }
 
 fn put_shared_nodes(sink: DeviceSink, files: &Files) {
-    if let Some(path) = files.card.shared_node {
+    if let Some(path) = files.gpu.shared_node {
         report_node(sink, path);
     }
     // The GPU is accessible without `/dev/nvidia-uvm`, because CUDA creates that node on demand. The node's state is
     // reported only to help diagnose a CUDA failure.
-    if files.card.nvidia_info_file.is_some() {
+    if files.gpu.nvidia_info_file.is_some() {
         report_node(sink, DeviceNode::NVIDIA_UVM);
     }
     pci::put(sink, files, &[&SHARED_NODES]);
@@ -191,11 +191,11 @@ fn put_shared_nodes(sink: DeviceSink, files: &Files) {
 /// Reports the keys from KFD (AMD's compute driver) for the GPU and its partitions. Returns the partition numbers,
 /// which are empty if the GPU is not partitioned.
 fn put_kfd(sink: DeviceSink, files: &Files) -> Vec<u32> {
-    let card = files.card;
+    let gpu = files.gpu;
     if !files.is_driven_by(&["amdgpu"]) {
         return Vec::new();
     }
-    let Some(first) = card.kfd_nodes.first() else {
+    let Some(first) = gpu.kfd_nodes.first() else {
         sink.put(KFD_NODE, Err(Missing::other("this process cannot read a KFD node for the GPU")));
         return Vec::new();
     };
@@ -204,11 +204,11 @@ fn put_kfd(sink: DeviceSink, files: &Files) -> Vec<u32> {
     let gpu_keys: &[&KeyInfo] = &[&KFD_HIDDEN_NODES, &KFD_CPU_NODE];
     let wanted = sink.reporter.wanted(all_except(KFD_KEYS, &[ids, always, gpu_keys]));
     let node_keys = [always, ids, &wanted].concat();
-    let first = Kfd::new(card, first);
-    if card.directory.is_none() {
+    let first = Kfd::new(gpu, first);
+    if gpu.directory.is_none() {
         kfd::put(sink, &first, &sink.reporter.wanted([KFD_CPU_NODE.info()]));
     }
-    if card.kfd_nodes.len() == 1 && !is_partitioned(files) {
+    if gpu.kfd_nodes.len() == 1 && !is_partitioned(files) {
         kfd::put(sink, &first, &node_keys);
         return Vec::new();
     }
@@ -221,12 +221,12 @@ fn put_kfd(sink: DeviceSink, files: &Files) -> Vec<u32> {
     let node_keys = [&node_keys[..], &[&KFD_SIMD_COUNT, &KFD_SIMD_PER_CU, &KFD_SIZE_IN_BYTES]].concat();
     // A partition's number is its PCI function. Some kernels report the same function for all partitions, and then the
     // partitions are numbered by position.
-    let functions: Vec<u32> = card.kfd_nodes.iter().filter_map(|node| Some(node.address()?.function)).collect();
-    let is_numbered = functions.len() == card.kfd_nodes.len() && functions.is_sorted_by(|a, b| a < b);
-    let numbers = if is_numbered { functions } else { (0..card.kfd_nodes.len() as u32).collect() };
-    for (&number, node) in numbers.iter().zip(&card.kfd_nodes) {
+    let functions: Vec<u32> = gpu.kfd_nodes.iter().filter_map(|node| Some(node.address()?.function)).collect();
+    let is_numbered = functions.len() == gpu.kfd_nodes.len() && functions.is_sorted_by(|a, b| a < b);
+    let numbers = if is_numbered { functions } else { (0..gpu.kfd_nodes.len() as u32).collect() };
+    for (&number, node) in numbers.iter().zip(&gpu.kfd_nodes) {
         let sink = sink.subdevice(number);
-        kfd::put(sink, &Kfd::new(card, node), &node_keys);
+        kfd::put(sink, &Kfd::new(gpu, node), &node_keys);
         let render_node = node.render_node().ok_or_else(|| Missing::other("KFD reports no render node"));
         sink.put(NODES, render_node.map(|path| vec![path]));
     }

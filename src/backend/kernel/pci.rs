@@ -48,19 +48,19 @@ facts! {
     read from files: &Files;
     group("kernel.", "Kernel", "/sys/bus/pci/devices") {
         ADDRESS: String = ("address", Text, "PCI address").identifying() => files.address()?.to_string();
-        VENDOR: u32 = ("vendor", Id, "PCI vendor ID") => files.card.vendor_id.clone()?;
-        DEVICE: u32 = ("device", Id, "PCI device ID") => files.card.device_id.clone()?;
+        VENDOR: u32 = ("vendor", Id, "PCI vendor ID") => files.gpu.vendor_id.clone()?;
+        DEVICE: u32 = ("device", Id, "PCI device ID") => files.gpu.device_id.clone()?;
         SUBSYSTEM_VENDOR: u32 = ("subsystem_vendor", Id, "PCI subsystem vendor ID")
             => files.cached("subsystem_vendor")?.number::<u32>()?;
         SUBSYSTEM_DEVICE: u32 = ("subsystem_device", Id, "PCI subsystem device ID")
             => files.cached("subsystem_device")?.number::<u32>()?;
-        REVISION: u32 = ("revision", Count, "PCI revision").display(display::hex::<2>) => match &files.card.on_windows {
+        REVISION: u32 = ("revision", Count, "PCI revision").display(display::hex::<2>) => match &files.gpu.on_windows {
             Some(device) => device.revision.ok_or_else(Missing::not_applicable)?,
             None => files.cached("revision")?.number::<u32>()?,
         };
         CLASS: u32 = ("class", Id, "PCI class").display(display::pci_class) => files.cached("class")?.number::<u32>()?;
         DRIVER: String = ("driver", Text, "Bound kernel driver")
-            => files.card.driver.clone().ok_or_else(|| Missing::other("no driver is bound"))?;
+            => files.gpu.driver.clone().ok_or_else(|| Missing::other("no driver is bound"))?;
         DRIVER_VERSION: String = ("driver_version", Version, "Kernel module version") => files.driver_version()?;
         RUNTIME_STATUS: String = ("runtime_status", Text, "Power state").remark("active or suspended").volatile()
             => files.runtime_status.clone()?;
@@ -83,14 +83,14 @@ facts! {
             .remark("the root complex and the bridges down to the GPU").identifying() => files.bridges()?;
         LARGEST_BAR: u64 = ("largest_bar", Bytes, "Largest PCI BAR") => largest_bar(&files.cached("resource")?)?;
         UNASSIGNED_BARS: Vec<u32> = ("unassigned_bars", Count, "PCI BARs with no address")
-            => unassigned_bars(&files.cached("resource")?, files.card)?;
+            => unassigned_bars(&files.cached("resource")?, files.gpu)?;
         VIRTUAL_FUNCTIONS: Vec<PciAddress> = ("virtual_functions", Text, "SR-IOV functions")
             .remark("their PCI addresses").identifying() => files.virtual_functions()?;
         NODES: Vec<String> = ("nodes", Text, "Device nodes").remark("only for this GPU").identifying()
             => files.nodes()?;
         SHARED_NODES: Vec<String> = ("shared_nodes", Text, "Shared device nodes")
             .remark("needed by all GPUs that use this driver")
-            => [files.card.shared_node.ok_or_else(Missing::not_applicable)?.to_owned()];
+            => [files.gpu.shared_node.ok_or_else(Missing::not_applicable)?.to_owned()];
         AER_DEV_CORRECTABLE: u64 = ("aer_dev_correctable", Count, "Corrected PCIe errors")
             .metric("pcie_corrected_errors_total").volatile()
             => total_errors(&files.cached("aer_dev_correctable")?)?;

@@ -44,7 +44,7 @@ pub fn put(reporter: &Reporter, gpus: &[&ListedGpu]) {
 
     let (owners, sees_all) = (Owners::new(reporter), all.as_ref().is_ok_and(|all| all.sees_all));
     for (position, gpu) in gpus.iter().enumerate() {
-        let (clients, kfd_nodes) = (clients_of(position).map(Vec::from_iter), &gpu.files.card.kfd_nodes[..]);
+        let (clients, kfd_nodes) = (clients_of(position).map(Vec::from_iter), &gpu.files.gpu.kfd_nodes[..]);
         let whole = ProcessData { clients, sees_all, kfd_nodes, kfd_processes: &kfd_processes, owners: &owners };
         processes::put(gpu.sink, &whole, &process_keys);
         for (&number, node) in gpu.partitions.iter().zip(kfd_nodes) {

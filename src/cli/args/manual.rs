@@ -87,8 +87,8 @@ gpuq can-run ./app --from node.json   Check a program against a saved machine",
     Manual {
         name: "keys",
         description: "\
-Lists the keys that -q, -w and check accept. Without WORD, -b or -a, it lists
-only the common keys, which mean the same for every vendor.",
+Lists the keys that -q, -w and check accept. On a terminal and without WORD, -b
+or -a, it lists only the common keys, which mean the same for every vendor.",
         examples: "\
 gpuq keys           List the common keys
 gpuq keys memory    Search all keys for \"memory\"

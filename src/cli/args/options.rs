@@ -74,17 +74,14 @@ impl Options {
     /// Returns the device selection that the options describe. It may use a key or backend from a newer gpuq if one of
     /// the `snapshots` contains it.
     pub fn selection(&self, snapshots: &[Snapshot]) -> Result<Selection, crate::Error> {
-        let mut selection = Selection::default();
-        selection.backends = self.named_backends();
-        for text in &self.device {
-            selection.devices.push(DeviceSelector::parse(text, snapshots)?);
-        }
-        for text in &self.where_ {
-            selection.conditions.push(Condition::parse(text, snapshots)?);
-        }
-        selection.subdevices = self.subdevices;
-        selection.all = self.all;
-        Ok(selection)
+        Ok(Selection {
+            backends: self.named_backends(),
+            devices: self.device.iter().map(|text| DeviceSelector::parse(text, snapshots)).collect::<Result<_, _>>()?,
+            conditions: self.where_.iter().map(|text| Condition::parse(text, snapshots)).collect::<Result<_, _>>()?,
+            subdevices: self.subdevices,
+            all: self.all,
+            ..Selection::default()
+        })
     }
 
     pub fn format(&self) -> Format {

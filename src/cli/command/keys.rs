@@ -7,7 +7,7 @@ use crate::cli::args::Format;
 use crate::cli::render::{Output, grid, wrap};
 use crate::{Backend, Field, KeyInfo, Nature, keys};
 
-const OTHER_KEYS: &str = "\nThese keys are common to all GPUs. To list vendor-specific keys:
+const OTHER_KEYS: &str = "\nThese keys are common to all GPUs.\nTo list vendor-specific keys:
   gpuq keys -b cuda   adds the keys of one backend
   gpuq keys cache     searches all keys for a word
   gpuq keys -a        lists all keys

@@ -78,10 +78,11 @@ impl Task {
                 Task::Check(conditions.iter().map(|text| Check::parse(text, snapshots)).collect::<Result<_, _>>()?)
             }
             Some(Command::Diff { query, .. }) => Task::Diff(fields(cli, query, snapshots)?),
-            _ if cli.list => Task::List,
-            _ if cli.count => Task::Count,
-            _ if cli.query.is_empty() => Task::Report(cli.options.format()),
-            _ => Task::Query(fields(cli, &cli.query, snapshots)?),
+            Some(Command::Keys { .. } | Command::Generate { .. }) => unreachable!("these commands need no snapshot"),
+            None if cli.list => Task::List,
+            None if cli.count => Task::Count,
+            None if cli.query.is_empty() => Task::Report(cli.options.format()),
+            None => Task::Query(fields(cli, &cli.query, snapshots)?),
         })
     }
 

@@ -264,7 +264,7 @@ impl JoinedGpu {
             machine,
             host,
         };
-        let by_vendor = vendor.and_then(|vendor| vendor.numbers).map_or(vec![None; devices.len()], |of| of(&listing));
+        let by_vendor = vendor.map(|vendor| vendor.numbers).map_or(vec![None; devices.len()], |of| of(&listing));
         let lists_only_subdevices =
             !self.subdevices.is_empty() && vendor.is_some_and(|vendor| vendor.replace_gpu_in == Some(backend));
         let are_subdevices = devices.len() > 1 || lists_only_subdevices;

@@ -77,7 +77,7 @@ fn bad_pages(readings: &Readings) -> Outcome {
 
 fn past_threshold(readings: &Readings, pages: u64) -> Option<Finding> {
     let evidence = match threshold(readings).filter(|&threshold| pages > threshold) {
-        Some(threshold) => format!("the threshold is {threshold} at most"),
+        Some(threshold) => format!("the threshold is at most {threshold}"),
         None if readings.get(RAS_THRESHOLD_LOGGED)? => "the kernel log reports that the threshold was exceeded".into(),
         None => return None,
     };

@@ -75,7 +75,7 @@ pub static SPEC: VendorSpec = VendorSpec {
         // The runtimes put a partition's number in the function bits of the address.
         gpu_address: PciAddress::first_function,
         own_address: |partition| PciAddress::parse(partition.facts.text(hip::BUS_ID)?),
-        numbers: Some(partitions::numbers),
+        numbers: partitions::numbers,
         check_complete: |gpu, _| completeness::check_complete(gpu),
         check_whole: |_, _| Ok(()),
     }),

@@ -6,8 +6,8 @@ use crate::backend::kernel::{
 };
 use crate::backend::level_zero::{SYSMAN_RESET, SYSMAN_TEMPERATURE, SYSMAN_UNCORRECTABLE};
 use crate::model::Finding;
+use crate::vendor_spec::commands::as_admin;
 use crate::vendor_spec::health::{self, HealthCheck, HealthChecks, Outcome, RESET_NEEDED, Readings, judged};
-use crate::vendor_spec::spec::as_admin;
 
 const DEVICE_LOST: i64 = 0x7000_0001;
 const DEVICE_REQUIRES_RESET: i64 = 0x7000_0006;

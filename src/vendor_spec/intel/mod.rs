@@ -13,9 +13,10 @@ pub mod sycl_keys;
 mod tiles;
 mod visibility;
 
+use super::commands::gpu_argument;
 use super::health::RESET_NEEDED;
 use super::spec::{
-    Checks, Fabric, Interconnect, KernelDriver, NodeAdvice, Runtime, Subdevices, VendorSpec, Visibility, gpu_argument,
+    Checks, Fabric, Interconnect, KernelDriver, NodeAdvice, Runtime, Subdevices, VendorSpec, Visibility,
 };
 use crate::backend::kernel;
 use crate::backend::level_zero::{self, SYSMAN_FABRIC_IDS, SYSMAN_REMOTE_FABRIC_IDS};
@@ -65,7 +66,7 @@ pub static SPEC: VendorSpec = VendorSpec {
         gpu_uuid: tiles::gpu_uuid,
         gpu_address: |address| address,
         own_address: |_| None,
-        numbers: None,
+        numbers: |listing| vec![None; listing.addresses.len()],
         check_complete: tiles::check_complete,
         check_whole: tiles::check_whole,
     }),

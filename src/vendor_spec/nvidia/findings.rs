@@ -2,7 +2,7 @@
 
 use crate::backend::{kernel, nvml};
 use crate::model::{Access, BackendReport, DeviceNode, DeviceReport, Finding, Host, Snapshot, Status, findings};
-use crate::vendor_spec::spec::as_admin;
+use crate::vendor_spec::commands::as_admin;
 
 const SYSTEM_NOT_READY: i64 = 802;
 const DRIVER_MISMATCH: i64 = 803;

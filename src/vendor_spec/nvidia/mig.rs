@@ -6,7 +6,7 @@
 use super::{nvidia_smi, visibility};
 use crate::backend::{self, cuda, nvml};
 use crate::model::{BackendReport, DeviceReport, Finding, NO_DEVICE, Snapshot, Status, Vendor, findings, keys};
-use crate::vendor_spec::spec::gpu_argument;
+use crate::vendor_spec::commands::gpu_argument;
 
 findings! {
     static CAUSES;

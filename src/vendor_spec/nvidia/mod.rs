@@ -10,8 +10,9 @@ mod refusals;
 mod visibility;
 mod xids;
 
+use super::commands::as_admin;
 use super::spec::{
-    Checks, Fabric, Interconnect, KernelDriver, NodeAdvice, Runtime, Subdevices, VendorSpec, Visibility, as_admin,
+    Checks, Fabric, Interconnect, KernelDriver, NodeAdvice, Runtime, Subdevices, VendorSpec, Visibility,
 };
 use crate::backend::{cuda, kernel, nvml};
 use crate::model::{
@@ -71,7 +72,7 @@ pub static SPEC: VendorSpec = VendorSpec {
         gpu_uuid: |_| None,
         gpu_address: |address| address,
         own_address: |_| None,
-        numbers: None,
+        numbers: |listing| vec![None; listing.addresses.len()],
         check_complete: |_, _| Err(Missing::other("MIG slices may not cover the whole GPU")),
         check_whole: |_, _| Ok(()),
     }),

@@ -7,7 +7,7 @@ use super::findings::{
 use super::{mig, modules, nvidia_smi, reset_advice};
 use crate::backend::{cuda, nvml};
 use crate::model::{DeviceReport, Finding, Host, Missing, Snapshot, findings};
-use crate::vendor_spec::spec::gpu_argument;
+use crate::vendor_spec::commands::gpu_argument;
 
 // CUDA and NVML use the same numbers for the compute modes.
 const EXCLUSIVE_THREAD: u32 = 1;

@@ -195,7 +195,7 @@ fn a_proc_file_is_read_to_its_end() {
 fn too_many_bad_pages_are_a_fault() {
     let machine = two_instincts();
     write_bad_pages(&machine, &"R".repeat(656));
-    judge(&machine, &["memory-worn-out"], "fault", "the threshold is 655 at most");
+    judge(&machine, &["memory-worn-out"], "fault", "the threshold is at most 655");
     write_bad_pages(&machine, &"R".repeat(130));
     judge(&machine, &[], "ok", "No fault found");
     machine.write("dev/kmsg", "4,1,5,-;amdgpu 0000:23:00.0: amdgpu: RAS records:130 exceeds 90% of threshold:140\n");
@@ -204,7 +204,7 @@ fn too_many_bad_pages_are_a_fault() {
     judge(&machine, &["memory-worn-out"], "fault", "the kernel log reports that the threshold was exceeded");
     machine.remove("dev/kmsg");
     machine.write("sys/module/amdgpu/parameters/bad_page_threshold", "100\n");
-    judge(&machine, &["memory-worn-out"], "fault", "the threshold is 100 at most");
+    judge(&machine, &["memory-worn-out"], "fault", "the threshold is at most 100");
 }
 
 #[test]
@@ -213,7 +213,7 @@ fn an_mi200_has_a_threshold_of_128_pages_on_a_new_kernel() {
     machine.write("proc/sys/kernel/osrelease", "6.16.0");
     machine.write("sys/module/amdgpu/parameters/bad_page_threshold", "-1\n");
     write_bad_pages(&machine, &"R".repeat(129));
-    judge(&machine, &["memory-worn-out"], "fault", "the threshold is 128 at most");
+    judge(&machine, &["memory-worn-out"], "fault", "the threshold is at most 128");
 }
 
 #[test]

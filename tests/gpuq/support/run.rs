@@ -81,7 +81,9 @@ impl Run {
     #[track_caller]
     pub fn shows(self, parts: &[&str]) -> Run {
         let squeezed = self.out.split(' ').filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" ");
-        parts.iter().for_each(|part| assert!(squeezed.contains(part), "no '{part}' in stdout{self}"));
+        for part in parts {
+            assert!(squeezed.contains(part), "no '{part}' in stdout{self}");
+        }
         self
     }
 
@@ -89,14 +91,18 @@ impl Run {
     /// check would otherwise always pass once the message is reworded.
     #[track_caller]
     pub fn lacks(self, phrases: &[&str]) -> Run {
-        phrases.iter().for_each(|phrase| assert!(SOURCE.contains(phrase), "no message has '{phrase}' any more"));
+        for phrase in phrases {
+            assert!(SOURCE.contains(phrase), "no message has '{phrase}' any more");
+        }
         self.omits(phrases)
     }
 
     /// Asserts that stdout has none of these values, such as a secret or a device's name.
     #[track_caller]
     pub fn omits(self, values: &[&str]) -> Run {
-        values.iter().for_each(|value| assert!(!self.out.contains(value), "'{value}' in stdout{self}"));
+        for value in values {
+            assert!(!self.out.contains(value), "'{value}' in stdout{self}");
+        }
         self.rule_out_silent_failure()
     }
 
@@ -116,7 +122,9 @@ impl Run {
     /// Asserts that stderr contains each of these strings.
     #[track_caller]
     pub fn says(self, parts: &[&str]) -> Run {
-        parts.iter().for_each(|part| assert!(self.err.contains(part), "no '{part}' in stderr{self}"));
+        for part in parts {
+            assert!(self.err.contains(part), "no '{part}' in stderr{self}");
+        }
         self
     }
 
