@@ -170,7 +170,6 @@ pub fn parse() -> Cli {
 
 /// Prints clap's error or help text and exits. Unlike `clap::Error::exit`, this escapes control characters in the
 /// user's arguments.
-
 fn exit(mut error: clap::Error) -> ! {
     // Escape the arguments before formatting the error. Afterwards, a newline in an argument could not be distinguished
     // from clap's own newlines.
