@@ -8,7 +8,8 @@ const COUNT: &str = "count";
 
 /// A condition that every GPU must meet, or a condition on `count`, the number of GPUs.
 ///
-/// A condition on the GPUs also fails if a value is unknown, if a GPU is broken, or if there is no GPU.
+/// A per-GPU condition also fails if its value is unknown, if a GPU is [broken](crate::Standing::Broken) (for example,
+/// it has no driver), or if there is no GPU.
 #[derive(Clone, Debug)]
 pub struct Check(Condition);
 
@@ -26,7 +27,8 @@ impl Check {
     /// Parses a check. The syntax is that of [`Condition::parse`], with the additional name `count`.
     pub fn parse(text: &str, snapshots: &[Snapshot]) -> Result<Check, Error> {
         let field = |name: &str| match name.eq_ignore_ascii_case(COUNT) {
-            // `count` borrows the key `index`, which is also a plain integer and needs no probe.
+            // `count` is not a real key. It is parsed as the key `index`, which is also a plain integer and requires no
+            // extra data to be collected.
             true => Ok(Field::from(keys::INDEX.info()).renamed(COUNT)),
             false => Field::parse(name, snapshots),
         };
@@ -52,7 +54,7 @@ impl Check {
         self.failures_among(snapshot, &Selection::default())
     }
 
-    /// Runs the check on only the selected devices, and returns the failures. The snapshot must be complete.
+    /// Runs the check on only the selected devices, and returns the failures. The snapshot must contain every GPU.
     pub(crate) fn failures_among<'a>(&self, snapshot: &'a Snapshot, selection: &Selection) -> Vec<CheckFailure<'a>> {
         let Check(condition) = self;
         if self.is_on_count() {

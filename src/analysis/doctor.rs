@@ -37,8 +37,8 @@ pub fn diagnose(snapshot: &Snapshot) -> Diagnosis<'_> {
 }
 
 impl<'a> Diagnosis<'a> {
-    /// Diagnoses only the selected devices. The snapshot must still be complete, because one GPU's state can explain
-    /// another's.
+    /// Diagnoses only the selected devices. The snapshot must still contain every GPU, because one GPU's state can
+    /// explain another's.
     pub(crate) fn of(snapshot: &'a Snapshot, selection: &Selection) -> Diagnosis<'a> {
         let devices = selection.named(snapshot).filter(|device| selection.matches(snapshot, device));
         let gpus: Vec<_> = devices.map(|gpu| GpuDiagnosis::of(snapshot, gpu)).collect();

@@ -60,7 +60,7 @@ fn at(bus: u32) -> Json {
     json!({"pci.address": format!("0000:{bus:02x}:00.0"), "name": "card"})
 }
 
-/// Formats each difference as its GPU labels followed by its subject.
+/// Formats each difference as the indices of its GPUs, followed by the property that differs.
 fn summaries(differences: &[Difference]) -> Vec<String> {
     differences.iter().map(|difference| format!("{} {}", difference.gpus.join(","), difference.subject)).collect()
 }

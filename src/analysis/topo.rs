@@ -151,8 +151,8 @@ impl DeviceReport {
         if self.index() != other.index() {
             return Some(self.facts.get(keys::PEERS)?.contains(&other.index()));
         }
-        // For subdevices of one GPU, only the runtime's own peer list has the answer, and only if the runtime lists
-        // them as separate devices.
+        // The key `peers` lists whole GPUs, so it cannot answer for two subdevices of one GPU. The runtime's own peer
+        // list can, but only if the runtime lists the subdevices as separate devices.
         let peers = self.facts.get(runtime.peers?).filter(|_| listed.subindex.is_none())?;
         Some(peers.contains(&listed.index))
     }

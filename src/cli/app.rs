@@ -50,14 +50,14 @@ pub fn run(cli: Cli) -> Result<Exit> {
 fn read_input(files: &[PathBuf], redact: bool) -> (Vec<Snapshot>, usize) {
     let Input { snapshots, problems, notes } = Input::read(files);
     for line in problems.iter().chain(&notes) {
-        // The message can contain the name of a host that returned no snapshot. The redactor does not know that name,
-        // so the whole message is replaced.
+        // The message can contain the name of a host that returned no snapshot. `--redact` learns host names from the
+        // snapshots, so it would miss that name. The whole message is therefore replaced.
         notes::print(if redact { "an input was not read; run without --redact to see which, and why" } else { line });
     }
     (snapshots, problems.len())
 }
 
-/// A command with its parsed arguments and output settings. It can be answered repeatedly.
+/// A command with its parsed arguments and output settings. `answer` can be called repeatedly with new snapshots.
 struct Request<'a> {
     options: &'a Options,
     task: Task,

@@ -8,7 +8,8 @@ use crate::{Backend, BackendReport, DeviceReport, DeviceSelector, DeviceType, Se
 /// How a command uses the selection.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Scope {
-    /// The command shows whatever the snapshot contains about the selected devices, so no key counts as missing.
+    /// The command shows whatever the snapshot contains about the selected devices, as the full report does. It needs
+    /// no particular key, so a snapshot that was saved with only some keys is sufficient.
     Contents,
     /// The command shows specific keys of the selected devices, and does not see the other devices.
     Rows,
@@ -17,8 +18,9 @@ pub enum Scope {
     /// The command compares the selected devices. The result is incomplete if a `--where` condition cannot be evaluated
     /// for a device.
     Comparison,
-    /// The command gives a verdict, such as pass or fail. It receives the unfiltered snapshot, because whether a GPU
-    /// counts toward the verdict depends on the other GPUs.
+    /// The command decides something about the machine, as `check`, `doctor`, `pick`, `arch` and `can-run` do. It
+    /// receives the unfiltered snapshot, because the other GPUs determine whether a GPU matters. For example, an
+    /// integrated GPU is normally ignored if the machine also has a discrete GPU.
     Verdict,
 }
 
@@ -47,7 +49,7 @@ impl Chosen {
     /// Applies the selection to the snapshot, which is filtered in place unless the scope is `Verdict`. If the snapshot
     /// comes from a file, `saved_for` is the survey that the command would have run on a live machine.
     pub fn of(snapshot: &mut Snapshot, selection: &Selection, scope: Scope, saved_for: Option<&Survey>) -> Chosen {
-        // A verdict also covers inaccessible GPUs.
+        // Commands such as `check` also examine inaccessible GPUs, so for them `-d` may name such a GPU.
         let mut present = selection.clone();
         present.all |= scope == Scope::Verdict;
         let absent = present.absent(snapshot).into_iter().cloned().collect();
@@ -107,7 +109,7 @@ impl Chosen {
     pub fn notes(&self) -> Vec<Note> {
         let absent = self.absent.iter().map(|device| format!("-d {device} matches no accessible GPU"));
         let mut notes: Vec<Note> = match &self.why_empty {
-            // This note already lists the failures.
+            // The note that explains the empty selection already lists the backend failures.
             Some(note) => self.unknowns.iter().cloned().map(Note::from).chain([note.clone()]).collect(),
             None => self.causes().chain(absent).chain(self.remarks.iter().cloned()).map(Note::from).collect(),
         };

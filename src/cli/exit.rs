@@ -48,7 +48,8 @@ impl Exit {
         match reply {
             _ if gaps.has_unreadable_input => Exit::Usage,
             Reply::Failed => Exit::No,
-            // A failed backend may be the reason why a device seems absent.
+            // A device may seem absent only because a backend failed, so incomplete data (3) takes precedence over an
+            // absent device (1).
             _ if gaps.is_incomplete => Exit::Partial,
             _ if gaps.has_absent_device => Exit::No,
             Reply::Unknown => Exit::Partial,

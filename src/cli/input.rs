@@ -11,7 +11,8 @@ use crate::format::{MAX_INPUT_BYTES, too_large};
 
 #[derive(Default)]
 pub struct Input {
-    /// The snapshots that were read. Each one's title is its host label in the input, or else its file name.
+    /// The snapshots that were read. A snapshot's title is the host name that a tool such as pdsh printed before it, or
+    /// else the name of its file.
     pub snapshots: Vec<Snapshot>,
     /// An error message for each input that could not be read.
     pub problems: Vec<String>,

@@ -28,8 +28,9 @@ pub fn exec(mut program: Command) -> ! {
     std::process::exit(code)
 }
 
-/// Preserves an ignored `SIGPIPE`, as a systemd service has, for the launched program. Rust ignores the signal before
-/// `main` and resets it to the default in programs that it starts, so the inherited state is recorded before `main`.
+/// If gpuq was started with `SIGPIPE` ignored, as a systemd service is, makes the launched program ignore it too. Rust
+/// ignores the signal before `main` and resets it to the default in programs that it starts, so the inherited state
+/// must be recorded before `main`.
 #[cfg(target_os = "linux")]
 #[allow(unsafe_code)]
 mod sigpipe {
@@ -98,7 +99,8 @@ fn run(program: &mut Command) -> io::Result<i32> {
     // SAFETY: the call takes only handles, and fails if the job handle is invalid.
     unsafe { AssignProcessToJobObject(job, GetCurrentProcess()) };
     let status = program.status();
-    // Clear the limit, so that the program's background processes keep running after gpuq exits, as on Linux.
+    // Clear the kill-on-close flag, so that the program's background processes keep running after gpuq exits, as they
+    // do on Linux.
     set_limits(0);
     Ok(status?.code().unwrap_or(CANNOT_RUN))
 }

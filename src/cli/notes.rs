@@ -109,8 +109,8 @@ pub fn why_no_devices(snapshot: &Snapshot, selection: &Selection) -> Note {
     Note { line: line.into(), details }
 }
 
-/// Returns a warning for each link-time stub library that gpuq skipped before it found the real library. Other programs
-/// will load the stub instead.
+/// Returns a warning for each link-time stub library, such as CUDA's `stubs/libcuda.so`, that gpuq skipped before it
+/// found the real library. Other programs do not skip the stub, and will load it instead of the real library.
 pub fn stubs(snapshot: &Snapshot) -> impl Iterator<Item = String> {
     let working = snapshot.backends.iter().filter(|report| report.status == Status::Ok);
     let stubs = working.flat_map(|report| &report.rejected).filter(|rejected| rejected.stub);

@@ -17,7 +17,7 @@ pub struct Watcher {
     /// Whether to delay the log. `--redact` needs this, because the names to replace are known only after the survey.
     delays_log: bool,
     lines: Vec<String>,
-    /// The progress line that the terminal currently shows. It is erased when a probe ends.
+    /// The progress line that the terminal currently shows. It is erased whenever a backend finishes.
     shown: String,
 }
 

@@ -24,8 +24,8 @@ fn redactor() -> Option<MutexGuard<'static, Redactor>> {
     Some(REDACTOR.get()?.lock().unwrap_or_else(PoisonError::into_inner))
 }
 
-/// Returns an error if a condition or `--device` uses a value that `--redact` replaces. A verdict is computed from the
-/// redacted snapshot, in which a real host name or UUID would match nothing.
+/// Returns an error if a condition or `--device` uses a value that `--redact` replaces. Commands such as `check` and
+/// `pick` filter the snapshot after it is redacted, when a real host name or UUID would no longer match anything.
 pub fn check_filters_survive_redaction(selection: &Selection, checks: &[Check]) -> Result<()> {
     let conditions = selection.conditions.iter().chain(checks.iter().map(Check::condition));
     let is_replaced =

@@ -3,7 +3,8 @@
 
 use crate::code::CodeFile;
 
-/// The toolkit names that precede a version in a file name. A name comes before any name that is a prefix of it.
+/// The toolkit names that precede a version in a file name. They are tried in order, so `cuda` is before its prefix
+/// `cu`.
 const TOOLKITS: [&str; 8] = ["cuda", "cu", "rocm", "hip", "xpu", "sycl", "oneapi", "dpcpp"];
 const CHIPS: [&str; 2] = ["gfx", "sm"];
 

@@ -13,14 +13,14 @@ use crate::vendor_spec::{self, Judgement, Verdict};
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct CanRun<'a> {
-    /// The combined verdict of the files that [count](FileVerdict::counts). With no files it is [`Verdict::No`], or
-    /// [`Verdict::Unknown`] if some input could not be read.
+    /// The overall result for the GPU, from the files whose [`counts`](FileVerdict::counts) is `true`. With no files it
+    /// is [`Verdict::No`], or [`Verdict::Unknown`] if some input could not be read.
     pub verdict: Verdict,
     /// The verdict for each file. Files that have code only for other vendors are omitted if any file has code for this
     /// GPU's vendor.
     pub files: Vec<FileVerdict<'a>>,
-    /// The omitted files whose directory has no code for this GPU's vendor, as when PyTorch was built for another
-    /// vendor.
+    /// The files that are omitted from `files` and whose directory has no code for this GPU's vendor, as when PyTorch
+    /// was built for another vendor.
     pub passed_over: Vec<&'a CodeFile>,
 }
 
@@ -36,7 +36,7 @@ pub struct FileVerdict<'a> {
     pub reason: String,
     /// The suggested fix, if the code does not run.
     pub remedy: Option<String>,
-    /// Whether the file counts for the combined verdict. This is `false` if an alternative is used instead, such as a
+    /// Whether the file affects [`CanRun::verdict`]. This is `false` if an alternative file is used instead, such as a
     /// build of the same library for another CUDA version.
     pub counts: bool,
 }
@@ -101,8 +101,8 @@ fn foreign(gpu: &DeviceReport, file: &CodeFile) -> Judgement {
     Judgement::no(format!("has code only for {vendor} GPUs"), format!("get a build for {} GPUs", gpu.vendor_title()))
 }
 
-/// Makes only the best file of each set of alternatives count. If no toolkit build in a set runs, all of them still
-/// count, so that the user sees the reason for each.
+/// In each set of alternative files, clears `counts` on all but the file with the best result. If the files are builds
+/// for different toolkit versions and every result is `No`, all keep `counts`, so that the user sees each reason.
 fn choose_among_alternatives(files: &mut [FileVerdict]) {
     let mut sets: HashMap<alternatives::Set, Vec<usize>> = HashMap::new();
     for (position, judged) in files.iter().enumerate() {

@@ -1,4 +1,5 @@
-//! Computes the differences between two profiles, and omits those that only repeat another difference.
+//! Computes the differences between two hosts or GPUs, each given as a [`Profile`]. A difference that only repeats
+//! another one is omitted.
 
 use std::collections::BTreeSet;
 
@@ -11,7 +12,8 @@ use crate::model::{Facts, Health, KeyInfo, Nature, Value, grouped, keys};
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub struct Difference {
-    /// The labels of the GPUs that have exactly this difference. The list is empty for a difference in the host.
+    /// The indices, such as `1` or `1.0`, of the GPUs that have exactly this difference. The list is empty for a
+    /// difference in the host.
     pub gpus: Vec<String>,
     /// The key or other property that differs.
     pub subject: Subject,
@@ -24,7 +26,7 @@ pub struct Difference {
     pub is_split: bool,
 }
 
-/// One item to compare: a subject of the device in a slot, or of the host if the slot is `None`.
+/// One item to compare: a property ([`Subject`]) of the device at a [`Slot`], or of the host if the slot is `None`.
 pub type ComparedItem = (Option<Slot>, Subject);
 
 /// A difference in one item, before equal differences on several GPUs are merged.
@@ -66,8 +68,8 @@ pub fn changes(expected: &Profile, found: &Profile, is_same_host: bool, named: &
         }
     }
 
-    // A missing GPU shifts the indices and peer lists of the others, so then only the UUID and serial number identify a
-    // GPU.
+    // A missing GPU shifts the other GPUs' indices and peer lists. So if the two sides have different devices, the only
+    // identifying keys that are compared are the UUID and the serial number.
     let has_same_slots = expected.devices.keys().eq(found.devices.keys());
     let is_compared = |key: &KeyInfo| match key.nature() {
         Nature::Static => true,
@@ -108,8 +110,8 @@ fn differing_limits(ours: &Facts, theirs: &Facts) -> Vec<&'static KeyInfo> {
     cuda::SPEC.keys().filter(differs).collect()
 }
 
-/// Returns the keys that differ between two devices. A backend key is included only if both devices have a value for
-/// it, and no differing common key is derived from it.
+/// Returns the keys that differ between two devices. A backend's own key, such as `cuda.warpSize`, is included only if
+/// both devices have a value for it, and it is not an input of a vendor-independent key that also differs.
 fn differing_keys<'a>(
     ours: &'a Facts,
     theirs: &'a Facts,
@@ -120,14 +122,14 @@ fn differing_keys<'a>(
     let changed = theirs.values().filter(|&(key, value)| {
         is_compared(key) && ours.value(key).map_or(counts_if_unknown(key), |other| other != value)
     });
-    // The majority device has the keys of a whole fleet, so for speed only the common keys are searched for lost
-    // values.
+    // Find the keys that have a value only in `ours`. Only vendor-independent keys are reported in that case. It is
+    // faster to iterate over those than over `ours`, which in a fleet comparison has the keys of all hosts.
     let lost = keys::COMMON
         .iter()
         .filter(|&key| counts_if_unknown(key) && is_compared(key) && ours.has(key) && !theirs.has(key));
     let mut keys: BTreeSet<&KeyInfo> = changed.map(|(key, _)| key).chain(lost).collect();
-    // A survey gives every derived common key a value or a reason. A device with neither comes from an older gpuq that
-    // did not have the key, which is not a difference.
+    // gpuq saves each derived vendor-independent key with either a value or the reason why it is missing. A device with
+    // neither was saved by an older gpuq that did not have the key, which is not a difference.
     keys.retain(|key| key.row.split.is_none() || (ours.fact(key).is_some() && theirs.fact(key).is_some()));
     // Health is compared only if it is known on both sides and one has a fault. Warnings vary with temperature, and the
     // health of a suspended GPU is unknown, but a fault persists.
@@ -144,7 +146,8 @@ fn differing_keys<'a>(
         let is_always_reported = |key| [keys::USABLE.info(), keys::HIDDEN_BY.info()].contains(&key);
         keys.retain(|&key| is_always_reported(key) || (ours.has(key) && theirs.has(key)));
     }
-    // Derived keys that are not common keys, such as SYCL's, only repeat the keys that they are derived from.
+    // A key that is neither vendor-independent nor read by a backend, such as a SYCL key, is computed from other keys,
+    // so it would only repeat their differences.
     let is_redundant = |key: &KeyInfo| !key.is_common() && !key.is_unrecognized() && key.backend().is_none();
     keys.retain(|key| !explained.contains(key) && !is_redundant(key));
     keys

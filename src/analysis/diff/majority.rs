@@ -1,4 +1,4 @@
-//! Builds the profile of a fleet's typical host, from the most common value of each key.
+//! Builds a typical host ([`Profile`]) from the most common value of each key, to compare each host of a fleet with.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -18,7 +18,8 @@ struct MajorityDevice {
 }
 
 impl Majority {
-    /// Finds the most common values of the static keys, and of the `named` keys even if those are volatile.
+    /// Finds the most common value of each key that is constant during normal operation, and of each key in `named`
+    /// even if it varies, as a temperature does.
     pub fn of(profiles: &[Profile], named: &[KeyInfo]) -> Majority {
         let subjects: BTreeSet<&Subject> = profiles.iter().flat_map(|profile| profile.host.keys()).collect();
         let majority_value = |subject: &Subject| {
@@ -50,7 +51,8 @@ fn majority_device(devices: &[&Device], named: &[KeyInfo]) -> MajorityDevice {
     for (key, values) in grouped(values.filter(|(key, _)| key.nature() == Nature::Static || named.contains(key))) {
         let unknown = devices.len() - values.len();
         let Some((value, votes)) = most_common(values.into_iter()) else { continue };
-        // A backend key is compared only where it is known, so the devices that lack it do not vote.
+        // If more devices lack the key than share its most common value, the typical device lacks it too. This rule
+        // applies only to vendor-independent and `named` keys, because other keys are compared only where known.
         if votes >= unknown || !(key.is_common() || named.contains(key)) {
             facts.push(key.name(), Ok(value.clone()));
         } else if let Some(reason) = devices.iter().find_map(|device| device.facts.fact(key)?.as_ref().err()) {

@@ -39,7 +39,7 @@ pub fn compare_gpus(first: &DeviceReport, second: &DeviceReport) -> Vec<Differen
 
 /// Returns the snapshots that differ from the majority, grouped by their differences.
 ///
-/// If no value of a key has a majority, the snapshots on every side are returned. See [`Difference::is_split`].
+/// If no value of a key has a majority, each snapshot is returned with its own value. See [`Difference::is_split`].
 pub fn outliers(snapshots: &[Snapshot]) -> Vec<Outliers<'_>> {
     Comparison::default().outliers(snapshots)
 }
@@ -60,8 +60,8 @@ impl Comparison {
     /// Returns the differences between two snapshots. See [`compare`].
     pub fn snapshots(&self, before: &Snapshot, after: &Snapshot) -> Vec<Difference> {
         let is_same_host = before.host.name.is_some() && before.host.name == after.host.name;
-        // If each snapshot has one GPU, the two are compared with each other, even if they are different GPUs of one
-        // host.
+        // If each snapshot has one GPU and their indices differ, as when they were saved with `-d 0` and `-d 3`,
+        // compare the two GPUs directly and ignore the hosts.
         if let ([first], [second]) = (&before.gpus[..], &after.gpus[..])
             && first.label() != second.label()
         {
@@ -78,7 +78,8 @@ impl Comparison {
 
     /// Returns the snapshots that differ from the majority. See [`outliers`].
     pub fn outliers<'a>(&self, snapshots: &'a [Snapshot]) -> Vec<Outliers<'a>> {
-        // The most common layout may itself be missing a GPU, so a layout that extends it is preferred.
+        // GPUs are matched against a reference list of PCI addresses (a `Layout`). The hosts with the most common list
+        // may themselves be missing a GPU, so a list that has all of those addresses and more is preferred.
         let (most_common_layout, _) = most_common(snapshots.iter().map(Layout::of)).unwrap_or_default();
         let layout = snapshots.iter().map(Layout::of).fold(most_common_layout, Layout::or_superset);
         let profiles: Vec<_> = snapshots.iter().map(|snapshot| layout.profile(snapshot)).collect();

@@ -86,7 +86,7 @@ impl<'a> Profile<'a> {
         Profile { host: BTreeMap::new(), devices: BTreeMap::from([((0, None), device)]) }
     }
 
-    /// Returns the subject's value on the device in `slot`, or on the host if `slot` is `None`.
+    /// Returns the value of a compared property on the device in `slot`, or on the host if `slot` is `None`.
     pub fn value(&self, slot: Option<Slot>, subject: &Subject) -> Option<Value> {
         let Some(slot) = slot else { return self.host.get(subject).cloned() };
         let device = self.devices.get(&slot)?;
@@ -107,13 +107,13 @@ pub fn limit<'a>(facts: &'a Facts, cuda_key: &KeyInfo) -> Option<&'a Value> {
 
 pub struct Device<'a> {
     pub label: String,
-    /// The text that describes the device when the other side does not have it.
+    /// The text that is shown for the device if only one of the compared snapshots has it.
     pub description: String,
     pub facts: &'a Facts,
 }
 
-/// Groups the snapshot's devices by physical GPU. A group has several devices if the GPU was replaced by its
-/// subdevices.
+/// Groups the snapshot's devices by physical GPU. A group has several devices if `--subdevices` replaced the GPU with
+/// its subdevices.
 fn physical_gpus(snapshot: &Snapshot) -> Vec<&[DeviceReport]> {
     snapshot.gpus.chunk_by(|a, b| a.index() == b.index() && a.subindex() != b.subindex()).collect()
 }
@@ -132,8 +132,8 @@ impl Layout {
         if other.0.len() > self.0.len() && has_them_all() { other } else { self }
     }
 
-    /// Returns the snapshot's profile. A GPU takes the slot that has its PCI address, and the remaining GPUs take the
-    /// free slots in order.
+    /// Returns the snapshot's values to compare, with each GPU assigned a position (slot) in this layout. A GPU takes
+    /// the slot that has its PCI address, and the remaining GPUs take the free slots in order.
     pub fn profile<'a>(&self, snapshot: &'a Snapshot) -> Profile<'a> {
         let gpus = physical_gpus(snapshot);
         // Each slot is used only once, so that two GPUs with the same address do not overwrite each other.
@@ -143,8 +143,8 @@ impl Layout {
         }
         let by_address = |group: &&[DeviceReport]| slots_by_address.get_mut(&group[0].address()?)?.pop_front();
         let mut matched: Vec<Option<usize>> = gpus.iter().map(by_address).collect();
-        // If the number of GPUs is equal but some addresses differ, a shared address is a coincidence, so the GPUs are
-        // matched in order.
+        // If the number of GPUs is equal but some addresses differ, the hosts probably number their PCI buses
+        // differently. An equal address is then a coincidence, so the GPUs are matched in order instead.
         if gpus.len() == self.0.len() && matched.contains(&None) {
             matched.fill(None);
         }
@@ -169,8 +169,8 @@ fn host_facts(snapshot: &Snapshot) -> BTreeMap<Subject, Value> {
         (Subject::Unreachable, Value::Int(snapshot.unreachable.len() as i128)),
     ]);
     facts.extend(snapshot.host.kernel.clone().map(|release| (Subject::KernelRelease, Value::Text(release))));
-    // A backend without devices is omitted, because whether it is installed says nothing about the GPUs. Failures are
-    // inserted last, so a failed driver overrides the working drivers of the same backend.
+    // A backend without devices is omitted, because whether it is installed says nothing about the GPUs. A backend such
+    // as OpenCL has one report per driver. Failures are inserted last, so that one failed driver marks it as failed.
     let working = snapshot.backends.iter().filter(|report| report.status == Status::Ok);
     let unrecognized = snapshot.backends.iter().filter(|report| matches!(report.status, Status::Other(_)));
     for report in working.chain(unrecognized).chain(snapshot.failures()) {

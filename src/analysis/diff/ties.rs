@@ -6,8 +6,8 @@ use foldhash::HashMap;
 use super::difference::{Change, ComparedItem};
 use super::profile::{Profile, Subject};
 
-/// Marks the changes whose item has no majority as split, and adds a change for each host that has the most common
-/// value.
+/// Finds the compared items for which no value has a majority, and sets `is_split` on their changes. The hosts that
+/// have the most common value had no change for such an item, so one is added for each of them.
 ///
 /// `changes[i]` holds the changes of `profiles[i]` against `majority`, the profile of the most common values.
 pub fn mark_ties(majority: &Profile, profiles: &[Profile], changes: &mut [Vec<Change>]) {

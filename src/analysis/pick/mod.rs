@@ -39,7 +39,7 @@ impl Pick<'_> {
         keys::HEALTH.info(),
         keys::HEALTH_REASON.info(),
         keys::PROCESS_COUNT.info(),
-        // Requesting the common key `utilization` would add a wait between two samples on Intel GPUs.
+        // These two keys are requested instead of `utilization`, which on Intel GPUs would wait between two samples.
         nvml::UTILIZATION.info(),
         kernel::GPU_BUSY_PERCENT.info(),
         // The remaining keys describe the links between GPUs. `Link::keys` is not used because it also tests peer
@@ -111,7 +111,7 @@ pub fn pick(snapshot: &Snapshot, wanted: usize) -> Result<Pick<'_>, PickError> {
 impl<'a> Pick<'a> {
     /// Chooses GPUs as [`pick`] does, but only among the selected devices.
     ///
-    /// The snapshot must be complete, because a GPU's index in a visibility variable depends on the other GPUs.
+    /// The snapshot must contain every GPU, because a GPU's index in a visibility variable depends on the other GPUs.
     pub fn among(snapshot: &'a Snapshot, selection: &Selection, wanted: usize) -> Result<Pick<'a>, PickError> {
         if wanted == 0 {
             return Err(PickError::NoneWanted);
@@ -124,10 +124,11 @@ impl<'a> Pick<'a> {
         choose(snapshot, &devices, wanted)
     }
 
-    /// Returns the runtimes that have a visible discrete GPU that the selection does not rule out.
+    /// Returns the runtime, such as CUDA or HIP, of each vendor that has a visible discrete GPU that the selection does
+    /// not exclude. If there are several, `pick` cannot determine which one the program uses.
     ///
-    /// A GPU's load and health, and conditions on them, are ignored here. A program for that runtime would open the GPU
-    /// anyway if `pick` chose a GPU of another vendor.
+    /// A GPU's load and health, and conditions on them, are ignored here. For example, if `pick` chose an AMD GPU
+    /// because the NVIDIA GPU is busy, a CUDA program would still open the NVIDIA GPU.
     pub(crate) fn runtimes(snapshot: &Snapshot, selection: &Selection) -> Vec<Backend> {
         let is_visible = |gpu: &&DeviceReport| {
             gpu.is_gpu() && gpu.is_reachable() && !gpu.is_hidden() && !diagnosis::is_integrated(snapshot, gpu)

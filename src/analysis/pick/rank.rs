@@ -8,7 +8,7 @@ use crate::model::{Backend, DeviceReport, Snapshot, Status, keys};
 /// A GPU is nearly full if its free memory is below this size or below a twentieth of the total. A program can then
 /// barely start, even if the GPU is idle.
 const MIN_FREE_BYTES: u64 = 1 << 30;
-/// Two amounts of free memory count as equal if they differ by at most the larger one divided by this number.
+/// Two amounts of free memory are treated as equal if they differ by at most 1/20 (5%) of the larger one.
 const TOLERANCE_DIVISOR: u64 = 20;
 
 /// A GPU's sort key, where lower is better. The fields are compared in declaration order.

@@ -16,8 +16,9 @@ fn distance(from: &DeviceReport, to: &DeviceReport) -> Distance {
     }
 }
 
-/// Chooses `wanted` GPUs from `ranked`, which is sorted best first. GPUs that rank clearly above the last one needed
-/// are always chosen. Among those that rank about the same as it, the best connected are chosen.
+/// Chooses `wanted` GPUs from `ranked`, which is sorted best first. The GPU at `wanted - 1` is the cutoff. GPUs that
+/// rank clearly better than the cutoff are always chosen. The remaining places go to the best connected of the GPUs
+/// that rank about the same as the cutoff.
 pub fn best_connected<'a>(ranked: &[(Rank, &'a DeviceReport)], wanted: usize) -> Vec<&'a DeviceReport> {
     let (last, _) = ranked[wanted - 1];
     let mut pool: Vec<_> = ranked.iter().filter(|(rank, _)| *rank <= last || rank.is_near(&last)).collect();

@@ -26,8 +26,8 @@ pub fn allows(snapshot: &Snapshot, device: &DeviceReport) -> bool {
     listed.is_empty() || listed.contains(&index)
 }
 
-/// Returns the variable and its new value, if Vulkan lists several GPUs or a GPU that was not chosen. Returns `None` if
-/// the current value disables Vulkan.
+/// Returns the variable and its new value. Returns `None` if the current value disables Vulkan, or if the variable is
+/// not needed because Vulkan lists no GPU, or lists only one GPU and that GPU was chosen.
 pub fn assignment(snapshot: &Snapshot, chosen: &[&DeviceReport]) -> Option<(Variable, String)> {
     let mut indices: Vec<u32> = Vec::new();
     for index in chosen.iter().filter_map(|device| index(snapshot, device)) {

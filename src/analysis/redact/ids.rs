@@ -9,7 +9,8 @@ const PREFIXES: [&str; 2] = ["GPU-", "MIG-"];
 
 #[derive(Clone, Debug, Default)]
 pub struct Ids {
-    /// Maps each ID prefix to the digits that have followed it, in order of first occurrence.
+    /// For each prefix of the IDs seen so far, the distinct digits that came next, in order of first occurrence. The
+    /// digit at position `n` of that list is replaced by `DIGITS[n]`.
     next_digits: HashMap<String, Vec<char>>,
 }
 

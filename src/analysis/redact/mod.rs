@@ -10,9 +10,11 @@ use serde_json::Value as Json;
 use crate::catalogue;
 use crate::model::{KeyInfo, Privacy, Snapshot};
 
-/// The groups that are not redacted, because they own device nodes on every machine and remedies refer to them.
+/// The Unix groups that are not redacted, because they own GPU device nodes on most machines, and the suggested fixes
+/// name them.
 const SYSTEM_GROUPS: [&str; 3] = ["root", "render", "video"];
-/// The JSON fields, other than keys, that hold free text and so can contain a path or a name.
+/// The JSON fields that hold free text, which can contain a path or a name. Device keys are classified separately, by
+/// their `Privacy`.
 const FREE_TEXT: [&str; 4] = ["message", "error", "bus_error", "missing"];
 /// The JSON fields that are lists of devices.
 const DEVICES: [&str; 3] = ["gpus", "unreachable", "subdevices"];
@@ -71,7 +73,8 @@ impl Redactor {
         self.walk(&mut json, Content::Other, "", true);
         let mut redacted: Snapshot = serde_json::from_value(json).expect("only the text of a snapshot was changed");
         if !snapshot.title.is_empty() {
-            // A title that differs from the host name, such as a file name, must not look like a second host.
+            // A title that is not the host name, such as a file name, becomes `input-N`. As `host-N`, it would look
+            // like the name of another host.
             let kind = if snapshot.host.name.as_ref() == Some(&snapshot.title) { Kind::Host } else { Kind::Input };
             redacted.title = self.names.replace(kind, &snapshot.title);
         }
@@ -108,11 +111,13 @@ impl Redactor {
                         Content::Path | Content::FreeText => content,
                         _ => content_of_key(&key).unwrap_or_else(|| content_of_field(name, value, name_kind)),
                     };
-                    // Key names restart at each device. Unrecognized fields outside the devices are classified by their
-                    // dotted path, as unrecognized keys are.
+                    // A key's name is its dotted path within a device, such as `memory.total`, so the prefix is reset
+                    // at each device. Outside the devices, a field's dotted path is classified as if it were the name
+                    // of an unrecognized key.
                     let prefix = if DEVICES.contains(&name.as_str()) { String::new() } else { key + "." };
-                    // `missing_kinds` holds nothing private, but its fields have key names and would be redacted as
-                    // those keys.
+                    // Skip `missing_kinds`, which maps key names to the kind of reason why each value is missing. It
+                    // holds nothing private, but its entry for `uuid`, for example, would be redacted as if it were a
+                    // UUID.
                     if name != "missing_kinds" {
                         self.walk(value, content, &prefix, is_second_pass);
                     }

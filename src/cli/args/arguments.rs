@@ -159,7 +159,8 @@ pub fn parse() -> Cli {
     }
     match &mut cli.command {
         Some(Command::Diff { query, .. }) => query.append(&mut cli.query),
-        // clap does not distinguish `pick --` from `pick`. An empty program name makes `validate` reject `pick --`.
+        // clap does not distinguish `pick --` from `pick`. Add an empty program name, so that `validate` rejects a `--`
+        // that has no command after it.
         Some(Command::Pick { command, .. }) if command.is_empty() && std::env::args_os().any(|word| word == "--") => {
             command.push(OsString::new());
         }

@@ -71,8 +71,8 @@ impl Options {
         self.timeout = timeout.or(self.timeout);
     }
 
-    /// Returns the device selection that the options describe. It may use a key or backend from a newer gpuq if one of
-    /// the `snapshots` contains it.
+    /// Returns the device selection that the options describe. `-d` and `-w` may name a backend or key that this
+    /// version of gpuq does not have, if it appears in one of the `snapshots` (saved by a newer gpuq).
     pub fn selection(&self, snapshots: &[Snapshot]) -> Result<Selection, crate::Error> {
         Ok(Selection {
             backends: self.named_backends(),

@@ -20,8 +20,9 @@ pub struct Context<'a> {
 }
 
 impl Context<'_> {
-    /// Returns the selected GPUs, including broken ones, each with whether it counts toward the verdict. For example,
-    /// an integrated GPU beside a discrete one is listed but does not count.
+    /// Returns the selected GPUs, including those that should be accessible but are not. The flag says whether the GPU
+    /// can make the command fail. For example, it is `false` for an integrated GPU in a machine that also has a
+    /// discrete GPU, unless the user selected the integrated GPU explicitly.
     pub fn gpus(self, snapshot: &Snapshot) -> Vec<(&DeviceReport, bool)> {
         let judged = self.selection.judged(snapshot);
         let mut gpus = self.selection.rows(snapshot);

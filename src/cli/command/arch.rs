@@ -86,14 +86,14 @@ pub fn override_note(snapshot: &Snapshot, gpu: &DeviceReport) -> Option<String> 
 
 /// Returns the distinct targets in the tool's syntax, and a message for each required GPU whose target is unknown.
 fn targets(context: Context, tool: Option<Tool>) -> (Vec<String>, Vec<String>) {
-    // The flag says whether the GPU is required. A secondary GPU (an integrated GPU beside a discrete one) is not: its
-    // target is added if known, and an unknown target is not an error.
+    // The flag says whether the GPU's target is required. An integrated GPU beside a discrete one is normally optional:
+    // its target is added if it is known, and an unknown target is not an error.
     let mut gpus: Vec<(&Snapshot, &DeviceReport, bool)> = Vec::new();
     for snapshot in context.snapshots {
         gpus.extend(context.gpus(snapshot).into_iter().map(|(gpu, counts)| (snapshot, gpu, counts)));
     }
-    // A PyTorch build supports one vendor, so a single vendor is chosen. A secondary (integrated) GPU can determine the
-    // vendor only if the tool supports just that vendor.
+    // A PyTorch build supports one vendor, so choose the tool's first vendor that has a required GPU here. For a tool
+    // with only one vendor, such as hipcc, an optional (integrated) GPU is also sufficient.
     let has_vendor = |vendor: &&Vendor| {
         gpus.iter().any(|(_, gpu, counts)| gpu.vendor() == **vendor && (*counts || vendors(tool).len() == 1))
     };
@@ -111,7 +111,8 @@ fn targets(context: Context, tool: Option<Tool>) -> (Vec<String>, Vec<String>) {
         unknowns.extend(formatted(snapshot, gpu).err().map(line));
     }
     let mut entries = Vec::new();
-    // If a required GPU's target is unknown, omit the secondary GPUs, so that their targets are not used in its place.
+    // If a required GPU's target is unknown, omit the optional GPUs too. Otherwise the user might build only for an
+    // integrated GPU, and not notice that the discrete GPU is missing.
     for &(snapshot, gpu, _) in gpus.iter().filter(|(.., counts)| *counts || unknowns.is_empty()) {
         entries.extend(formatted(snapshot, gpu).ok().filter(|entry| !entries.contains(entry)));
     }

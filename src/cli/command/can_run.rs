@@ -79,8 +79,8 @@ pub fn answer(context: Context, paths: &[PathBuf], code: &GpuCode) -> Answer {
     let path_notes = code.problems.iter().chain(&code.notes).map(|line| redaction::text(line));
     let mut answer =
         context.complete(Answer::with_reply(stdout, Reply::passed(failing == 0)).with_notes(path_notes.chain(notes)));
-    // A backend failure does not make the answer incomplete, because the affected GPUs already have the verdict
-    // `unknown`.
+    // A backend failure alone does not make the answer incomplete (exit code 3). If a file could not be checked because
+    // of the failure, its result is `unknown`, which already fails the command.
     answer.gaps.is_incomplete = context.chosen.iter().any(|one| !one.unknowns.is_empty());
     answer
 }

@@ -44,8 +44,8 @@ fn reason_key(field: &Field) -> Option<Key<String>> {
 
 pub fn keys(check: &Check) -> Vec<&KeyInfo> {
     let condition = check.condition();
-    // The kernel can still list a GPU that the NVIDIA driver has lost. A condition on `count` therefore also reads the
-    // temperature, which fails on such a GPU.
+    // The kernel can still list a GPU that the NVIDIA driver has lost, and `count` must not include such a GPU. A
+    // condition on `count` therefore also reads the temperature, because that read fails on a lost GPU.
     let loss = check.is_on_count().then_some(keys::nvml::TEMPERATURE.info());
     condition.keys().into_iter().chain(reason_key(condition.field()).map(Key::info)).chain(loss).collect()
 }
@@ -54,8 +54,9 @@ fn message(snapshot: &Snapshot, selection: &Selection, check: &Check, failure: &
     let (text, field) = (check.condition().text(), check.condition().field());
     let Some(gpu) = failure.gpu else {
         let found = failure.found.as_ref().map_or_else(ToString::to_string, |count| format!("found {count}"));
-        // If there was no GPU to test, look for the cause among all inaccessible GPUs, including those that are
-        // withheld on purpose.
+        // Look for a GPU that explains the failure. If the count is wrong, search only the GPUs that the check applies
+        // to. If there was no GPU to test, search every inaccessible GPU, even one that is assigned to another
+        // container, job or virtual machine.
         let suspects =
             if failure.found.is_ok() { selection.judged(snapshot) } else { snapshot.unreachable.iter().collect() };
         let cause = suspects.into_iter().find_map(|gpu| Some((gpu, Standing::why_unavailable(snapshot, gpu)?)));
@@ -88,7 +89,7 @@ fn entries<'a>(snapshot: &'a Snapshot, selection: &Selection, chosen: &Chosen, c
     let mut entries = Vec::new();
     for check in checks {
         let (host, condition) = (snapshot.title.as_str(), check.condition().text());
-        // A value that was not requested when the snapshot was saved makes the check incomplete, not failed.
+        // If a value was not requested when the snapshot was saved, the check is incomplete (exit code 3), not failed.
         let was_not_requested = |failure: &CheckFailure| match (&failure.found, failure.gpu) {
             (Err(reason), Some(gpu)) => reason.kind() == MissingKind::NotAsked && gpu.is_reachable(),
             (_, gpu) => gpu.is_none(),
@@ -118,7 +119,7 @@ fn in_reading_order<'a>(mut entries: Vec<Entry<'a>>, host: &'a str, chosen: &Cho
     entries
 }
 
-/// Summarizes one host's failures of one condition: the first GPU's message, followed by the other GPUs' labels.
+/// Summarizes one host's failures of one condition: the first GPU's message, followed by the other GPUs' indices.
 fn in_one_line(entries: &[Entry]) -> String {
     let others: Vec<String> = entries[1..].iter().filter_map(|entry| entry.gpu.clone()).collect();
     let more =
@@ -165,8 +166,8 @@ pub fn answer(context: Context, checks: &[Check]) -> Answer {
         causes.chain(one.remarks.iter().chain(&one.newer_statuses).cloned()).map(Note::from).collect()
     };
     let mut answer = context.complete_with(Answer::with_reply(stdout, Reply::passed(failing == 0)), notes);
-    // An absent device needs no exit code of its own: it has already failed every per-GPU condition, and `count`
-    // already excludes it.
+    // If `-d` names an absent GPU, the conditions alone decide the exit code. That GPU has already failed every per-GPU
+    // condition, and is not included in `count`.
     answer.gaps.has_absent_device = false;
     answer
 }

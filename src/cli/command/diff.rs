@@ -22,8 +22,8 @@ pub fn answer(context: Context, fields: &[Field]) -> Result<Answer> {
         bail!("diff -q accepts only GPU keys, and {} is a host key; use gpuq -q {0} --from FILE", field.name());
     }
     let comparison = Comparison::of(&fields.iter().flat_map(Field::keys).collect::<Vec<_>>());
-    // A `--device` selector is reported as absent only if no host has the device. A device that only some hosts have is
-    // either a difference, or meant to be compared with a different device.
+    // A `--device` selector is reported as unmatched only if no snapshot has the device. If only some have it, that is
+    // either a difference to report, or the user is comparing one GPU of each snapshot.
     let is_absent =
         |text: &String| chosen.iter().all(|one| one.absent.iter().any(|device| device.to_string() == *text));
     let absent: Vec<String> = selection.devices.iter().map(ToString::to_string).filter(is_absent).collect();

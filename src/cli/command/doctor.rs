@@ -16,7 +16,7 @@ use crate::{Diagnosis, Finding, GpuDiagnosis, Severity, Snapshot, keys};
 
 const NOT_CHECKED: &str = "Not checked";
 
-/// A finding, with the labels of the GPUs that have it. The list is empty for a finding about the whole machine.
+/// A finding, with the indices of the GPUs that have it. The list is empty for a finding about the whole machine.
 type SharedFinding<'a> = (&'a Finding, Vec<String>);
 
 pub fn answer(context: Context) -> Answer {
@@ -24,7 +24,8 @@ pub fn answer(context: Context) -> Answer {
     let (mut faulty, mut to_fold, mut chosen) = (0, Vec::new(), context.chosen.iter());
     let mut unchecked_in_fleet = Vec::new();
     let folds = output.folds(snapshots);
-    // A filter on a fleet is expected to exclude most hosts, so an excluded host is a fault only if all are excluded.
+    // In a fleet, `-w` is expected to exclude many hosts. A host on which no GPU matches is therefore skipped, and is
+    // reported as a fault only if no host has a matching GPU.
     let is_filtered_out = |snapshot: &Snapshot| {
         let has_gpus = !snapshot.gpus.is_empty() && snapshot.failures().next().is_none();
         has_gpus && selection.devices.is_empty() && Diagnosis::of(snapshot, selection).gpus.is_empty()

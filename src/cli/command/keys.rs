@@ -19,8 +19,8 @@ struct Entry {
     unit: &'static str,
     list: bool,
     meaning: String,
-    /// The value's origin: the backend keys that a common key is derived from, or the call or file that a backend key
-    /// is read from.
+    /// Where the value comes from: the keys that it is derived from, and then the API call or file that it is read
+    /// from, if any.
     sources: Vec<&'static str>,
     nature: &'static str,
     active: bool,

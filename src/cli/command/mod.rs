@@ -1,4 +1,5 @@
-//! The commands. Each one declares the survey that it needs, and computes its answer from the snapshots alone.
+//! The commands. Each one declares which data to collect (a `Survey`), and computes its answer from the resulting
+//! snapshots alone.
 
 mod answer;
 mod arch;
@@ -24,8 +25,9 @@ use crate::cli::choice::Scope;
 use crate::cli::render::rows;
 use crate::{CanRun, Check, Field, GpuCode, KeyInfo, Link, Snapshot, Survey, keys as key};
 
-/// Expands the keys and patterns of `--query` into fields. On a live machine, a pattern includes keys that need a GPU
-/// context only with `--active`, or if it matches no other key. This avoids creating a context by accident.
+/// Expands the keys and patterns of `--query` into fields. On a live machine without `--active`, a pattern omits the
+/// keys that need a GPU context, so that no context is created by accident. Those keys are kept if the pattern matches
+/// nothing else.
 fn fields(cli: &Cli, query: &[String], snapshots: &[Snapshot]) -> Result<Vec<Field>> {
     let is_allowed =
         |field: &Field| cli.options.active || !snapshots.is_empty() || field.keys().iter().all(|key| !key.is_active());

@@ -42,8 +42,8 @@ pub fn answer(context: Context, number: usize, command: &[OsString]) -> Result<A
         .map(|(gpu, why)| format!("GPU {} was skipped: {why}", gpu.label()));
     let mut answer = context.complete(Answer::new(stdout, pick.is_some()).with_notes(skipped.chain(error)));
 
-    // A GPU is never picked if a `--where` condition cannot be evaluated for it, so such a GPU does not make the answer
-    // incomplete.
+    // `pick` skips a GPU for which a `--where` value is unknown. Unlike in `check`, such a GPU does not make the answer
+    // incomplete (exit code 3).
     let Some(first) = pick.as_ref().and_then(|pick| pick.gpus.first()) else {
         answer.gaps.is_incomplete = chosen.lacks_saved_data || !chosen.failures.is_empty();
         return Ok(answer);

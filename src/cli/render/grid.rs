@@ -9,13 +9,14 @@ use super::wrap::{self, width};
 /// The width at which a cell is truncated, so that one very long value does not widen every row.
 const MAX_CELL_WIDTH: usize = 400;
 const GAP: usize = 2;
-/// A cell of up to this width, such as `2.0 / 140.4 GiB`, is never wrapped, and wrapping never makes a column narrower.
+/// A cell of up to this width, such as `2.0 / 140.4 GiB`, is never wrapped. A wider cell is never wrapped to fewer
+/// columns than this.
 const MIN_WRAPPED_WIDTH: usize = 17;
 
 /// A cell's text and its style.
 pub type Cell = (String, Style);
 
-/// Aligns plain text in columns, as [`painted`] does. The first column identifies a row.
+/// Aligns plain text in columns, as [`painted`] does. If the table must be split, each part repeats the first column.
 pub fn table<C: Into<String>>(rows: impl IntoIterator<Item = impl IntoIterator<Item = C>>, output: Output) -> String {
     let rows = rows.into_iter().map(|row| row.into_iter().map(|text| (text.into(), Style::new())).collect());
     painted(rows.collect(), 1, output)

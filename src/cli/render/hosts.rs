@@ -69,15 +69,15 @@ pub fn alike<'a>(messages: impl Iterator<Item = (&'a str, String)>) -> Vec<Strin
     by_text(messages).into_iter().map(|(hosts, text)| format!("{hosts}: {text}")).collect()
 }
 
-/// Groups `(host, text)` pairs into `(abbreviated hosts, text)` pairs. If many texts differ only in their numbers, such
-/// as a temperature, the first host's text represents all of them.
+/// Groups `(host, text)` pairs into `(abbreviated hosts, text)` pairs. If more than three texts from more than three
+/// hosts differ only in their numbers, such as a temperature, only the first text is returned, for all those hosts.
 pub fn group_similar<'a>(messages: impl Iterator<Item = (&'a str, String)>) -> Vec<(String, String)> {
     let kinds = grouped(messages.map(|(host, text)| (without_measurements(&text), (host, text))));
     kinds.into_iter().flat_map(|(_, messages)| collapse_variants(messages.into_iter())).collect()
 }
 
-/// Returns a grouping key for the text, without plural endings and words that contain digits. Error codes are kept,
-/// because they distinguish different failures.
+/// Returns the text without plural endings and without the words that contain digits, so that messages that differ only
+/// in a measured value compare equal. Error codes are kept, because they distinguish different failures.
 fn without_measurements(text: &str) -> String {
     let words: Vec<&str> = text.split_whitespace().collect();
     let is_a_code = |at: usize| at > 0 && ["returned", "Xid", "code", "signal"].contains(&words[at - 1]);

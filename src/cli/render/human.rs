@@ -83,7 +83,8 @@ pub fn compute_units(device: &DeviceReport) -> Option<String> {
     })
 }
 
-/// Returns whether the GPU's CUs are paired into workgroup processors (WGPs), as on RDNA. HIP counts those pairs.
+/// Returns whether the GPU's CUs are paired into workgroup processors (WGPs), as on RDNA. On such a GPU, HIP's
+/// `multiProcessorCount` is the number of WGPs, which is half of `count`, the number of CUs.
 fn has_wgps(device: &DeviceReport, count: u64) -> bool {
     let by_hip = device.subdevices().is_empty()
         && device.get(hip::MULTI_PROCESSOR_COUNT).is_ok_and(|pairs| u64::try_from(pairs) == Ok(count / 2));
@@ -95,8 +96,9 @@ fn has_wgps(device: &DeviceReport, count: u64) -> bool {
 /// The maximum widths of a device name. A table tries them in order until it fits the terminal.
 pub const NAME_WIDTHS: [usize; 7] = [usize::MAX, 32, 24, 20, 17, 14, 10];
 
-/// Shortens a device name to `width`. The brand is removed first, as in `H100 80GB HBM3`, and then the words around the
-/// model number.
+/// Shortens a device name to at most `width` characters, if possible. The brand is removed first, as in
+/// `H100 80GB HBM3`, then the words after the model number, and then those before it. The model number (the first word
+/// with a digit) is always kept, even if the result is wider than `width`.
 pub fn short_name(name: &str, width: usize) -> String {
     const BRANDS: [&str; 8] = ["NVIDIA", "GeForce", "AMD", "Instinct", "Radeon", "Radeon(TM)", "Intel", "Intel(R)"];
     if name.len() <= width {

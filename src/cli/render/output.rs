@@ -68,8 +68,8 @@ impl Output {
         if cfg!(windows) && !self.is_terminal { text.replace("°C", "C").replace('≥', ">=") } else { text }
     }
 
-    /// Returns a suffix for a count of hosts that mentions the unreadable inputs, so that the count is not mistaken for
-    /// the whole fleet.
+    /// Returns text such as ", and 2 more returned no snapshot" to append to a number of hosts, so that the number is
+    /// not mistaken for the whole fleet. The text is empty if every input was read.
     pub fn unread_inputs(self) -> String {
         if self.unread == 0 { String::new() } else { format!(", and {} more returned no snapshot", self.unread) }
     }

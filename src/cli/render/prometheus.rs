@@ -78,8 +78,8 @@ fn states(
     family(name, help, &samples, |&is_active| Some(u8::from(is_active)))
 }
 
-/// Returns the labels that identify a GPU. They include the PCI address, so that one GPU's counter does not continue
-/// another's series when the GPUs are renumbered.
+/// Returns the Prometheus labels that identify a GPU. They include the PCI address, because indices can shift when a
+/// GPU disappears, and one time series would then mix the values of two GPUs.
 fn gpu_labels(gpu: &DeviceReport) -> Labels {
     let address = gpu.address().map(|address| ("pci_address", address.to_string()));
     [("gpu", gpu.label())].into_iter().chain(address).collect()

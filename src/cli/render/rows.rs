@@ -63,8 +63,8 @@ pub fn flat(snapshots: &[Snapshot], fields: &[Field]) -> String {
     text
 }
 
-/// Returns a header and a row for each device. With several snapshots, the host column shows the snapshot's title,
-/// because titles are unique and host names can repeat.
+/// Returns a header and a row for each device. With several snapshots, the host column shows `Snapshot::title`, which
+/// is the host name unless that name is missing or repeated, and is always unique.
 fn header_and_rows(
     snapshots: &[Snapshot],
     fields: &[Field],

@@ -47,7 +47,7 @@ fn describe(at: &RuntimeIndex, device: &DeviceReport) -> String {
     let name = own_name.filter(|name| !name.is_empty()).unwrap_or_else(|| device.title());
     let address =
         device.address().filter(|_| at.subindex.is_none()).map_or(String::new(), |address| format!("  {address}"));
-    // If the runtime lists a subdevice as a top-level device, add gpuq's own label for it.
+    // If the runtime lists a subdevice as a top-level device, also show gpuq's index for it, as in `(GPU 1.0)`.
     let is_subdevice = at.subindex.is_none() && device.get(keys::SUBINDEX).is_ok();
     format!("{at}  {name}{address}{}", if is_subdevice { format!("  (GPU {})", device.label()) } else { String::new() })
 }

@@ -1,4 +1,4 @@
-//! Special formatting for keys whose values are usually written differently from their unit's default format.
+//! Formats the values that need more than a number and a unit, such as a PCIe link width (`x16`).
 
 use super::human::{brief, compute_units, exact};
 use crate::keys::{self, cuda, hip, level_zero};
@@ -45,7 +45,8 @@ pub fn format_with_context(key: &KeyInfo, value: &Value, device: &DeviceReport) 
     {
         Some(format!("{} (total of all CUs)", brief(key.unit(), value)))
     } else if is(&hip::REGS_PER_BLOCK) || is(&hip::REGS_PER_MULTIPROCESSOR) {
-        // HIP reports 65536 for chips that have more, so `compute.registers` comes from the architecture.
+        // HIP reports 65536 registers even for chips that have more. The key `compute.registers` has the real number,
+        // which gpuq derives from the architecture.
         let is_too_low = device.get(keys::COMPUTE_REGISTERS).is_ok_and(|real| value.as_int() < Some(real.into()));
         is_too_low.then(|| format!("{value} (HIP understates it)"))
     } else if is(&hip::ECC_ENABLED) && value.as_bool() == Some(false) && device.get(keys::MEMORY_ECC) != Ok(false) {

@@ -93,8 +93,8 @@ pub fn fit(text: String, columns: usize) -> String {
     text.lines().map(|line| fitted(line) + "\n").collect()
 }
 
-/// Returns the indentation for a line's continuation lines. An indented line that starts with a tag, such as `remedy:`,
-/// continues below the text that follows the tag.
+/// Returns the indentation for a line's continuation lines. If the line is indented and starts with a tag, such as
+/// `remedy:`, they align with the text after the tag. Otherwise they are indented two columns more than the line.
 fn indent_for(line: &str) -> usize {
     const MAX_TAG: usize = 12;
     let text = line.trim_start_matches([' ', '│', '├', '└', '─']);

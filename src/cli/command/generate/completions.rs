@@ -6,7 +6,7 @@ use clap_complete::Shell;
 use crate::Field;
 use crate::cli::args;
 
-// Placeholders for one key and for a list of keys. They are replaced in clap's script with shell-specific code.
+// Placeholders for one key and for a list of keys. `script` replaces them in clap's output with shell-specific code.
 const ONE: &str = "GPUQ_KEY_ALONE";
 const LIST: &str = "GPUQ_KEY_LIST";
 

@@ -7,7 +7,8 @@ use crate::cli::render::{Output, human, printable};
 use crate::model::grouped;
 use crate::{DeviceReport, MissingKind, Snapshot, Status, Vendor, keys};
 
-/// The smallest amount of unaccounted memory that is reported. A driver always uses a little memory itself.
+/// Used memory that belongs to no visible process is reported only if it reaches this size, because a driver always
+/// uses a little memory itself.
 const MIN_UNACCOUNTED: u64 = 100 << 20;
 const CUDA_VISIBLE_DEVICES: &str = "CUDA_VISIBLE_DEVICES";
 
@@ -67,8 +68,8 @@ fn unknown_reasons(snapshot: &Snapshot, gpu: &DeviceReport) -> Vec<String> {
     }
 }
 
-/// Returns a remark if `CUDA_VISIBLE_DEVICES` hides some GPUs and gpuq cannot determine which. With different GPU
-/// models, only CUDA can map an index to a GPU, and `status` does not normally start CUDA.
+/// Returns a remark if `CUDA_VISIBLE_DEVICES` hides some GPUs and gpuq cannot determine which. If the machine has
+/// different GPU models, only CUDA can report which GPU each index means, and `status` does not normally start CUDA.
 fn unresolved_visibility(snapshot: &Snapshot) -> Option<String> {
     let indices = snapshot
         .host

@@ -52,15 +52,17 @@ fn row(snapshot: &Snapshot, device: &DeviceReport, name_width: usize) -> Vec<(&'
     ]
 }
 
-/// Returns the style of "no" in the `usable` column. It is highlighted only for a GPU that the machine is expected to
-/// compute on, and that no visibility variable hides.
+/// Returns the style of "no" in the `usable` column. The word is red unless the device is expected to be unusable, as
+/// when it is assigned to another job, is an integrated GPU beside a discrete one, or is hidden by a variable such as
+/// `CUDA_VISIBLE_DEVICES`.
 fn style_of_unusable(snapshot: &Snapshot, device: &DeviceReport) -> Style {
     let counts = matches!(Standing::of(snapshot, device), Standing::Primary | Standing::Broken);
     if counts && device.get(keys::HIDDEN_BY).is_err() { human::health_style(&Health::Fault) } else { Style::new() }
 }
 
 /// Returns the device's problems as `(severity, prefix, summary)`. These are the faults and warnings that `doctor`
-/// reports. A GPU that is hidden or withheld on purpose gets only a note.
+/// reports. A GPU that is unusable on purpose, because a visibility variable hides it or it is assigned to another
+/// container or job, gets an entry with the severity `Note`.
 fn problems(snapshot: &Snapshot, device: &DeviceReport) -> Vec<(Severity, &'static str, String)> {
     let findings = GpuDiagnosis::of(snapshot, device).findings.into_iter();
     let serious = findings.filter(|finding| finding.severity() != Severity::Note);
@@ -81,8 +83,8 @@ fn problems(snapshot: &Snapshot, device: &DeviceReport) -> Vec<(Severity, &'stat
     problems.into_iter().map(|(severity, summary)| (severity, tag(severity), summary)).collect()
 }
 
-/// Returns a line for each problem of any host. GPUs and hosts with the same problem share it, and faults come last,
-/// directly above the prompt.
+/// Returns a line for each problem of any host. GPUs and hosts with the same problem share one line. Faults come last,
+/// so that they appear directly above the shell prompt.
 pub fn problem_lines(snapshots: &[Snapshot], output: Output) -> String {
     let mut messages = Vec::new();
     for snapshot in snapshots {

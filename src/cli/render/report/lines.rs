@@ -11,8 +11,8 @@ use crate::{Backend, DeviceReport, Field, GpuDiagnosis, KeyInfo, Missing, Missin
 const MAX_NAMED_UNKNOWN: usize = 12;
 /// A text list that is longer than this many bytes is printed with one item per line.
 const MAX_LIST_LENGTH: usize = 50;
-/// The finding that is added to the summary section, because it means that programs see a different architecture from
-/// the one shown there.
+/// The ID of the `doctor` finding that an environment variable overrides an AMD GPU's architecture. The report adds the
+/// finding to its summary section, because programs see a different architecture from the one shown there.
 const OVERRIDE_FINDING: &str = "arch-overridden";
 
 /// The most frequently needed keys. They are moved from their own sections to the end of the summary section.
@@ -53,7 +53,8 @@ impl Line {
     }
 }
 
-/// A line's sort position, which is the same for every device. The number orders the lines of a key that has several.
+/// A line's position in the report. It does not depend on the device, so the lines of several devices can be merged. If
+/// a key has several lines, the number after the key orders them.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 pub enum LinePosition<'a> {
     Summary(&'a KeyInfo, usize),
@@ -145,8 +146,8 @@ fn label(key: &KeyInfo, device: &DeviceReport) -> String {
     if key == keys::MEMORY_TOTAL.info() && has_vram() { format!("{label} (VRAM)") } else { label.into() }
 }
 
-/// Returns why a value is unknown. The failing call is named unless the reason is "not supported", so that all
-/// unsupported values share one reason.
+/// Returns why a value is unknown. The text names the API call that failed, unless the reason is "not supported". All
+/// unsupported values then have the same text, and can be grouped on one line.
 fn cause(reason: &Missing) -> String {
     if reason.brief().contains("supported") { reason.brief().into() } else { reason.to_string() }
 }
@@ -194,8 +195,10 @@ fn take_shared_unknowns<'a>(
     causes.into_iter().map(line).collect()
 }
 
-/// Returns the backend key to show beside each common key, and the backend keys whose own lines are then redundant. A
-/// compute runtime's key keeps its own line unless it is shown beside a common key, so that `grep` finds every one.
+/// Returns a map from each vendor-independent key, such as `memory.total`, to a backend key with the same meaning and
+/// value, whose name is shown on the same line. Also returns the backend keys that need no line of their own because
+/// they repeat such a value. A key of a compute runtime, such as CUDA, loses its line only if its name is shown in this
+/// way, so that `grep` finds every runtime field.
 fn fields_of_common_keys(device: &DeviceReport) -> (BTreeMap<&KeyInfo, &KeyInfo>, BTreeSet<&KeyInfo>) {
     let (mut fields, mut restated) = (BTreeMap::new(), BTreeSet::new());
     for (key, _) in device.facts().filter(|(key, fact)| key.is_common() && fact.is_ok()) {
@@ -211,8 +214,9 @@ fn is_runtime_key(key: &KeyInfo) -> bool {
     key.backend().is_some_and(Backend::computes)
 }
 
-/// Returns the name to show for a backend key beside a common key. A compute runtime's key needs no backend prefix.
-/// Other keys keep theirs, because a name such as the kernel's `device` would be meaningless alone.
+/// Returns the name to show for the backend key `source` on the line of the vendor-independent `key`. A compute
+/// runtime's key is normally shown without its prefix, such as `cuda.`. Other keys keep their prefix, because a name
+/// such as `kernel.device` would be meaningless without it.
 fn field_on_common_line<'a>(key: &KeyInfo, source: &'a KeyInfo) -> &'a str {
     match is_runtime_key(source) {
         true if source.field() == key.name() => source.field(),

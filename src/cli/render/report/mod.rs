@@ -16,14 +16,15 @@ use super::output::Output;
 use crate::model::grouped;
 use crate::{DeviceReport, KeyInfo, Snapshot, Standing, Status, keys};
 
-/// The keys that a terminal shows for an NPU or an unused integrated GPU.
+/// The only keys that the report on a terminal shows for a minor device, such as an NPU or an integrated GPU in a
+/// machine that also has a discrete GPU.
 const BRIEF_KEYS: [&KeyInfo; 4] =
     [keys::ARCH_NAME.info(), keys::MEMORY_TOTAL.info(), keys::USABLE.info(), keys::REASON.info()];
 
 /// The input for one host's report.
 pub struct Subject<'a> {
     pub snapshot: &'a Snapshot,
-    /// The NPUs that the options do not select. A terminal mentions them anyway.
+    /// The NPUs that the options do not select. On a terminal, the report still shows a few lines for each of them.
     pub npus: &'a [DeviceReport],
     /// Whether the user selected devices with `--device`, in which case all of them are shown in full.
     pub is_named: bool,
@@ -109,8 +110,8 @@ fn block(page: &mut Page, snapshot: &Snapshot, devices: &[(&DeviceReport, Option
     page.gap();
 }
 
-/// Returns the labels at these positions as ranges, such as `0-3` and `6`. A range of subdevices continues into the
-/// next GPU only from the last subdevice of the previous GPU.
+/// Returns the device indices at these positions of `labels` as ranges, such as `0-3` and `6`. A range of subdevices
+/// can span GPUs, as in `0.0-1.3`, but only if it skips no subdevice in between.
 fn runs(snapshot: &Snapshot, labels: &[String], positions: &[usize]) -> Vec<String> {
     let is_last_subdevice = |label: &str| {
         snapshot.gpus.iter().any(|gpu| gpu.subdevices().last().is_some_and(|subdevice| subdevice.label() == label))

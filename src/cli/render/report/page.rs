@@ -15,7 +15,8 @@ const USUAL_FIELD_WIDTH: usize = 30;
 /// A list of GPU indices that is longer than this is split over several lines, so that it does not widen the whole
 /// page.
 const MAX_INDEX_LENGTH: usize = 9;
-/// The limit on how far one label can widen its column. A label from a newer gpuq can have any length.
+/// The maximum length to which the label column grows. A snapshot from a newer gpuq can contain an unrecognized key,
+/// whose name serves as its label and can have any length.
 const MAX_LABEL_LENGTH: usize = 48;
 const BOLD: Style = Style::new().bold();
 const DIM: Style = Style::new().dimmed();
