@@ -51,7 +51,8 @@ fn node_obstacle(host: &Host, device: &DeviceReport) -> Option<Finding> {
         device.facts.items(key).iter().filter_map(|path| host.node(path)).collect()
     };
     let mut own = nodes(kernel::NODES);
-    // In a container, NVIDIA's procfs lists only the GPUs that were passed in, so a GPU's list of nodes can be empty.
+    // In a container, NVIDIA's procfs lists only the GPUs that were passed in. Any other GPU has an empty list of
+    // device nodes, which is treated as if its nodes were missing.
     let lacks_its_own = device.facts.has(&kernel::NODES) && own.iter().all(|node| node.access == Access::Missing);
     let is_per_gpu = |node: &&DeviceNode| node.path.ends_with(|c: char| c.is_ascii_digit());
     if lacks_its_own && host.nodes.iter().filter(is_per_gpu).any(|node| node.access != Access::Missing) {

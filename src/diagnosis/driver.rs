@@ -44,7 +44,7 @@ pub fn obstacle(device: &DeviceReport) -> Option<Finding> {
 
 fn no_driver(device: &DeviceReport, wanted: &str, preferred: &str) -> Finding {
     let found = NO_DRIVER.says(format!("no kernel driver is bound; it needs {wanted}"));
-    // Compare the names, because Intel has two kernel drivers and the loaded one may not be the one for this GPU.
+    // Check that the loaded module is the one that this GPU needs, because Intel has two kernel drivers (i915 and xe).
     if device.facts.text(kernel::MODULE_LOADED) == Some(wanted) {
         let remedy = format!("dmesg shows why {wanted} did not bind to this GPU; the driver may be too old for it");
         return found.because([format!("{wanted} is loaded")]).remedy(remedy);

@@ -1,6 +1,7 @@
 //! Decides whether a GPU is healthy by running its vendor's health checks.
 //!
-//! The verdict is `ok` only if an actual reading passed a check. A reading that failed never counts as a pass.
+//! A GPU's health is `ok` only if at least one check had a value to examine and passed. If reading a value fails, the
+//! health is unknown, unless another check finds a fault.
 
 use super::access::off_the_bus;
 use super::standing::{is_withheld_on_purpose, loss};
@@ -15,7 +16,8 @@ use crate::vendor_spec::health::{HEALTH_UNKNOWN, HealthCheck, HealthChecks, Outc
 pub struct Assessment<'a> {
     snapshot: &'a Snapshot,
     gpu: &'a DeviceReport,
-    /// The vendor's checks. `None` if gpuq has no checks for the vendor, or if the GPU is withheld from this process.
+    /// The vendor's checks. `None` if gpuq has no checks for the vendor, or if the GPU is inaccessible by design, for
+    /// example because it is assigned to another container or job.
     checks: Option<&'static HealthChecks>,
     outcomes: Vec<(&'static HealthCheck, Outcome)>,
 }
@@ -112,8 +114,8 @@ impl<'a> Assessment<'a> {
         })
     }
 
-    /// Whether the snapshot has this subdevice but not its parent GPU, which holds the health readings. A snapshot that
-    /// was saved with `-s` is like this.
+    /// Whether the device is a subdevice whose parent GPU is not in the snapshot, as in a snapshot saved with `-s`. The
+    /// checks cannot run again in that case, because the health readings belong to the parent.
     fn lacks_parent(&self) -> bool {
         self.gpu.subindex().is_some() && self.gpu.facts.has(keys::HEALTH_CHECKED.info())
     }
@@ -145,7 +147,8 @@ impl<'a> Assessment<'a> {
         self.reasons(self.reads()).find(|reason| !is_unsupported(checks, reason) && !is_denial(checks, reason))
     }
 
-    /// Returns why an installed backend that provides one of these keys reported nothing about the GPU.
+    /// Returns why a backend that should provide one of these keys reported nothing about the GPU, for example "NVML
+    /// does not list it". A backend that is not installed is ignored here, and is handled by `absent_library`.
     fn silent_backend(&self, keys: impl Iterator<Item = &'static KeyInfo>) -> Option<Missing> {
         keys.filter_map(KeyInfo::backend).find_map(|backend| {
             let report = self.snapshot.report(backend)?;

@@ -39,11 +39,12 @@ pub fn unavailable(host: &Host, report: &BackendReport, install_advice: &str) ->
     rejected_libraries(host, report).into_iter().find(|finding| finding.kind == STUB_LIBRARY)
 }
 
-/// Returns the fault in a library that other programs load in place of the one that gpuq used.
+/// Returns a fault if gpuq skipped a bad copy of the library, which other programs would load instead of a working
+/// copy.
 ///
-/// A stub library is always a fault. With `is_required`, the library is part of the driver and programs cannot ship
-/// their own copy, so any broken library is a fault too. The exception is a library of the wrong word size, which the
-/// dynamic linker skips.
+/// A link-time stub is always a fault. `is_required` means that the library is part of the driver, so programs cannot
+/// ship their own copy. On Linux, any broken copy is then a fault too, except one of the wrong ELF class (32-bit
+/// instead of 64-bit), which the dynamic linker skips.
 pub fn shadowing(host: &Host, report: &BackendReport, is_required: bool) -> Option<Finding> {
     report.rejected.iter().zip(rejected_libraries(host, report)).find_map(|(rejected, found)| match rejected.stub {
         true => Some(found),
@@ -89,8 +90,8 @@ pub fn rejected_libraries(host: &Host, report: &BackendReport) -> Vec<Finding> {
     findings
 }
 
-/// Adds the address space limit (`ulimit -v`) to a finding that the limit may explain. A runtime reserves far more
-/// address space than it uses.
+/// If an address space limit (`ulimit -v`) is set and may have caused the failure, adds the limit to the finding's
+/// summary and remedy. A runtime reserves far more address space than it uses, so even a high limit can stop it.
 pub fn under_address_space_limit(host: &Host, found: Finding) -> Finding {
     let is_unexplained = [RUNTIME_FAILED, RUNTIME_CRASHED, STARTUP_ERROR].contains(&found.kind)
         || (found.kind == LIBRARY_BROKEN && found.summary.contains("failed to map segment"));

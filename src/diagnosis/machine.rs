@@ -16,8 +16,8 @@ findings! {
 
 /// Returns the findings about the whole machine, which may repeat the findings for a GPU.
 ///
-/// `mismatch` describes what the user's selection did not find. `failures` are the failed backends that affect the
-/// selected GPUs.
+/// `mismatch` is the message to report if the user's selection, such as `-d` or `-w`, did not find the requested GPUs.
+/// `failures` are the failed backends that affect the selected GPUs.
 pub fn machine_findings(snapshot: &Snapshot, mismatch: Option<String>, failures: &[&BackendReport]) -> Vec<Finding> {
     let mut findings = Vec::new();
     let is_npu = |gpu: &&DeviceReport| gpu.facts.get(keys::TYPE) == Some(DeviceType::Npu);

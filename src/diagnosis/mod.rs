@@ -25,7 +25,7 @@ use crate::model::{DeviceReport, Finding, FindingKind, KeyInfo, MissingKind, Sna
 use crate::{catalogue, vendor_spec};
 
 findings! {
-    // These findings never make a GPU unusable, so only a full survey reads their keys.
+    // These findings never make a GPU unusable, so `keys_of_causes` omits the keys that they read.
     #[cfg(test)]
     static REMARKS;
     NARROW_LINK = ("narrow-link", Warning, "pci") reads [keys::PCI_WIDTH, keys::PCI_MAX_WIDTH];
@@ -42,14 +42,16 @@ pub fn of_device(snapshot: &Snapshot, device: &DeviceReport) -> Vec<Finding> {
     let health = Assessment::of(snapshot, device);
     findings.extend(health.findings().into_iter().filter(|finding| !causes.contains(&finding.kind)));
     findings.extend(health.doubt());
-    // Mention that Vulkan can open an unusable GPU. If the user named Vulkan, the GPU is usable and needs no note.
+    // If the GPU is unusable but Vulkan can open it, say so in a note. With `-b vulkan`, such a GPU is usable and needs
+    // no note.
     findings.extend(runtime::graphics_api_only(device).filter(|_| !device.is_usable()));
     let with_limit = |finding| library::under_address_space_limit(&snapshot.host, finding);
     findings.into_iter().map(|finding| standing::downgrade(snapshot, device, with_limit(finding))).collect()
 }
 
 fn diagnose_accessible(snapshot: &Snapshot, device: &DeviceReport) -> Vec<Finding> {
-    // A survey of a few keys, such as that of `status`, does not record which runtimes list the device.
+    // A command that reads only a few keys, such as `status`, does not record which runtimes list the device (the key
+    // `seen_by`), so the runtime cannot be diagnosed.
     let mut findings = match device.get(keys::SEEN_BY).is_err_and(|reason| reason.kind() == MissingKind::NotAsked) {
         true if device.is_usable() => Vec::new(),
         true => vec![runtime::not_asked(runtime_for(device))],
@@ -62,7 +64,8 @@ fn diagnose_accessible(snapshot: &Snapshot, device: &DeviceReport) -> Vec<Findin
     if findings.iter().all(|finding| finding.kind == runtime::NOT_ASKED)
         && let Some(reason) = device.facts.text(keys::REASON)
     {
-        // Use the saved reason, because a newer gpuq may support runtimes and causes that this version does not.
+        // No cause was found, so use the key `reason` from the snapshot. A newer gpuq may have saved the snapshot, and
+        // may detect runtimes and causes that this version does not.
         findings = vec![library::RUNTIME_FAILED.says(reason)];
     }
     findings.extend(narrow_link(device));

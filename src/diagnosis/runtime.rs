@@ -107,7 +107,8 @@ pub fn graphics_api_only(device: &DeviceReport) -> Option<Finding> {
     })
 }
 
-/// Returns why Vulkan does not list the GPU, for a survey that queried Vulkan instead of the GPU's compute runtime.
+/// Returns why Vulkan does not list the GPU. This is used if gpuq queried Vulkan but not the GPU's compute runtime, as
+/// with `-b vulkan`.
 fn graphics_api_failure(snapshot: &Snapshot, device: &DeviceReport) -> Option<Finding> {
     let spec = backend::ALL.iter().find(|spec| spec.is_graphics_api() && snapshot.was_asked(spec.backend))?;
     let (report, remedy) = (snapshot.report(spec.backend)?, spec.fallback.as_ref()?.remedy);
@@ -116,7 +117,8 @@ fn graphics_api_failure(snapshot: &Snapshot, device: &DeviceReport) -> Option<Fi
     is_unopened.then(|| library::unavailable(&snapshot.host, report, remedy).unwrap_or_else(unlisted))
 }
 
-/// Returns the finding of the first diagnosis step that explains why the vendor's runtime does not list the device.
+/// Returns why the vendor's runtime does not list the device. The possible causes are tested in order, and the first
+/// one that applies is returned.
 fn first_cause(
     snapshot: &Snapshot,
     device: &DeviceReport,

@@ -1,7 +1,8 @@
-//! Decides which devices count for a verdict. `check`, `doctor`, `pick`, `arch` and `can-run` all use [`Standing`].
+//! Decides which devices `check`, `doctor`, `pick`, `arch` and `can-run` take into account. For example, a GPU that is
+//! assigned to another job must not make `doctor` fail. All five commands classify devices with [`Standing`].
 //!
-//! The classification depends only on what the kernel reports, so a survey that starts no runtime classifies devices in
-//! the same way as a full survey. The one exception is a GPU that only its management library reports as lost.
+//! The classification uses only what the kernel reports, so it is the same whether or not gpuq has started a runtime.
+//! The one exception is a lost GPU, which only the vendor's management library (such as NVML) may be able to detect.
 
 use super::access::{NODE_BLOCKED, NODE_MISSING, NOT_PASSED, has_own_node, obstacle};
 use crate::model::{DeviceReport, Finding, Severity, Snapshot, findings, keys};
@@ -14,7 +15,8 @@ findings! {
     SECONDARY_UNUSED = ("secondary-unused", Note, "driver");
 }
 
-/// The class of a device, which determines whether the device counts for a verdict on its machine.
+/// The class of a device, which determines whether commands such as `gpuq check` take the device into account. By
+/// default, they consider only [`Primary`](Self::Primary) and [`Broken`](Self::Broken) GPUs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Standing {
@@ -33,8 +35,8 @@ pub enum Standing {
 }
 
 impl Standing {
-    /// Classifies one device or subdevice. The snapshot must contain all GPUs, because the other GPUs affect the
-    /// result.
+    /// Classifies one device or subdevice. The snapshot must contain all of the machine's GPUs, because the class
+    /// depends on the others. For example, an integrated GPU is `Primary` if it is the only GPU.
     pub fn of(snapshot: &Snapshot, device: &DeviceReport) -> Standing {
         if !device.is_gpu() {
             Standing::NotAGpu
@@ -54,7 +56,8 @@ impl Standing {
         if device.is_reachable() {
             return loss(snapshot, device).map(|finding| finding.summary);
         }
-        // Fall back to the saved reason, because a newer gpuq may have detected a cause that this version cannot.
+        // If no cause is found, use the key `reason` from the snapshot. A newer gpuq may have saved the snapshot, and
+        // may detect causes that this version cannot.
         let saved = || device.facts.text(keys::REASON).unwrap_or("it is inaccessible").into();
         Some(obstacle_of(snapshot, device).map_or_else(saved, |finding| finding.summary))
     }
@@ -65,7 +68,8 @@ pub fn obstacle_of(snapshot: &Snapshot, device: &DeviceReport) -> Option<Finding
     obstacle(&snapshot.host, snapshot.parent_gpu(device)).or_else(|| obstacle(&snapshot.host, device))
 }
 
-/// Returns the management library's evidence that an accessible GPU is lost.
+/// Returns a finding if the vendor's management library, such as NVML, shows that the GPU has stopped responding or
+/// needs a reset.
 pub fn loss(snapshot: &Snapshot, device: &DeviceReport) -> Option<Finding> {
     vendor_spec::of(device.vendor())?.checks.loss.iter().find_map(|check| check(snapshot, snapshot.parent_gpu(device)))
 }
@@ -82,8 +86,8 @@ fn discrete_gpus(snapshot: &Snapshot) -> impl Iterator<Item = &DeviceReport> {
     snapshot.cards().filter(|gpu| gpu.is_gpu() && !is_integrated(snapshot, gpu))
 }
 
-/// Returns the GPU that makes `device` secondary, if there is one. A broken discrete GPU also qualifies, so an
-/// integrated GPU is never used in its place.
+/// Returns the GPU that programs should use instead of `device`, such as the discrete GPU if `device` is integrated.
+/// The result may be a broken GPU, so that an integrated GPU is never silently used in place of a broken discrete one.
 fn preferred_gpu<'a>(snapshot: &'a Snapshot, device: &DeviceReport) -> Option<&'a DeviceReport> {
     if is_integrated(snapshot, device) {
         return discrete_gpus(snapshot).find(|gpu| !is_withheld_on_purpose(snapshot, gpu));
@@ -98,8 +102,8 @@ fn is_withheld(snapshot: &Snapshot, device: &DeviceReport) -> bool {
         && (is_withheld_on_purpose(snapshot, device) || (is_closed() && !has_own_node(&snapshot.host, device)))
 }
 
-/// Whether the GPU is intentionally withheld from this process. A container or job that was given no GPU at all is
-/// treated as a mistake, so the result is then `false`.
+/// Whether the GPU is inaccessible by design, for example because it is assigned to another container, job or virtual
+/// machine. If a container or job blocks every GPU, gpuq assumes a configuration mistake and the result is `false`.
 pub fn is_withheld_on_purpose(snapshot: &Snapshot, device: &DeviceReport) -> bool {
     !device.is_reachable()
         && obstacle_of(snapshot, device)
@@ -110,16 +114,17 @@ fn is_closed_by_scheduler(snapshot: &Snapshot, finding: &Finding) -> bool {
     finding.kind == NODE_BLOCKED || (finding.kind == NODE_MISSING && snapshot.host.container)
 }
 
-/// Returns a note to replace the finding that a GPU is inaccessible, if the process was given other GPUs instead.
+/// Returns a note that the GPU is not assigned to this job or container, to replace `found`, the finding that explains
+/// why the GPU is inaccessible. Returns `None` if the process was given no other GPU, or if `found` has another cause.
 fn as_withheld(snapshot: &Snapshot, device: &DeviceReport, found: &Finding) -> Option<Finding> {
-    // An accessible integrated GPU counts as given only in a container, which sees only the devices passed into it. A
-    // job's cgroup often leaves an integrated GPU open to every job.
+    // An accessible integrated GPU shows that GPUs were assigned to this process only in a container, which sees only
+    // the devices passed into it. A job's cgroup often leaves an integrated GPU open to every job.
     let was_given = |gpu: &&DeviceReport| {
         gpu.is_gpu() && (!is_integrated(snapshot, gpu) || (found.kind == NODE_MISSING && snapshot.host.container))
     };
     snapshot.gpus.iter().filter(|gpu| gpu.is_reachable()).find(was_given)?;
-    // A GPU without a driver has no device node that would show who may use it. Assume that such a GPU belongs to the
-    // host if a working GPU of the same vendor is also withheld.
+    // A GPU without a driver has no device node that would show who may use it. Assume that such a GPU is not assigned
+    // to this process if the container or job also blocks a working GPU of the same vendor.
     let is_blocked_for_job = |gpu: &DeviceReport| {
         let found = obstacle(&snapshot.host, gpu).filter(|_| gpu.vendor() == device.vendor());
         found.is_some_and(|found| {
@@ -142,7 +147,8 @@ fn as_withheld(snapshot: &Snapshot, device: &DeviceReport, found: &Finding) -> O
     Some(note.because([evidence.unwrap_or(&found.summary)]))
 }
 
-/// Downgrades a finding to a note if the device does not count for a verdict.
+/// Downgrades a fault or warning to a note if this process is not expected to compute on the device, so that `doctor`
+/// does not fail because of it. Examples are another job's GPU, and an integrated GPU next to a discrete one.
 pub fn downgrade(snapshot: &Snapshot, device: &DeviceReport, finding: Finding) -> Finding {
     if finding.severity() == Severity::Note {
         return finding;

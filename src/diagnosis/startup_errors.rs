@@ -1,7 +1,7 @@
 //! The cause and remedy for each error code that a vendor's library can return when it fails to initialize.
 //!
-//! The codes come from `cuda.h`, `nvml.h`, `hip_runtime_api.h` and `ze_api.h`. A code that has its own finding, such as
-//! CUDA's 803, is looked up here only if that finding does not apply.
+//! The codes come from `cuda.h`, `nvml.h`, `hip_runtime_api.h` and `ze_api.h`. Some codes have a more specific finding
+//! in `vendor_spec`, such as `version-mismatch` for CUDA's 803. This table is used only if no such finding applies.
 
 use crate::backend::{cuda, hip, level_zero, nvml};
 use crate::model::{Backend, BackendReport};

@@ -1,5 +1,5 @@
-//! The last diagnosis step: visibility variables such as `CUDA_VISIBLE_DEVICES`. Hiding some GPUs is their purpose, and
-//! gives a note. Hiding all GPUs is rarely intended, and is a fault.
+//! The last diagnosis step: visibility variables such as `CUDA_VISIBLE_DEVICES`. A variable that hides some GPUs is
+//! normal, and is reported as a note. A variable that hides all GPUs is rarely intended, and is reported as a fault.
 
 use super::standing::Standing;
 use crate::model::{DeviceReport, Finding, Snapshot, findings, keys};
@@ -14,8 +14,8 @@ pub fn hidden_by_variable(snapshot: &Snapshot, device: &DeviceReport) -> Option<
     let (host, variable) = (&snapshot.host, device.facts.text(keys::HIDDEN_BY)?);
     let leaves = snapshot.gpus_of(device.vendor()).flat_map(DeviceReport::leaves);
     let mut variables: Vec<Option<&str>> = leaves.map(|leaf| leaf.facts.text(keys::HIDDEN_BY)).collect();
-    // Only AMD's variables apply on top of each other. Reverse alphabetical order puts `ROCR_VISIBLE_DEVICES`, which is
-    // applied first, at the front.
+    // Two variables can appear here only for AMD, where HIP's variable filters the GPUs that `ROCR_VISIBLE_DEVICES`
+    // leaves visible. Reverse alphabetical order puts `ROCR_VISIBLE_DEVICES` first.
     variables.sort_unstable_by(|a, b| b.cmp(a));
     variables.dedup();
     let may_be_used = |gpu: &DeviceReport| {

@@ -184,8 +184,8 @@ fn peak(facts: &Facts, chip: &str, architecture: &Architecture) -> Reading<u64> 
     // Prefer CUDA's clock, which is the data sheet's boost clock. On a GeForce, NVML's maximum clock is much higher.
     let cuda_clock =
         facts.get(cuda::CLOCK_RATE).and_then(|kilohertz| u64::try_from(kilohertz / 1000).ok()).filter(|&mhz| mhz > 0);
-    // A discrete Radeon needs the table of boost clocks, but an APU's maximum clock is its boost clock. The rows of
-    // APUs are recognized by their transfer rate of 0.
+    // For a discrete Radeon, take the clock from `BOOST_MHZ`, because amdgpu does not report the boost clock. For an
+    // APU, the reported maximum clock is the boost clock. In `TABLE`, the rows of APUs have a `transfers` value of 0.
     let is_discrete_radeon = architecture.name.starts_with("RDNA") && architecture.transfers > 0;
     let clock = if is_discrete_radeon { boost_clock(facts)? } else { cuda_clock.unwrap_or(max_clock) };
     per_second([units, architecture.operations, clock], chip)

@@ -1,6 +1,6 @@
 //! The types that define a GPU health check, and the findings and checks that all vendors share.
 //!
-//! A survey examines the machine only once, so the checks judge only persistent states and never rates.
+//! gpuq reads each value only once, so a check can test a state or a count, but not how fast a count grows.
 
 use std::ops::RangeInclusive;
 
@@ -22,7 +22,8 @@ findings! {
     static FINDINGS;
     UNCORRECTED_ERRORS = ("uncorrected-errors", Fault, "health");
     MEMORY_WORN_OUT = ("memory-worn-out", Fault, "health");
-    // This finding declares its key, because it is also used to explain why a wedged GPU's runtime does not start.
+    // Unlike the other findings here, this one declares its key (`reads`), because it also explains why a GPU is not
+    // usable: the runtime cannot start on a GPU that the driver has declared wedged (hung).
     RESET_NEEDED = ("reset-needed", Fault, "health") reads [kernel::WEDGED];
     REPAIR_PENDING = ("repair-pending", Warning, "health");
     RECOVERY_ADVISED = ("recovery-advised", Warning, "health");
@@ -54,18 +55,20 @@ impl HealthChecks {
     }
 }
 
-/// The findings of one health check: `None` if the check had no reading to judge, and empty if the check passed.
+/// The findings of one health check: `None` if the values that it needs are unavailable, and empty if the check passed.
 pub type Outcome = Option<Vec<Finding>>;
 
 /// One health check. The key `health_checked` lists the names of the checks that ran. A check can read only the keys
 /// that it declares in `reads` and `context`.
 pub struct HealthCheck {
     pub name: &'static str,
-    /// The keys that the check judges. If one of them fails to be read, the GPU's health is unknown.
+    /// The keys whose values the check tests. If reading one of them fails, the GPU's health is unknown, unless a check
+    /// finds a fault. A key that is unsupported or needs root does not count as failed.
     pub reads: &'static [&'static KeyInfo],
     /// Additional keys that only help to interpret the keys in `reads`.
     pub context: &'static [&'static KeyInfo],
-    /// Whether passing this check shows that the GPU is healthy. For example, a log without errors does not show that.
+    /// Whether passing this check is enough to report the health as `ok`. For example, a kernel log that contains no
+    /// errors is not enough.
     pub is_evidence: bool,
     /// Whether most GPUs support this check. If so, gpuq reports when the check cannot run.
     pub is_expected: bool,
@@ -96,8 +99,8 @@ impl HealthCheck {
     }
 }
 
-/// The facts of one GPU, limited to the keys that a health check declares. The limit ensures that the verdict does not
-/// depend on which other keys a survey has read.
+/// The facts of one GPU, limited to the keys that a health check declares. The limit ensures that the check's result
+/// does not depend on which other keys the command happened to read.
 #[derive(Clone, Copy)]
 pub struct Readings<'a> {
     snapshot: &'a Snapshot,
@@ -144,7 +147,7 @@ impl<'a> Readings<'a> {
     }
 }
 
-/// Returns the outcome of a check that had a reading to judge. The check passes if every item is `None`.
+/// Returns the outcome of a check that was able to run. The check passes if every item of `findings` is `None`.
 pub fn judged(findings: impl IntoIterator<Item = Option<Finding>>) -> Outcome {
     Some(findings.into_iter().flatten().collect())
 }
@@ -153,7 +156,8 @@ pub fn counted(count: u64, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
-/// Returns whether an error count is believable: it has not wrapped below zero, and is not a driver's placeholder.
+/// Returns whether an error count is believable. A huge count is a negative number that wrapped around, and `u32::MAX`
+/// is a driver's placeholder for "unknown".
 pub fn is_plausible_count(count: u64) -> bool {
     count < 1 << 62 && count != u64::from(u32::MAX)
 }

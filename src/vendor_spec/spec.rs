@@ -14,14 +14,16 @@ use crate::model::{
 /// Everything that gpuq needs to support a vendor that has its own compute runtime.
 pub struct VendorSpec {
     pub vendor: Vendor,
-    /// The derived keys that only this vendor has.
+    /// The keys that this vendor's module computes from other keys, such as Intel's `sycl.` keys.
     pub keys: &'static [KeyInfo],
-    /// The tables of rules that depend on this vendor's chips.
+    /// The [`Rule`]s that need knowledge of this vendor's chips to compute a key, such as `arch` from AMD's target
+    /// version.
     pub rules: &'static [&'static [&'static dyn Rule]],
     /// Functions that add the keys which depend on the whole machine. They run in order, after the backends' devices
     /// have been merged into physical GPUs.
     pub after_join: &'static [fn(&mut Snapshot)],
-    /// Finds the PCI address of a device whose runtime reports no complete address, by matching it with the known GPUs.
+    /// Finds the PCI address of a device whose runtime reports no complete address. The arguments are the facts of that
+    /// device, the facts of the GPUs found so far, and the host.
     pub infer_address: fn(&Facts, &[&Facts], &Host) -> Option<PciAddress>,
     pub driver: KernelDriver,
     pub runtime: Runtime,
@@ -38,13 +40,17 @@ pub struct VendorSpec {
 
 /// The vendor's Linux kernel driver.
 pub struct KernelDriver {
-    /// Returns the drivers that support the runtime on this device, with the most likely one first.
+    /// Returns the names of the kernel drivers that the vendor's runtime can use for this device, the most likely
+    /// first.
     pub names: fn(&DeviceReport) -> &'static [&'static str],
-    /// Whether the host's device nodes show that it has one of the vendor's GPUs, before any probe has answered.
+    /// Whether the host's device nodes, such as `/dev/nvidiactl`, show that it has one of the vendor's GPUs. If so,
+    /// gpuq can start the management library without waiting for the kernel's device list.
     pub shows_a_gpu: fn(&Host) -> bool,
-    /// Whether the vendor's libraries may find a GPU that the kernel does not show.
+    /// Whether the kernel's device list may lack one of the vendor's GPUs on this host, so that only the vendor's
+    /// libraries would find the GPU.
     pub may_omit_a_gpu: fn(&Host) -> bool,
-    /// Whether the first GPU is an older model that uses a display-only driver, while the second is used for compute.
+    /// Whether the first argument is an older GPU that has a display-only driver, such as nouveau, and the second is a
+    /// newer GPU that has the compute driver.
     pub is_left_for_display: fn(&DeviceReport, &DeviceReport) -> bool,
     /// Whether the GPU is configured to be shared among virtual machines.
     pub is_shared_with_guests: fn(&DeviceReport) -> bool,
@@ -77,7 +83,8 @@ pub struct Runtime {
     pub wsl_advice: &'static str,
     /// Returns the chip's family, if no release of the runtime that gpuq can load supports it.
     pub unsupported_family: fn(&DeviceReport) -> Option<&'static str>,
-    /// Whether the runtime has a valid reason, other than a visibility variable, not to list the GPU.
+    /// Whether it is normal that the runtime does not list the GPU, for a reason other than a visibility variable. For
+    /// example, CUDA does not list a GPU that is split into vGPUs.
     pub may_omit: fn(&Snapshot, &DeviceReport, &BackendReport) -> bool,
     /// Whether a device that the runtime does not list now would open if a visibility variable named it.
     pub opens_when_named: fn(&Snapshot, &DeviceReport) -> bool,
@@ -97,7 +104,8 @@ pub struct Visibility {
     /// Returns the variable, if any, that hides a device. The arguments after the snapshot are the physical GPU and the
     /// device to test, which is that GPU or one of its subdevices.
     pub hidden_by: fn(&Snapshot, &DeviceReport, &DeviceReport) -> Option<Variable>,
-    /// Returns the environment variables to set so that the runtime opens exactly these devices.
+    /// Returns the environment variables to set so that the runtime opens exactly these devices, or `None` if gpuq
+    /// cannot determine the values.
     pub assignments_for: fn(&Snapshot, &[&DeviceReport]) -> Option<Assignments>,
 }
 
@@ -116,15 +124,17 @@ pub struct Subdevices {
     pub gpu_address: fn(PciAddress) -> PciAddress,
     /// Returns a subdevice's own address, if it has one.
     pub own_address: fn(&DeviceReport) -> Option<PciAddress>,
-    /// Returns the subdevice number of each listed device, for devices whose UUID does not encode it.
+    /// Returns the subdevice number of each device in the [`Listing`], or `None` for a device that is the whole GPU or
+    /// cannot be identified. The number is used only if the device's UUID does not identify the subdevice.
     pub numbers: fn(&Listing) -> Vec<Option<u32>>,
-    /// Returns an error unless the GPU's subdevices are known to add up to the whole GPU.
+    /// Returns an error unless the subdevices that were found are known to cover the whole GPU. If they do not, a sum
+    /// over them, such as the total memory, would be too low.
     pub check_complete: fn(&DeviceReport, &Host) -> Reading<()>,
-    /// Returns an error unless a device that has no subdevices is known to be a whole GPU.
+    /// Returns an error if a device that has no subdevices may itself be only a part of a GPU, such as a single tile.
     pub check_whole: fn(&DeviceReport, &Host) -> Reading<()>,
 }
 
-/// The devices that one backend lists on one GPU.
+/// The devices that one backend reports for one physical GPU: the GPU itself, or some of its subdevices.
 pub struct Listing<'a> {
     pub backend: Backend,
     /// Each device's address, in the backend's order.
@@ -160,7 +170,7 @@ type LibraryCheck = fn(&Snapshot, &DeviceReport, &BackendReport) -> Option<Findi
 pub struct Checks {
     /// The kinds of finding that these checks can return to explain why a GPU is not usable.
     pub causes: &'static [&'static [&'static FindingKind]],
-    /// Checks for a GPU that the correct driver was configured to ignore.
+    /// Checks for a GPU that has the correct kernel driver, but that the driver is configured to ignore.
     pub exclusion: &'static [DeviceCheck],
     /// Checks for a loaded kernel module that does not support the chip.
     pub module: &'static [DeviceCheck],
@@ -178,8 +188,8 @@ pub struct Checks {
     pub remarks: &'static [SnapshotCheck],
 }
 
-/// Returns the devices that the runtime lists, with each split GPU replaced by its listed subdevices. A visibility
-/// variable may hide some of a GPU's subdevices.
+/// Replaces each split GPU in `devices` with its subdevices, and returns the devices that `runtime` lists. The result
+/// can have only some of a GPU's subdevices, because a visibility variable may hide the others.
 pub fn opened<'a>(devices: &[&'a DeviceReport], runtime: Backend) -> Vec<&'a DeviceReport> {
     devices.iter().flat_map(|device| device.leaves()).filter(|leaf| leaf.is_seen_by(runtime)).collect()
 }

@@ -52,10 +52,10 @@ impl Judgement {
     }
 }
 
-/// Returns whether the file's path suggests that it is part of PyTorch or of a PyTorch extension. These are built for
-/// the targets in an environment variable instead of in compiler flags, so they need a different remedy.
+/// Returns whether the file's path suggests that it is part of PyTorch or of a PyTorch extension. Such a file needs a
+/// different remedy, because its targets are set with a variable such as `TORCH_CUDA_ARCH_LIST`, not a compiler flag.
 pub fn belongs_to_pytorch(file: &CodeFile) -> bool {
-    // Ignore the directories above the package, because the user chose their names.
+    // Ignore the directories above `site-packages`. The user chose their names, and one may be called `torch-env`.
     let in_package = file.path.rsplit("site-packages").next().unwrap_or_default();
     in_package.rsplit(['/', '\\']).take(3).any(|name| name.contains("torch"))
 }

@@ -70,8 +70,8 @@ fn registers(arch: &Arch) -> Derived<u64> {
     known(4 * per_simd)
 }
 
-/// Returns whether the PCI device ID belongs to an APU, which works without a driver. The ranges cover Kaveri and the
-/// Zen APUs, the older APUs, and the MI300A.
+/// Returns whether the PCI device ID belongs to an APU. This test works even if no driver is loaded. The three patterns
+/// cover Kaveri and the Zen APUs, the older APUs, and the MI300A.
 fn is_apu_device_id(device_id: u32) -> bool {
     matches!(device_id, 0x1100..=0x19ff | 0x9610..=0x99ff | 0x74a0)
 }

@@ -78,7 +78,8 @@ fn judge_as(host: &Host, chip: &str, modes: &str, file: &CodeFile) -> Judgement 
     let built_for = |name| all.iter().copied().filter(move |target| Some(chips::without_features(target)) == name);
     let candidates: Vec<&str> = built_for(Some(chip)).chain(built_for(generic)).collect();
 
-    // If a mode is unknown, try it both on and off. The verdict is certain only if both settings give the same result.
+    // If the GPU's sramecc or xnack mode is unknown, try it both on and off. The answer is "yes" only if the file has
+    // compatible code for every setting.
     let [sramecc, xnack] = FEATURES.map(|feature| mode(modes, feature).map_or(vec![false, true], |known| vec![known]));
     let selected = |settings: [bool; 2]| {
         let is_compatible = |target: &&str| {

@@ -5,7 +5,7 @@ use crate::model::vendor::AMD;
 use crate::model::{Access, Facts, Host, PciAddress};
 
 /// Returns the full PCI address of an OpenCL device, if all the AMD GPUs with its bus and slot are in one domain. The
-/// function is not compared, because a partition has its own number there.
+/// PCI function number is not compared, because OpenCL reports a partition's number in that field.
 pub fn infer_address(device: &Facts, gpus: &[&Facts], host: &Host) -> Option<PciAddress> {
     let given = opencl::address_without_domain(device)?;
     let address = |gpu: &Facts| PciAddress::parse(gpu.text(kernel::ADDRESS)?);

@@ -33,7 +33,7 @@ pub fn why_unlisted(snapshot: &Snapshot, device: &DeviceReport, hip: &BackendRep
             .because([reason.to_string()]);
         return Some(found.remedy("run sudo dmesg | grep kfd to see why; some GPUs are too old, or need PCIe atomics"));
     }
-    // Any error other than "no device" has a different cause.
+    // The causes below can explain only the error "no device", or a GPU that HIP omits without reporting an error.
     if hip.code.map_or(hip.call.is_some(), |code| code != NO_DEVICE) {
         return None;
     }

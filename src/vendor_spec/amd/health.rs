@@ -36,8 +36,8 @@ pub static CHECKS: HealthChecks = HealthChecks {
     denied_code: None,
 };
 
-/// The advice for AMD GPUs in place of a reset. A reset does not clear amdgpu's error counters, and it affects every
-/// GPU in an xGMI hive.
+/// The remedy that gpuq suggests instead of a GPU reset. A reset does not clear amdgpu's error counters, and it also
+/// affects every GPU that is linked to this one by xGMI.
 const RELOAD: &str = "reboot, or reload amdgpu";
 
 fn uncorrected_errors(readings: &Readings) -> Outcome {

@@ -1,8 +1,8 @@
 //! Rules for the memory keys of AMD GPUs and APUs.
 //!
 //! An APU's VRAM is only the memory that the firmware reserves, and an MI300A has none. The kernel may allocate from
-//! system memory (GTT) instead, and the memory size that KFD reports then differs from the VRAM size. Some kernels
-//! allocate from GTT even if the GTT is smaller than the VRAM.
+//! system memory (GTT) instead. gpuq detects this because KFD, the kernel's compute driver, then reports a memory size
+//! that differs from the VRAM size. That size can be the smaller one, because some kernels use GTT even then.
 
 use super::chips;
 use crate::backend::kernel::*;
@@ -26,8 +26,9 @@ pub static RULES: &[&dyn Rule] = &[
     &compute(keys::PROCESS_COUNT, (PROCESSES, SIZES), |(records, sizes)| uses_gtt(sizes).then(|| Ok(holders(&records, true).len()))).overrules(),
 ];
 
-/// Returns whether ECC is enabled, from the capability bit that KFD sets if amdgpu monitors memory errors. Without that
-/// bit the result is unknown for a server GPU, which can have ECC that amdgpu does not monitor, as in a VM.
+/// Returns whether ECC is enabled, from the capability bit that KFD sets if amdgpu monitors memory errors. If the bit
+/// is clear, the result is false for a consumer GPU and unknown for a server GPU, which can have ECC that amdgpu does
+/// not monitor, as in a VM.
 fn ecc((capability, version, device): (u64, u64, Option<u32>)) -> Derived<bool> {
     const MEMORY_HAS_ECC: u64 = 0x10_0000;
     // The device IDs belong to the MI25, MI50, MI60, V620 and V710.

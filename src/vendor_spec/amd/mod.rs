@@ -106,7 +106,8 @@ fn major_minor(version: &str) -> Option<(u32, u32)> {
     Some((numbers.next()??, numbers.next()??))
 }
 
-/// Returns an xGMI link if both GPUs are in the same hive. A hive ID of all zeros means that the GPU is in no hive.
+/// Returns an xGMI link if both GPUs are in the same hive, which is AMD's term for a group of GPUs that xGMI connects.
+/// A hive ID of all zeros means that the GPU is in no hive.
 fn xgmi(from: &DeviceReport, to: &DeviceReport) -> Option<Fabric> {
     let hive = from.facts.text(kernel::KFD_HIVE_ID).filter(|id| !id.trim_matches('0').is_empty())?;
     (to.facts.text(kernel::KFD_HIVE_ID) == Some(hive)).then_some(Fabric::Xgmi)

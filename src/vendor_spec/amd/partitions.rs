@@ -9,7 +9,7 @@ use crate::vendor_spec::spec::Listing;
 /// Returns the partition number of each listed device, or `None` for a device that is the whole GPU or is unidentified.
 pub fn numbers(listing: &Listing) -> Vec<Option<u32>> {
     let count = listing.addresses.len();
-    // HIP 6 and later put a partition's number in the function bits.
+    // HIP 6 and later report a partition's number as the function number of its PCI address.
     if listing.addresses.iter().flatten().any(|&address| Some(address) != listing.gpu_address) {
         let number = |at: &Option<PciAddress>| at.filter(|_| *at != listing.gpu_address).map_or(0, |at| at.function);
         return listing.addresses.iter().map(number).map(Some).collect();
@@ -17,8 +17,8 @@ pub fn numbers(listing: &Listing) -> Vec<Option<u32>> {
     if listing.subdevices.is_empty() {
         return vec![None; count];
     }
-    // HIP 5.7 reports PCI function 0 for every partition, but lists them in the order that the visibility variables
-    // give.
+    // HIP 5.7 reports PCI function 0 for every partition. Identify the partitions by their position in HIP's list
+    // instead, which gpuq can predict from the visibility variables.
     if listing.backend == hip::BACKEND {
         let order = order_of_old_hip(listing.machine.iter().copied(), listing.host);
         let hip_index = |facts: &Facts| order.iter().position(|&index| facts.get(kernel::KFD_GPU_INDEX) == Some(index));

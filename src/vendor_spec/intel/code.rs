@@ -5,7 +5,7 @@ use crate::code::{CodeFile, Target};
 use crate::model::Arch;
 use crate::vendor_spec::verdict::{Judgement, Verdict};
 
-/// Each chip whose binaries can also run on other chips, with those chips. Support depends on the driver version.
+/// Pairs of a chip and the chips that may also run its binaries, depending on the driver version.
 const ALSO_COMPATIBLE: [(&str, &[&str]); 4] = [
     ("12.55.8", &["12.56.5", "12.57.0"]),
     ("12.70.4", &["12.71.4"]),

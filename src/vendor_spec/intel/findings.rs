@@ -17,7 +17,8 @@ const RESIZE_BAR: &str = "turn on Resizable BAR and Above 4G Decoding in the BIO
 
 /// Returns the size of a discrete GPU's BAR, if Resizable BAR is off.
 fn small_bar_size(device: &DeviceReport) -> Option<u64> {
-    // Skip integrated GPUs, whose BAR is always small. They are on bus 0, except in a VM, so check the device ID too.
+    // Skip integrated GPUs, whose BAR is always small. An integrated GPU is normally on bus 0, but a VM can put it on
+    // another bus, so check the device ID too.
     let is_discrete = device.address()?.bus != 0 && kernel::is_discrete_intel_gpu(device.facts.get(kernel::DEVICE)?);
     device.facts.get(kernel::LARGEST_BAR).filter(|&size| is_discrete && size <= SMALL_BAR_BYTES && !device.is_hidden())
 }

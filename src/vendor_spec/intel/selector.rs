@@ -36,7 +36,8 @@ impl Entry {
         let is_any_gpu = ["*", "gpu"].contains(&self.device.as_str());
         let has_device = match self.backend.as_str() {
             "level_zero" | "*" => is_any_gpu || self.device == number,
-            // OpenCL lists the same GPUs under different numbers. Removing a GPU from OpenCL leaves it in Level Zero.
+            // OpenCL lists the same GPUs under different numbers, so only `*` and `gpu` can be matched. A term such as
+            // `!opencl:gpu` is ignored, because the GPU remains available through Level Zero.
             "opencl" => is_any_gpu && !self.removes,
             _ => false,
         };

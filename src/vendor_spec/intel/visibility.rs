@@ -60,8 +60,8 @@ impl Numbering {
     }
 
     /// Returns the valid entries of the affinity mask in ascending order, which is the order in which the driver
-    /// numbers the visible devices. Returns no entries if one does not start with a number, because the driver then
-    /// aborts.
+    /// numbers the visible devices. If any entry does not start with a number, the driver aborts, so the result is
+    /// empty.
     fn entries(&self, value: &str) -> Vec<Entry> {
         // The driver ignores any text after a number, and keeps only the number's low 32 bits.
         let number = |text: &str| Some(c_number::leading(text)?.0 as u32);
@@ -100,7 +100,8 @@ pub fn hides_unlisted_gpus(snapshot: &Snapshot) -> bool {
         let per_gpu = if numbering.counts_tiles { numbering.tiles_per_gpu } else { 1 };
         return entries.iter().all(|&(index, _)| index >= gpus(snapshot).count() as u32 * per_gpu);
     }
-    // If the affinity mask names every index up to one past the last listed device, it has not hidden any device.
+    // If the driver lists N devices although the mask allows the indices 0 to N, the mask had room for one more device.
+    // The mask is then not the reason why a GPU is missing.
     let listed: usize = gpu_drivers(snapshot).map(|driver| driver.devices.len()).sum();
     let hides_none = (0..=listed as u32).all(|index| entries.iter().any(|entry| entry.0 == index));
     !hides_none && !snapshot.lists_gpu_without_address(LEVEL_ZERO)
@@ -116,11 +117,12 @@ pub fn assignments_for(snapshot: &Snapshot, gpus: &[&DeviceReport]) -> Option<As
     Some(assignments)
 }
 
-/// Returns the Level Zero indices of the GPUs, in the order in which the affinity mask counts them.
+/// Returns the Level Zero indices of the GPUs, in the order in which `ZE_AFFINITY_MASK` counts them.
 ///
-/// The driver applies the mask before it creates one driver handle for each GPU family. At that point the discrete GPUs
-/// come first, unless `ZE_ENABLE_PCI_ID_DEVICE_ORDER` is set, and GPUs are otherwise sorted by PCI address. With only
-/// one handle, Level Zero's own order is the same.
+/// The mask counts the discrete GPUs first and then the integrated ones, each sorted by PCI address. With
+/// `ZE_ENABLE_PCI_ID_DEVICE_ORDER`, it counts by PCI address alone. Level Zero then groups the GPUs into one driver
+/// handle for each GPU family, which can change their order. The indices therefore need sorting only if there are
+/// several handles.
 fn mask_order(snapshot: &Snapshot) -> Option<Vec<u32>> {
     let gpu = |index: u32| {
         let has_index = |seen: &RuntimeIndex| seen.is_of(LEVEL_ZERO) && seen.index == index;
@@ -143,8 +145,8 @@ fn mask_order(snapshot: &Snapshot) -> Option<Vec<u32>> {
     Some(indices)
 }
 
-/// Returns the affinity mask entry that selects a listed device. An entry must use the index that the device has with
-/// no mask set, so the listed index is mapped back through the current mask.
+/// Returns the affinity mask entry that selects a device which Level Zero lists. An entry must use the index that the
+/// device has with no mask set. For example, under `ZE_AFFINITY_MASK=2,3`, Level Zero's device 0 needs the entry `2`.
 fn entry_for(snapshot: &Snapshot, seen: &RuntimeIndex) -> Option<String> {
     let order = mask_order(snapshot)?;
     let position = order.iter().position(|&index| index == seen.index)?;

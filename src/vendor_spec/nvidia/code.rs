@@ -15,7 +15,7 @@ const TEGRA: [u32; 6] = [32, 53, 62, 72, 87, 101];
 /// A CUDA version, as (major, minor).
 type Version = (u32, u32);
 
-/// Returns the text `NAME=1` if the first variable of the pair that is set has the value 1.
+/// Takes the first variable of the pair that is set, and returns the text `NAME=1` if its value is 1.
 fn enabled_assignment(host: &Host, pair: [Variable; 2]) -> Option<String> {
     let (variable, value) = pair.into_iter().find_map(|variable| Some((variable, host.variable(variable)?)))?;
     (value.trim().parse::<u32>() == Ok(1)).then(|| host.assignment(variable.0))
@@ -78,8 +78,9 @@ fn ptx_isa(target: &Target) -> Option<(u16, u16)> {
 
 /// Returns the file's targets that the driver can choose from, sorted.
 ///
-/// If a program that was built with `-rdc` has no linked code for the GPU, the driver links the program's relocatable
-/// units again, so every unit must have compatible code. NVIDIA's own unit has code for every chip.
+/// A program that was built with `-rdc` contains linked code and the relocatable units that it was linked from. If the
+/// linked code does not suit the GPU, the driver links the units again, which works only if every unit has compatible
+/// code. One compatible unit proves nothing, because the unit that NVIDIA's toolkit adds has code for every chip.
 fn loadable(file: &CodeFile, is_compatible: impl Fn(&Target) -> bool) -> Vec<Target> {
     let (linked, units) = (&file.contents.linked, &file.contents.unlinked);
     let has_a_cubin = |unit: &Vec<Target>| unit.iter().any(|target| is_compatible(target) && ptx_isa(target).is_none());

@@ -99,8 +99,8 @@ fn version_mismatch(host: &Host, device: &DeviceReport, report: &BackendReport) 
     found.remedy_on_windows(host, "restart Windows if the driver was just upgraded; otherwise reinstall the driver")
 }
 
-/// Returns whether CUDA uses the `nvidia_uvm` kernel module on this host. Its work is done by the Windows driver under
-/// WSL, and by nvgpu on a Jetson.
+/// Returns whether CUDA uses the `nvidia_uvm` kernel module on this host. WSL uses the Windows driver instead of that
+/// module, and a Jetson uses nvgpu.
 fn has_uvm_module(host: &Host) -> bool {
     host.is_linux() && !host.wsl && !host.tegra
 }

@@ -154,7 +154,8 @@ fn nvlinks(readings: &Readings) -> Outcome {
         let found = ALL_NVLINKS_DOWN.says("none of its NVLinks is up, on a system with NVSwitches");
         return judged([Some(found.because([evidence]).remedy(remedy))]);
     }
-    // Some models leave links unused, so an inactive link means nothing without a second GPU to compare with.
+    // Some models never use all of their links, so an inactive link shows a problem only if another GPU of the same
+    // model has more links up. Skip the check if there is no other such GPU.
     if readings.get(NVLINK_INACTIVE) > Some(0) && readings.same_model_gpus().count() == 1 {
         return None;
     }

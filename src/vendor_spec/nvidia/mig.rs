@@ -63,10 +63,15 @@ pub fn why_unlisted(snapshot: &Snapshot, device: &DeviceReport, cuda: &BackendRe
     })
 }
 
-/// Returns the devices from which `pick` may choose. A GPU in MIG mode contributes the slice with the most free memory.
-/// Several slices are combined only if CUDA has listed them together, and never with whole GPUs.
+/// Returns the devices from which `pick` may choose `wanted` devices, at most one for each GPU. For a GPU in MIG mode,
+/// that device is the slice with the most free memory.
+///
+/// If `wanted` is more than 1, one process must be able to open all the chosen devices. The result then has either only
+/// whole GPUs, or only slices that CUDA listed in a single process. Slices are returned if there are too few whole GPUs
+/// and more slices than whole GPUs.
 pub fn candidates(gpus: Vec<&DeviceReport>, wanted: usize) -> Vec<&DeviceReport> {
-    // A usable device that no runtime lists is one that CUDA opens when `CUDA_VISIBLE_DEVICES` names it.
+    // CUDA can also open a device that is marked usable although no runtime lists it. CUDA omitted such a device only
+    // because of MIG, and opens it if `CUDA_VISIBLE_DEVICES` names it.
     let cuda_can_open = |gpu: &&DeviceReport| {
         gpu.is_usable() && (gpu.is_seen_by(cuda::BACKEND) || backend::runtimes_of(gpu).is_empty())
     };

@@ -43,7 +43,8 @@ pub static SPEC: VendorSpec = VendorSpec {
     driver: KernelDriver {
         names: |device| if is_jetson(device) { &["gk20a"] } else { hardware::NVIDIA.gpu_drivers },
         shows_a_gpu: |host| host.access(DeviceNode::NVIDIA_CONTROL) == Some(&Access::Ok),
-        // A sandbox can hide a Jetson's GPU, and NVIDIA's libraries create the device nodes when they first start.
+        // A sandbox can hide a Jetson's GPU from sysfs. A missing /dev/nvidiactl does not rule out a GPU either,
+        // because NVIDIA's libraries create the device nodes when they first start.
         may_omit_a_gpu: |host| host.tegra || host.access(DeviceNode::NVIDIA_CONTROL) == Some(&Access::Missing),
         is_left_for_display,
         is_shared_with_guests,

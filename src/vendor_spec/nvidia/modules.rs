@@ -40,7 +40,7 @@ pub fn is_older(device: &DeviceReport, other: &DeviceReport) -> bool {
 }
 
 /// Returns the last driver branch that supports a chip, or `None` if current drivers still support it. Kepler (branch
-/// 470) is matched first, because its device IDs lie among Fermi's.
+/// 470) is matched first, because its device IDs lie within the range of the older Fermi (branch 390).
 fn last_branch(id: u32) -> Option<u32> {
     match id {
         0x0fc0..=0x103f | 0x1180..=0x11ff | 0x1280..=0x12ff => Some(470),

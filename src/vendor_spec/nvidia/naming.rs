@@ -8,8 +8,8 @@ use crate::vendor_spec::spec::{Assignments, joined};
 
 /// Returns the environment variables that make CUDA open exactly these GPUs.
 ///
-/// GPUs are named by index in PCI order if those indices are certain, because launchers such as DeepSpeed's accept only
-/// numbers. Otherwise GPUs are named by UUID. A Jetson's GPU is named by its CUDA index.
+/// Indices in PCI order are preferred, because launchers such as DeepSpeed's accept only numbers. UUIDs are used if
+/// CUDA may number the GPUs differently than NVML does. A Jetson's GPU is named by its CUDA index.
 pub fn assignments_for(snapshot: &Snapshot, gpus: &[&DeviceReport]) -> Option<Assignments> {
     let value = snapshot.host.variable(VISIBILITY_VARIABLE);
     let by = |key: Key<u32>| joined(gpus.iter().map(|gpu| gpu.facts.get(key).map(|index| index.to_string())));

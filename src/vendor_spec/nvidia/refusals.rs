@@ -43,7 +43,8 @@ pub fn lost(snapshot: &Snapshot, gpu: &DeviceReport) -> Option<Finding> {
     {
         return Some(device_failed(&snapshot.host, gpu).because(&report.message));
     }
-    // A single call can return an unknown error for an unrelated reason, so two calls must return that error.
+    // One call can return NVML's "unknown error" for an unrelated reason. Treat that error as a lost GPU only if both
+    // the temperature query and the memory query return it.
     let is_unknown_error =
         |key| matches!(gpu.facts.fact(key), Some(Err(reason)) if reason.code() == Some(UNKNOWN_ERROR));
     let is_silent = is_unknown_error(nvml::TEMPERATURE.info()) && is_unknown_error(nvml::MEMORY_TOTAL.info());

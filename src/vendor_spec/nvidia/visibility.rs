@@ -65,10 +65,12 @@ fn entries(value: &str, snapshot: &Snapshot) -> Vec<Entry> {
     if has_repeats && !value.contains('/') { Vec::new() } else { entries }
 }
 
-/// Returns whether `CUDA_VISIBLE_DEVICES` hides `leaf`, an unlisted device that is `gpu` or one of its MIG slices.
+/// Returns whether `CUDA_VISIBLE_DEVICES` hides `leaf`, a device that CUDA does not list. `leaf` is either `gpu` itself
+/// or one of its MIG slices.
 ///
-/// CUDA has its own device order. An index therefore rules out a GPU only if CUDA has listed as many devices as the
-/// variable names, or if CUDA's order is known to be the PCI bus order.
+/// CUDA has its own device order, so gpuq cannot always determine which GPU an index names. With indices, the GPU
+/// counts as hidden in two cases: CUDA lists as many other devices as the variable has entries, or CUDA was not
+/// queried, is known to count in PCI bus order, and no index is this GPU's position on the bus.
 pub fn hides(snapshot: &Snapshot, gpu: &DeviceReport, leaf: &DeviceReport) -> bool {
     let Some(value) = snapshot.host.variable(VISIBILITY_VARIABLE) else { return false };
     let entries = entries(value, snapshot);

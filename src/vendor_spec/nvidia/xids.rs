@@ -71,7 +71,8 @@ pub fn judge(readings: &Readings) -> Outcome {
 }
 
 /// Returns the finding for one logged Xid. `has_recovered` means that NVML requests no recovery action, which lowers a
-/// fault to a warning. The kernel log does not record resets, so only NVML or a driver reload shows that one happened.
+/// fault to a warning. NVML is needed for this because the kernel log does not show that a GPU was reset after the Xid,
+/// unless the driver was reloaded.
 fn finding(record: &Record, has_recovered: bool) -> Option<Finding> {
     let &(number, action, meaning) = XIDS.iter().find(|(number, ..)| record.field("xid") == Some(*number))?;
     let (needs_reset, meaning) = match (action, record.field::<bool>("fatal")) {

@@ -50,7 +50,8 @@ fn after_rocr<'a>(devices: impl Iterator<Item = &'a Facts>, host: &Host) -> Vec<
     syntax::parse_rocr(value, &unique_ids(&nodes)).into_iter().map(|position| nodes[position]).collect()
 }
 
-/// Returns the nodes that are visible under `value`, the visibility variable of HIP or OpenCL, in the variable's order.
+/// Returns the KFD nodes that remain visible after `value` is applied to `nodes`, in the order of its entries. `value`
+/// is the value of HIP's or OpenCL's visibility variable, or `None` if the variable is not set.
 fn after_runtime<'a>(value: Option<&str>, nodes: &[Node<'a>], uuids: Uuids) -> Vec<Node<'a>> {
     let Some(value) = value else { return nodes.into() };
     syntax::parse_hip(value, &unique_ids(nodes), uuids).into_iter().map(|position| nodes[position]).collect()
@@ -114,8 +115,9 @@ fn hip_uuid_support(snapshot: &Snapshot) -> Uuids {
 
 /// Returns the nodes that the indices in HIP's visibility variable refer to.
 ///
-/// ROCr drops unsupported chips after it applies its own variable, so HIP does not count them. Nothing reports which
-/// chips were dropped, so this function finds the smallest set of dropped chips that explains the devices HIP lists.
+/// ROCr drops the chips that it does not support after it applies `ROCR_VISIBLE_DEVICES`, so HIP's indices skip those
+/// chips. Nothing reports which chips were dropped. This function therefore tries each set of chips, smallest first,
+/// until removing the set gives exactly the devices that HIP lists. If no set does, all of `nodes` are returned.
 fn counted_by_hip<'a>(snapshot: &Snapshot, value: &str, nodes: Vec<Node<'a>>, uuids: Uuids) -> Vec<Node<'a>> {
     /// The limit on the search over all subsets of chips. No real machine has this many different chips.
     const MAX_CHIPS: usize = 8;
@@ -156,8 +158,9 @@ pub fn open_without_hip<'a>(snapshot: &Snapshot, gpu: &'a DeviceReport) -> Vec<&
 /// Returns the environment variables that make HIP open exactly these GPUs.
 ///
 /// `ROCR_VISIBLE_DEVICES` selects the GPUs. The other variables filter that selection again, so they are set to keep
-/// all of it. `HIP_VISIBLE_DEVICES` is always set, because Ray rejects ROCr's variable without it. vLLM rejects a
-/// `CUDA_VISIBLE_DEVICES` that differs from HIP's variable, unless it is empty.
+/// all of it, such as `0,1` for two GPUs. `HIP_VISIBLE_DEVICES` is always set, because Ray rejects
+/// `ROCR_VISIBLE_DEVICES` without it. If `CUDA_VISIBLE_DEVICES` is already set, it gets the same value or an empty one,
+/// because vLLM rejects any other value.
 pub fn assignments_for(snapshot: &Snapshot, gpus: &[&DeviceReport]) -> Option<Assignments> {
     if snapshot.host.is_windows() {
         return windows::assignments_for(snapshot, gpus, hip_variable(&snapshot.host));

@@ -20,8 +20,8 @@ fn entries(value: &str, gpu_count: usize) -> Vec<Option<usize>> {
     entries
 }
 
-/// Returns whether the variable is what hides the GPUs that HIP does not list. gpuq cannot detect which GPU an index
-/// refers to, so this is true only if HIP lists exactly as many GPUs as the variable has entries.
+/// Returns whether the variable is the reason why HIP does not list some GPUs. gpuq cannot detect which GPU an index
+/// refers to, so the result is true only if HIP lists exactly as many GPUs as the variable has valid entries.
 pub fn hides(snapshot: &Snapshot, variable: Variable) -> bool {
     let has_answered = |report: &&BackendReport| {
         report.library.is_some() && report.code.map_or(report.call.is_none(), |code| code == NO_DEVICE)
@@ -35,13 +35,14 @@ pub fn hides(snapshot: &Snapshot, variable: Variable) -> bool {
 /// Returns the value of `HIP_VISIBLE_DEVICES` that selects these GPUs. `active_variable` is the variable that HIP reads
 /// now, which the new value overrides.
 ///
-/// The indices also count the GPUs that HIP later drops. If there is such a GPU, gpuq cannot map indices to GPUs, and
-/// can only select all the listed GPUs.
+/// The variable's indices also count the GPUs that HIP does not list, such as unsupported chips. If there is such a
+/// GPU, gpuq cannot map indices to GPUs, and the result is `None` unless `gpus` are all the GPUs that HIP lists.
 pub fn assignments_for(snapshot: &Snapshot, gpus: &[&DeviceReport], active_variable: Variable) -> Option<Assignments> {
     let report = snapshot.report(hip::BACKEND).filter(|report| report.status == Status::Ok || report.call.is_none())?;
     let listed = report.device_count();
     if snapshot.gpus_of(Vendor::Amd).any(|gpu| !gpu.is_seen_by(hip::BACKEND) && !gpu.is_hidden()) {
-        // If all the listed GPUs were chosen, naming every index is safe, because HIP drops the other GPUs again.
+        // If `gpus` are all the GPUs that HIP lists, it is safe to name every index, because HIP will still omit the
+        // GPUs that it omits now.
         let every = (0..snapshot.gpus_of(Vendor::Amd).count()).map(|index| Some(index.to_string()));
         let value = snapshot.host.variable(active_variable).map(Into::into).or_else(|| joined(every))?;
         return (gpus.len() == listed).then(|| vec![(HIP, value)]);
