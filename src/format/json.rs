@@ -21,8 +21,9 @@ use crate::model::{
 const MAX_KEY_DEPTH: usize = 16;
 
 thread_local! {
-    /// The facts of the last few GPU models that were read from any file. Devices of the same model share these facts
-    /// to save memory. The references are weak, so the facts are freed with the last such device.
+    /// The facts of one device for each of the last few GPU models that were read from any file. To save memory,
+    /// another device of the same model stores only its differences from these facts. The references are weak, so the
+    /// facts are freed with the last device that uses them.
     static BASELINES: RefCell<Vec<Weak<[Entry]>>> = RefCell::default();
 }
 

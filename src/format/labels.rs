@@ -1,4 +1,5 @@
-//! Separates the interleaved `LABEL: line` output of `clush` and `srun --label` into one text for each label.
+//! Separates the interleaved `LABEL: line` output of `clush` and `srun --label` into one text for each label. A label
+//! is a host name or a task number.
 
 use std::collections::HashMap;
 use std::io::{self, BufRead, Read};
@@ -7,9 +8,10 @@ use memchr::{memchr, memmem};
 
 use super::limits::{self, MAX_BYTES_BEFORE_JSON, MAX_HOSTS, MAX_INPUT_BYTES};
 
-/// A longer line is read in several pieces, so that the limits also apply to an input without line breaks.
+/// The maximum number of bytes to read at once. A longer line is read in several pieces, so that the size limits also
+/// apply to an input without line breaks.
 const MAX_PIECE_LENGTH: u64 = 64 << 10;
-/// The maximum length of a label, which is that of a host name.
+/// The maximum length of the `LABEL` in `LABEL: line`, which is the maximum length of a host name.
 const MAX_LABEL_LENGTH: usize = 255;
 
 /// Returns each label with its text, sorted by label. The lines that have no label are under the empty label.
@@ -32,7 +34,8 @@ pub fn split(
             own.clone_into(&mut label);
             on_line(&label, &piece, snapshots);
         }
-        // The line breaks in a label's text are removed, because srun splits long lines without marking the split.
+        // Remove the line break from a line that has a `LABEL: ` prefix, because srun splits long lines without marking
+        // the split.
         if !label.is_empty() {
             text = text.strip_suffix(b"\n").unwrap_or(text);
             text = text.strip_suffix(b"\r").unwrap_or(text);

@@ -10,7 +10,7 @@ use serde_json::Value as Json;
 pub const MAX_INPUT_BYTES: usize = 1 << 30;
 /// An input that has no JSON within this many bytes is rejected without reading the rest.
 pub const MAX_BYTES_BEFORE_JSON: usize = 16 << 20;
-/// The maximum number of labels, documents or error lines in one input.
+/// The maximum number of distinct `HOST: ` line prefixes, of JSON documents, or of error lines in one input.
 pub const MAX_HOSTS: usize = 100_000;
 /// The maximum size of one snapshot. A snapshot of eight GPUs takes about 60 KiB.
 const MAX_SNAPSHOT_BYTES: usize = 16 << 20;
@@ -39,7 +39,8 @@ pub fn parse(text: &[u8]) -> Result<(Json, usize), String> {
         }
         false => format!("broken JSON: {error}"),
     };
-    // A document of at most `MAX_VALUES` bytes cannot have too many values, so a typical snapshot is parsed only once.
+    // Each value takes at least one byte, so a document of at most `MAX_VALUES` bytes is within the limit on values.
+    // Only a longer document needs an extra pass to count its values.
     let (json, length) = match first_document(text, MAX_VALUES) {
         Err(error) if error.is_eof() => {
             let (IgnoredAny, length) = first_document(text, MAX_SNAPSHOT_BYTES).map_err(explain)?;

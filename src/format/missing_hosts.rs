@@ -1,6 +1,7 @@
 //! Detects the hosts that returned no snapshot in the output of `ssh`, `clush`, `pdsh` or `srun`.
 //!
-//! The difficulty is that a failed host's line, `node7: …`, looks much like a login banner's `Notice: …`.
+//! These tools can start each line with a label, such as `node7: `, that names the host or task. The difficulty is that
+//! a failed host's line, `node7: …`, looks much like a login banner's `Notice: …`.
 
 use std::collections::HashSet;
 
@@ -10,14 +11,16 @@ use super::stray_lines::StrayLines;
 use crate::backend;
 use crate::model::{Error, Snapshot};
 
-/// The parallel launchers, which prefix each host's lines with a label and also print lines of their own.
+/// The programs that run a command on many hosts. They prefix each host's lines with its name or task number, and also
+/// print lines of their own, such as `srun: error: …`.
 const LAUNCHERS: [&str; 4] = ["clush", "srun", "salloc", "pdsh"];
 /// The separator line that `clush -b` prints above and below each list of host names.
 const CLUSH_SEPARATOR: &[u8] = b"---------------";
 /// The words that mark a launcher's own line as a failure. Its other lines are progress messages.
 const LAUNCHER_FAILURES: [&str; 9] =
     ["error", "fatal", "fail", "exited", "timeout", "abort", "terminated", "cancelled", "killed"];
-/// Labels that are not host names: programs that run during a login, and words that start a line of a login banner.
+/// Words that can start a line as `WORD: ` and must not be mistaken for a host name. They are programs that prefix
+/// their messages with their own name (`bash: …`), and words from login banners (`Notice: …`).
 const NON_HOST_LABELS: &str = "bash sh zsh perl stty mesg tput slurmstepd sbatch gpuq \
     note notice warning info tip hint load usage users cpu docs memory ipv4 ipv6";
 /// Fragments of the errors that a shell, the dynamic linker or ssh prints when gpuq could not run. They are specific
@@ -61,13 +64,13 @@ const LAUNCH_ERRORS: &[&str] = &[
 #[derive(Default)]
 pub struct MissingHosts {
     first_line: String,
-    /// The lines that report a host's failure, as `(label, line)`.
+    /// The lines that report a host's failure, each as its prefix (such as `node7`) and the whole line.
     failure_lines: Vec<(String, String)>,
-    /// The labels whose text contained a JSON document, whether valid or broken.
+    /// The line prefixes, such as `node7`, whose lines contained a JSON document, whether valid or broken.
     answered: HashSet<String>,
     /// The host names in the snapshots.
     hosts: HashSet<String>,
-    /// The labels whose text contained no JSON document, each with the start of that text.
+    /// The line prefixes whose lines contained no JSON document, each with the start of its text.
     silent: Vec<(String, String)>,
     other_lines: StrayLines,
     snapshots: usize,
@@ -103,16 +106,16 @@ impl MissingHosts {
         if is_failure {
             self.failure_lines.push((label.into(), line));
         } else if self.is_in_heading {
-            // Every heading names different hosts, so a fixed text replaces it and only the number of headings is
-            // compared with the number of snapshots.
+            // A `clush -b` heading should precede each snapshot, as a banner does. Every heading names different hosts,
+            // so record a fixed text instead. A heading is then reported only if no snapshot follows it.
             self.other_lines.add_line("a heading from clush -b".into(), snapshots);
         } else if !(is_launcher(label) || self.is_in_note || has_snapshot) {
             self.other_lines.add_line(line, snapshots);
         }
     }
 
-    /// Records whether a label's text contained any document. Returns `outcomes` with the label set as each snapshot's
-    /// title and prefixed to each error.
+    /// Records whether the lines with the prefix `label`, such as `node7`, contained any JSON document. Returns
+    /// `outcomes` with `label` set as each snapshot's title and prefixed to each error.
     pub fn record(
         &mut self,
         label: String,
@@ -145,8 +148,8 @@ impl MissingHosts {
         if has_no_document {
             return vec![Error::bad_snapshot(no_snapshot(&self.first_line))];
         }
-        // If the input has labels, they show which hosts answered. Without labels, any text other than a login banner
-        // may come from a failed host.
+        // If the lines have host prefixes, those show which hosts answered. Without prefixes, any text other than a
+        // login banner may come from a failed host. At least two snapshots are needed to recognize the banner.
         let mut strays = std::mem::take(&mut self.other_lines).finish(self.snapshots);
         strays.retain(|_| self.answered.is_empty() && self.snapshots > 1);
         let stray_errors = strays
@@ -173,10 +176,12 @@ impl MissingHosts {
         label_errors.chain(line_errors).chain(stray_errors).map(Error::bad_snapshot).collect()
     }
 
-    /// Returns a test for whether a label is a host name, based on the labels that returned a document.
+    /// Returns a function that tests whether a line prefix names a host, by comparing it with the prefixes of the hosts
+    /// that returned a JSON document.
     ///
-    /// If those are all task numbers, only a number passes. If they are all lowercase, a capitalized word such as
-    /// `Notice` fails. Otherwise every label passes.
+    /// If those prefixes are all task numbers, only a number passes. If they are all lowercase, a word with a capital
+    /// letter, such as `Notice`, fails unless it ends with a digit. Otherwise every prefix passes. If there are no such
+    /// prefixes, none passes.
     fn host_test(&self) -> fn(&str) -> bool {
         fn is_number(label: &str) -> bool {
             label.bytes().all(|byte| byte.is_ascii_digit())
@@ -211,7 +216,8 @@ fn is_own_note(line: &str) -> bool {
     })
 }
 
-/// Returns whether the label is a launcher's own name. pdsh labels its own lines `pdsh@HOST`.
+/// Returns whether a line prefix is the name of a launcher such as `srun`. pdsh prefixes its own lines with
+/// `pdsh@HOST`.
 fn is_launcher(label: &str) -> bool {
     LAUNCHERS.contains(&label.split('@').next().unwrap_or(label))
 }

@@ -1,4 +1,5 @@
-//! Writes snapshots as JSON, and reads them back from files that may also contain host labels and login banners.
+//! Writes snapshots as JSON, and reads them back from files that may also contain login banners and line prefixes such
+//! as `node7: `.
 
 mod documents;
 mod json;

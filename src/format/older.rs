@@ -1,5 +1,5 @@
-//! Supports snapshots from gpuq 0.2.0 and earlier, which record neither the kind of a missing value's reason nor which
-//! keys were requested.
+//! Supports snapshots from gpuq 0.2.0 and earlier. They explain a missing value only with a message, without a
+//! [`MissingKind`], and do not record which keys were requested.
 //!
 //! The strings in this file match what those releases wrote. Do not change them when gpuq's current messages change.
 
@@ -47,8 +47,8 @@ pub fn asked_keys(facts: &Facts) -> Option<Arc<[&'static KeyInfo]>> {
 
 /// Derives `health_checked` for each GPU that was saved with `health` but without `health_checked`.
 ///
-/// Older releases also reported `ok` without evidence. If the saved readings do not support a saved `ok`, it is
-/// replaced by the verdict of the current health checks.
+/// Older releases could report `health` as `ok` without any reading to show it. If the saved readings do not support a
+/// saved `ok`, it is replaced by the result of the current health checks.
 pub fn add_health_checks(snapshot: &mut Snapshot) {
     let assess = |gpu: &DeviceReport| {
         let saved = gpu.facts.get(keys::HEALTH).filter(|_| gpu.facts.fact(&keys::HEALTH_CHECKED).is_none())?;

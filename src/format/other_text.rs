@@ -33,8 +33,9 @@ pub fn why_not_a_banner(text: &[u8]) -> Option<&'static str> {
     }
 }
 
-/// Returns whether a word is long and varied enough to be encoded data. A banner's separator lines also form a long
-/// word when a label's lines are joined, but that word has few distinct bytes.
+/// Returns whether a word is long and varied enough to be encoded data, such as base64. A banner's `-----` lines can
+/// also form a long word, because `labels::split` removes the line breaks from a host's text. That word has few
+/// distinct bytes.
 fn is_encoded(word: &[u8]) -> bool {
     const MAX_DISTINCT_BYTES: usize = 20;
     word.len() > MAX_WORD_LENGTH && word.iter().collect::<HashSet<_>>().len() > MAX_DISTINCT_BYTES

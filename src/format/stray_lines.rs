@@ -1,5 +1,5 @@
-//! Finds the lines between unlabeled snapshots that are not part of a login banner. Such a stray line may be the only
-//! output of a failed host.
+//! Finds the lines between snapshots that are not part of a login banner, in input that has no `HOST: ` prefixes. Such
+//! a stray line may be the only output of a failed host.
 
 use std::collections::BTreeMap;
 
@@ -15,7 +15,7 @@ pub struct StrayLines {
     /// The number of snapshots before the `current` lines.
     position: usize,
     current: Lines,
-    /// The lines that came before every snapshot so far.
+    /// The lines that were repeated before each of the snapshots so far.
     banner: Lines,
     /// One stray line from each gap between snapshots that has any.
     strays: Vec<String>,

@@ -31,9 +31,9 @@ impl Snapshot {
     /// Parses every snapshot in `bytes`, and returns at least one result. A broken snapshot becomes an error and does
     /// not affect the others.
     ///
-    /// The input may be UTF-8 or UTF-16, and may contain a byte-order mark and login banners. The labeled lines of
-    /// `clush` and `srun --label` are separated by label, and each label becomes its snapshot's title. A host that
-    /// returned no snapshot becomes an error.
+    /// The input may be UTF-8 or UTF-16, and may contain a byte-order mark and login banners. Lines that start with
+    /// `HOST: ` or `TASK: `, as `clush` and `srun --label` print them, are grouped by that prefix, which becomes the
+    /// snapshot's title. A host that returned no snapshot becomes an error.
     pub fn read_all(bytes: impl AsRef<[u8]>) -> Vec<Result<Snapshot, Error>> {
         Snapshot::read_file(bytes.as_ref())
     }

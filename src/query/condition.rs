@@ -24,7 +24,7 @@ const OPERATORS: [(&str, Operator); 9] = [
     ("~", Operator::Contains),
 ];
 
-/// The common keys that identify a GPU, as opposed to describing its capabilities or state.
+/// The vendor-independent keys that identify a GPU, as opposed to describing its capabilities or state.
 const IDENTITY: [&KeyInfo; 11] = [
     keys::INDEX.info(),
     keys::NAME.info(),
@@ -73,8 +73,8 @@ impl Condition {
             return Err(malformed());
         }
         let explain = |cause: String| Error::bad_query(format!("in '{text}': {cause}"));
-        // `!=` and `!~` would pass whatever their value contains, so after them even a misspelled key is treated as the
-        // start of a second condition.
+        // A second condition with a misspelled key, as in `name!=A100 cuont=8`, would make `!=` or `!~` always true.
+        // After those operators, any word that precedes another operator is therefore treated as a key.
         let is_key = |word: &str| operator.is_negative() || word == "count" || field(word).is_ok();
         if contains_second_condition(value, is_key) {
             return Err(explain("there is more than one condition; give each as a separate argument".into()));
@@ -150,22 +150,22 @@ impl Condition {
         }
     }
 
-    /// Returns why a key of the condition could not be read on the device, unless the key does not apply to it.
+    /// Returns why a key of the condition could not be read. `None` if it was read or does not apply to the device.
     pub(crate) fn why_unknown(&self, snapshot: &Snapshot, device: &DeviceReport) -> Option<String> {
         let (field, reason) = self.fields().find_map(|field| Some((field, field.get(snapshot, device).err()?)))?;
         (reason.kind() != MissingKind::NotApplicable).then(|| format!("{} is unknown ({reason})", field.name()))
     }
 
-    /// Returns whether the condition definitely excludes the device. An unknown value is not definite, except in a
-    /// positive test of identity: `name~H100` also excludes a GPU whose name is unknown.
+    /// Returns whether the condition definitely excludes the device. An unknown value does not exclude it, unless the
+    /// key is in `IDENTITY` and the operator is not `!=` or `!~`: `name~H100` excludes a GPU whose name is unknown.
     pub(crate) fn rules_out(&self, snapshot: &Snapshot, device: &DeviceReport) -> bool {
         let is_positive_identity_test =
             self.is_on_identity() && !self.operator.is_negative() && self.field.keys()[0].is_common();
         !self.holds(snapshot, device) && (is_positive_identity_test || self.why_unknown(snapshot, device).is_none())
     }
 
-    /// Returns whether the condition tests a GPU's identity. Any key of a vendor's backend counts, because only that
-    /// vendor's GPUs have it.
+    /// Returns whether the condition tests which GPU this is, as `vendor=amd` does. A test of a vendor's own key, such
+    /// as `cuda.warpSize`, does that too, because only that vendor's GPUs have the key.
     pub(crate) fn is_on_identity(&self) -> bool {
         let is_vendor_key = |key: &KeyInfo| key.backend().is_some_and(|backend| backend.vendor().is_some());
         self.field.keys().iter().any(|key| IDENTITY.contains(key) || is_vendor_key(key))

@@ -6,7 +6,8 @@ use std::ops::RangeInclusive;
 use crate::model::{Backend, DeviceReport, Error, KeyInfo, PciAddress, RuntimeIndex, Snapshot, keys, parse_index};
 use crate::vendor_spec;
 
-/// The maximum number of digits at each end of a range such as `2-5`. With longer numbers, the text is a UUID prefix.
+/// The maximum number of digits at each end of a range such as `2-5`. Text with longer numbers, such as
+/// `12345678-1234`, is parsed as a UUID prefix.
 const MAX_RANGE_DIGITS: usize = 3;
 
 /// An argument of `--device`: an index (`1`, `1.0`), a range of indices (`2-5`), a runtime's index (`hip:1`), a PCI

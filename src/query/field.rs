@@ -191,7 +191,8 @@ impl Field {
         }
     }
 
-    /// Returns the scale factor of the field's unit, which makes values in different units of one quantity comparable.
+    /// Returns the size of the field's unit in the base unit, such as 1048576 for `memory.free:MiB`. This is used to
+    /// compare two fields that have different units.
     pub(crate) fn unit_size(&self) -> Option<f64> {
         let (key_unit, suffix) = (self.keys.first()?.unit(), self.name.split_once(':').map(|(_, suffix)| suffix));
         let (asked, own) = key_unit.sizes(suffix.or(key_unit.suffixes().first().map(|(name, _)| *name))?)?;
@@ -242,8 +243,8 @@ impl Field {
         Ok(Field { name: (*spelling).into(), keys, view: View::Plain })
     }
 
-    /// Returns the JSON path and the fact, or `None` if the device has no fact for the field and no backend explains
-    /// why.
+    /// Returns the field's JSON path, with its value or the reason why the value is missing. Returns `None` if the
+    /// device has neither, and the backend's status gives no reason either.
     fn read<'a>(&'a self, snapshot: &Snapshot, device: &DeviceReport) -> Option<(&'a str, Result<Value, Missing>)> {
         if let View::Host(reader) = self.view {
             let absent = || match self.name.as_str() {

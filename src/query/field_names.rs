@@ -7,8 +7,8 @@ use foldhash::HashMap;
 use crate::catalogue;
 use crate::model::{KeyInfo, Role};
 
-/// The priority of a key among those that have the same field name. A name selects only the keys of the highest
-/// priority, which is the first variant.
+/// The priority of a key among those that have the same field name, from highest to lowest. A name selects only the
+/// matching keys that have the highest priority.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Rank {
     Common,

@@ -45,7 +45,8 @@ pub fn suggestions(typed: &str, names: &[&'static str]) -> Vec<&'static str> {
     }
 }
 
-/// Returns the keys that have the phrase in their label, or in a vendor's variant of it. Common keys are preferred.
+/// Returns the keys whose caption in the report contains the phrase, including the captions that are used for only one
+/// vendor. If any vendor-independent key matches, the backends' keys are omitted.
 fn with_label(phrase: &[String]) -> Vec<&'static str> {
     let has_phrase = |label: &str| !phrase.is_empty() && words(label).windows(phrase.len()).any(|own| own == phrase);
     let (common, others): (Vec<_>, Vec<_>) =

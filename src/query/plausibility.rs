@@ -60,7 +60,7 @@ fn check_size(field: &Field, operator: Operator, value: &str) -> Result<(), Stri
             let bytes = if unit == Unit::KiB { number * 1024.0 } else { number };
             let is_input_of =
                 |size: &KeyInfo| field.keys().iter().any(|key| *key == size || inputs_of(size).contains(key));
-            // Several size keys can be derived from one backend key. In that case the lowest bound applies.
+            // A backend key can be an input of several keys in `MIN_BYTES`. The lowest of their bounds then applies.
             let own = MIN_BYTES.iter().find(|(size, ..)| field.keys() == [*size]);
             match own
                 .or_else(|| MIN_BYTES.iter().rfind(|(size, ..)| is_input_of(size)))
@@ -190,8 +190,8 @@ pub fn check_against_values(
     refusal.filter(|_| !found().any(|text| text == lower)).map_or(Ok(()), Err)
 }
 
-/// Returns whether `start` is an incomplete form of `version`: the leading components are equal, and a remaining
-/// component of `version` is not zero.
+/// Returns whether `start` is an incomplete form of `version`, as `580` is of `580.178.04`. If only zeros are omitted,
+/// as in `13` for `13.0`, the form is complete.
 fn has_leading_numbers(version: &str, start: &str) -> bool {
     let numbers = |text| Vec::<u64>::from_iter(split_number(text).0.split('.').map_while(|part| part.parse().ok()));
     let has_nonzero = |rest: &[u64]| rest.iter().any(|&number| number > 0);

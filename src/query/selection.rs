@@ -1,4 +1,5 @@
-//! Chooses the devices that a command displays, and the GPUs that count for its verdict.
+//! Chooses the devices that a command displays, and the GPUs on which a command such as `gpuq check` bases its verdict
+//! (whether the machine passes or fails).
 
 use super::condition::Condition;
 use super::device_selector::DeviceSelector;
@@ -31,14 +32,14 @@ impl Selection {
     /// Removes the devices that are not selected from the snapshot, and marks the backends that are not selected as
     /// skipped.
     ///
-    /// The other methods need a complete snapshot, so call them before this one.
+    /// The other methods need the snapshot with all its devices, so call them before this one.
     pub fn apply(&self, snapshot: &mut Snapshot) {
         self.record_backends(snapshot);
         let mut devices = Vec::new();
         for gpu in std::mem::take(&mut snapshot.gpus).into_iter().chain(std::mem::take(&mut snapshot.unreachable)) {
             let mut chosen = self.named_devices(&gpu);
-            // Most values of an inaccessible GPU are unknown, and an unknown value must not cause a condition to hide
-            // it.
+            // Most values of an inaccessible GPU are unknown. Remove such a GPU only if a condition is known to be
+            // false for it, and not because the value is unknown.
             let is_excluded = |device| self.conditions.iter().any(|test| self.is_false(test, snapshot, device));
             chosen.retain(|device| match self.is_shown(device) {
                 true => self.matches(snapshot, device),
@@ -74,7 +75,7 @@ impl Selection {
         scope.omitted_vendors.dedup();
     }
 
-    /// Returns the devices that [`apply`](Self::apply) would leave in `gpus`. The snapshot must be complete.
+    /// Returns the devices that [`apply`](Self::apply) would leave in `gpus`. Call this before `apply`.
     pub(crate) fn rows<'a>(&self, snapshot: &'a Snapshot) -> Vec<&'a DeviceReport> {
         self.named(snapshot).filter(|device| self.is_shown(device) && self.matches(snapshot, device)).collect()
     }
@@ -94,8 +95,9 @@ impl Selection {
         self.named(snapshot).filter(|device| self.matches(snapshot, device)).filter(counts).count()
     }
 
-    /// Returns the devices that count for a verdict, such as that of `gpuq check`. These are the selected GPUs that are
-    /// [primary or broken](Standing), and any other devices that the selection explicitly requests.
+    /// Returns the devices that a command such as `gpuq check` evaluates to decide whether the machine passes. These
+    /// are the selected GPUs that are meant for compute work, even if they are broken (see [`Standing`]), and any other
+    /// devices that the selection explicitly requests.
     pub fn judged<'a>(&self, snapshot: &'a Snapshot) -> Vec<&'a DeviceReport> {
         let mut devices = self.eligible(snapshot);
         devices.retain(|device| self.matches(snapshot, device));
@@ -122,13 +124,14 @@ impl Selection {
         eligible.into_iter().filter_map(cause).collect()
     }
 
-    /// Returns the backend failures that can affect a verdict. The failure of a runtime is ignored if none of its GPUs
-    /// counts for the verdict.
+    /// Returns the backend failures that can affect the result of a command such as `gpuq check`. For example, a
+    /// failure of HIP is ignored if the machine has AMD GPUs but the command evaluates none of them.
     pub(crate) fn failures<'a>(&self, snapshot: &'a Snapshot) -> Vec<&'a BackendReport> {
         if snapshot.failures().next().is_none() {
             return Vec::new();
         }
-        // A GPU still counts if the failure itself may be why it is not listed or does not meet a condition.
+        // Keep a GPU that no selected backend reports, or that does not meet a condition, if the backend's failure may
+        // be the cause.
         let counted: Vec<_> = self.with_standing(snapshot).filter(|gpu| !self.rules_out(snapshot, gpu)).collect();
         let matters = |report: &&BackendReport| match Backend::named(&report.name) {
             Some(backend) if backend.vendor().is_some() => {
@@ -147,18 +150,19 @@ impl Selection {
         snapshot.failures().filter(|report| self.has_backend(&report.name)).filter(matters).collect()
     }
 
-    /// Returns the devices that would count for a verdict, before the conditions are applied.
+    /// Returns the devices that [`judged`](Self::judged) returns, plus those that it omits for not meeting a condition.
     pub(crate) fn eligible<'a>(&self, snapshot: &'a Snapshot) -> Vec<&'a DeviceReport> {
         self.with_standing(snapshot).filter(|device| self.is_listed(device) || !device.is_reachable()).collect()
     }
 
     fn with_standing<'a>(&self, snapshot: &'a Snapshot) -> impl Iterator<Item = &'a DeviceReport> {
         let devices: Vec<_> = self.named(snapshot).map(|device| (device, Standing::of(snapshot, device))).collect();
-        // A condition on identity, such as `-w vendor=intel`, can request a secondary (integrated) GPU. A condition
-        // such as `-w 'memory.free>8GiB'` does not, even if no other GPU meets it.
+        // An integrated GPU next to a discrete one is normally skipped. It is included if a condition on identity, such
+        // as `-w vendor=intel`, rules out all the main GPUs. A condition such as `-w 'memory.free>8GiB'` does not have
+        // this effect, even if only the integrated GPU meets it.
         let is_ruled_out = |gpu: &DeviceReport| {
-            // Most values of an inaccessible GPU are unknown, so `-w arch~gfx11` may refer to it and must not rule it
-            // out.
+            // Most values of an inaccessible GPU are unknown. With `-w arch~gfx11`, a GPU whose `arch` cannot be read
+            // may be the one that the user means, so an unknown value does not rule it out.
             let is_certain = |test: &Condition| {
                 gpu.is_reachable() || test.keys() == [keys::INTEGRATED.info()] || self.is_false(test, snapshot, gpu)
             };

@@ -12,8 +12,8 @@ use crate::backend::protocol::{PROBE_NAME_PREFIX, Request};
 use crate::os::{self, Launch};
 use crate::runner::Runner;
 
-/// The first argument of a probe process. The other arguments are [`VERSION`], the backend's name, the request and the
-/// parent's process ID.
+/// The argument that makes this program run as a probe. It is followed by [`VERSION`], the backend's name, the request
+/// and the parent's process ID.
 const FLAG: &str = "--internal-probe";
 /// gpuq's version. A probe and its parent must have the same version, because their protocol may change in any release.
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");

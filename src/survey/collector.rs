@@ -39,7 +39,7 @@ impl Listener for Collector {
                 return self.abort(Status::Crashed, "exceeded the output limit");
             }
             if piece.ends_with(b"\n") {
-                // Ignore a line that is not an event. A vendor's library wrote such a line to gpuq's file descriptor.
+                // Ignore a line that is not an event, because a vendor's library may write its own text to gpuq's pipe.
                 if let Ok(event) = serde_json::from_slice(&self.unfinished_line) {
                     self.apply(event);
                 }
@@ -60,8 +60,8 @@ impl Collector {
         if self.has_ended() {
             return;
         }
-        // A paused probe that has already reported its devices counts as successful, because only a repeated reading is
-        // lost.
+        // A paused probe that has already reported its devices is treated as successful. After the pause, it would only
+        // have read some values a second time.
         if self.is_paused && !self.report.devices.is_empty() {
             return self.finish(Ok(()));
         }

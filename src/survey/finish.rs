@@ -20,7 +20,8 @@ pub fn finish(snapshot: &mut Snapshot, requirements: &Requirements) {
     }
 }
 
-/// Records a backend's failure as the reason for each missing common key that the backend would have reported.
+/// Records the failure of a vendor's backend as the reason for each missing vendor-independent key, such as
+/// `memory.free`, that the backend would have reported.
 fn attribute_failures(snapshot: &mut Snapshot) {
     let failures =
         snapshot.failures().filter_map(|report| Some((backend::named(&report.name)?.backend, report.as_reason())));
@@ -59,11 +60,12 @@ fn explain_unlisted(snapshot: &mut Snapshot, requirements: &Requirements) {
     }
 }
 
-/// Names each GPU that has no name, using AMD's list of marketing names, a fallback rule or `pci.ids`.
+/// Names each GPU that has no name. The sources, in order, are AMD's list of marketing names, the rules for `name` that
+/// are marked with `fallback_rule`, and `pci.ids`.
 ///
-/// This runs after all probes, because the plan would otherwise accept such a name and not ask a runtime for a better
-/// one. A name from Vulkan is replaced too: a survey for only the name does not load Vulkan, and all surveys must
-/// agree.
+/// This runs after all probes. If such a name were set earlier, the survey would stop before it asked a runtime for a
+/// better one. A name that only Vulkan reported is replaced too, because `gpuq -q name` does not load Vulkan and must
+/// print the same name as the full report.
 fn fill_missing_names(snapshot: &mut Snapshot, requirements: &Requirements) {
     let is_nameless = |gpu: &DeviceReport| {
         let is_graphics_api =
@@ -95,7 +97,7 @@ fn fill_missing_names(snapshot: &mut Snapshot, requirements: &Requirements) {
     }
 }
 
-/// The keys whose values are the same in every survey that has them, so they are kept even if they were not requested.
+/// The keys whose values do not depend on which backends ran. Their values are kept even if they were not requested.
 const IDENTITY: &[&KeyInfo] = &[
     keys::NAME.info(),
     keys::TYPE.info(),
@@ -107,8 +109,8 @@ const IDENTITY: &[&KeyInfo] = &[
     keys::DRIVER_NAME.info(),
 ];
 
-/// Marks the common keys that were not requested as "not asked". The best backend for such a key may not have run, so
-/// its value could differ from the value in a survey that requests it.
+/// Marks the vendor-independent keys that were not requested as "not asked", even if they have a value. The best
+/// backend for such a key may not have run, so the value could differ from the one in a survey that requests the key.
 fn mark_unasked(snapshot: &mut Snapshot, requirements: &Requirements) {
     let derived = keys::COMMON.iter().filter(|key| key.row.split.is_some());
     let derived = derived.chain([keys::HEALTH_REASON.info()]);

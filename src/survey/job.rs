@@ -12,15 +12,18 @@ pub struct Job {
     pub spec: &'static BackendSpec,
     pub request: Request,
     pub purpose: Purpose,
-    /// The vendors whose GPUs count as opened if this probe lists them, even though its purpose is `KeysOnly`.
+    /// The vendors for which `Purpose::KeysOnly` has an exception: if this probe reports a GPU of such a vendor, the
+    /// backend is added to the GPU's `seen_by`. This lets Vulkan make a GPU usable when its vendor's runtime is not
+    /// installed.
     pub opens: Vec<Vendor>,
-    /// The backend whose probe must exit before this probe continues from its pause.
+    /// The backend to wait for. This probe pauses partway, and continues when that backend's probe has exited. For
+    /// example, NVML waits for CUDA so that it does not report the CUDA probe's GPU memory as used.
     pub waits_for: Option<Backend>,
     /// The driver to load, for a backend such as OpenCL that can have several installed drivers.
     pub driver: Option<InstalledDriver>,
 }
 
-/// How the join uses a probe's devices. The purpose is always `Devices`, except for OpenCL and Vulkan.
+/// How a probe's devices are used in the snapshot. The purpose is always `Devices`, except for OpenCL and Vulkan.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Purpose {
     /// Each device is merged with a known GPU, or is added to the snapshot as a new device.
@@ -41,7 +44,7 @@ impl Job {
         self.spec.backend
     }
 
-    /// Returns the library file to load, if the user or an installed driver's entry names one.
+    /// Returns the library file that the user named, or else the one that the driver's ICD file names.
     pub fn named_library(&self) -> Option<PathBuf> {
         self.spec.named_library().or_else(|| Some(self.driver.as_ref()?.library.clone().into()))
     }

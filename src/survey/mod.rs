@@ -54,7 +54,7 @@ pub struct Survey {
 }
 
 impl Survey {
-    /// Creates a survey for the full snapshot, as `gpuq --json` takes.
+    /// Creates a survey for the full snapshot, which is what `gpuq --json` prints.
     pub fn all() -> Survey {
         let mut survey = Survey::of(&[]);
         survey.requirements.everything = true;
@@ -68,8 +68,8 @@ impl Survey {
         Survey { requirements: Requirements::default(), settings }.and(keys)
     }
 
-    /// Creates a passive survey for these keys, as `gpuq status` takes. A passive survey wakes no suspended GPU and
-    /// starts neither CUDA nor HIP, so a key that only those runtimes report stays unknown.
+    /// Creates a passive survey for these keys, like the one that `gpuq status` runs. A passive survey wakes no
+    /// suspended GPU and starts neither CUDA nor HIP, so a key that only those runtimes report stays unknown.
     pub fn glance_at(keys: &[&KeyInfo]) -> Survey {
         let mut survey = Survey::of(&[]);
         survey.requirements.cost = Cost::Passive;
@@ -85,8 +85,8 @@ impl Survey {
         survey
     }
 
-    /// Adds more keys. If the survey is passive, it stays passive for these keys too. The order of the keys does not
-    /// matter.
+    /// Adds more keys. If the survey was created by [`glance_at`](Self::glance_at), its restrictions apply to these
+    /// keys too. The order of the keys does not matter.
     pub fn and(mut self, keys: &[&KeyInfo]) -> Survey {
         self.requirements.add(keys, self.requirements.cost);
         self
@@ -115,8 +115,9 @@ impl Survey {
         self
     }
 
-    /// Runs the probes in an installed `gpuq` instead of in copies of this program, so that [`init`] is not needed. Use
-    /// this in a plugin or a test, which has no `main` of its own. A name without a directory is looked up in `PATH`.
+    /// Runs each backend in an installed `gpuq` instead of in a copy of this program, so that [`init`] is not needed.
+    /// Use this in a plugin or a test, which has no `main` of its own. A name without a directory is looked up in
+    /// `PATH`.
     ///
     /// [`run`](Self::run) returns an error unless that `gpuq` has the same version as this library.
     pub fn probe_program(mut self, gpuq: impl Into<PathBuf>) -> Survey {
@@ -124,8 +125,9 @@ impl Survey {
         self
     }
 
-    /// Sets whether the survey may create contexts and run work on the GPU. If so, a full snapshot includes the keys
-    /// that need this, and a GPU that fails to create a context counts as not usable.
+    /// Sets whether the survey may create contexts and run work on the GPU, like `--active`. If so, a full snapshot
+    /// includes the keys that can only be read in that way, and a GPU that fails to create a context is reported as not
+    /// usable.
     pub fn active(mut self, active: bool) -> Survey {
         self.requirements.active = active;
         self
@@ -238,7 +240,7 @@ fn check_that_one_started(probes: &[&ProbeReport], settings: &Settings) -> Resul
     Err(Error::new(ErrorKind::ProbeDidNotStart, message))
 }
 
-/// Returns a fallback backend's installed drivers, or none if the user named a library to load instead.
+/// Returns the installed OpenCL or Vulkan drivers. The list is empty if the user named a library to load instead.
 fn installed_drivers(spec: &BackendSpec, fallback: &Fallback) -> Vec<InstalledDriver> {
     if spec.named_library().is_some() { Vec::new() } else { (fallback.installed_drivers)() }
 }

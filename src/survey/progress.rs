@@ -19,7 +19,8 @@ pub enum Progress<'a> {
     /// A probe has ended.
     #[non_exhaustive]
     Ended {
-        /// The probe's own result, before the join compares it with the results of other backends.
+        /// The result as the probe reported it. The status in the final snapshot can differ, for example if the backend
+        /// omits a GPU that the kernel lists.
         report: &'a BackendReport,
         /// The first 16 KiB that the probe's library printed, if the survey captures output.
         output: &'a [u8],

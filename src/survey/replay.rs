@@ -1,5 +1,5 @@
-//! Determines which backends a survey would have started on the machine where a saved snapshot was taken. The real plan
-//! is run against the snapshot, so the result agrees with a live survey.
+//! Determines which backends a survey would have started on the machine where a saved snapshot was taken. The `plan`
+//! module of a live survey makes the choices, with the saved values in place of the probes' reports.
 
 use super::job::ProbeReport;
 use super::plan;
@@ -48,7 +48,7 @@ fn as_reported_by(asked: &[Backend], snapshot: &Snapshot) -> Snapshot {
     known
 }
 
-/// Returns the common keys that can be derived from what the backends in `asked` reported.
+/// Returns the vendor-independent keys that can be derived from what the backends in `asked` reported.
 fn derivable(asked: &[Backend], facts: &Facts, host: &Host) -> Vec<&'static KeyInfo> {
     let reported = filter_facts(facts, |key| key.backend().is_some_and(|backend| asked.contains(&backend)));
     catalogue::derive_all(&reported, host).into_iter().filter(|(_, fact)| fact.is_ok()).map(|(key, _)| key).collect()

@@ -6,7 +6,7 @@ use crate::backend::spec::BackendSpec;
 use crate::model::{Backend, KeyInfo, Role, Scope, Vendor, keys};
 use crate::{catalogue, diagnosis};
 
-/// The most that a survey may do to read a key.
+/// A limit on which libraries a survey may start to read a key.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Cost {
     /// Use only the kernel and the libraries that report health, and wake no sleeping GPU.
@@ -21,7 +21,7 @@ pub struct Requirements {
     /// Whether the full snapshot is needed, in addition to `keys`.
     pub everything: bool,
     /// The keys that were requested by name, each with its cost limit. Requesting a key by name can load OpenCL or
-    /// Vulkan, or start an active probe.
+    /// Vulkan, or create a context on the GPU, even where a full snapshot would not.
     pub keys: BTreeMap<&'static KeyInfo, Cost>,
     /// The cost limit for listing the GPUs, and for the keys that [`Survey::and`](super::Survey::and) adds.
     pub cost: Cost,
@@ -36,8 +36,8 @@ pub struct Requirements {
 }
 
 impl Requirements {
-    /// Adds the keys, and the common keys that they are derived from. A key that is added twice keeps the lower cost
-    /// limit.
+    /// Adds the keys, and any vendor-independent keys that they are derived from. A key that is added twice keeps the
+    /// lower cost limit.
     pub fn add(&mut self, keys: &[&KeyInfo], cost: Cost) {
         for key in keys.iter().filter_map(|key| catalogue::find(key.name())) {
             for key in catalogue::inputs_of(key).into_iter().filter(|input| input.is_common()).chain([key]) {
@@ -102,7 +102,8 @@ impl Requirements {
         let is_named = |key: &KeyInfo| {
             self.keys.contains_key(key) || (gives_peers(key) && self.keys.contains_key(keys::PEERS.info()))
         };
-        // The diagnosis needs active keys too, because a GPU that fails to create a context is unusable.
+        // With `--active`, deciding whether a GPU is usable also needs active keys, because a GPU that fails to create
+        // a context is unusable.
         let is_needed = |key: &KeyInfo| {
             let needs_causes = self.named().any(|key| key.row.needs_runtimes);
             self.everything || (needs_causes && diagnosis::keys_of_causes().contains(&key))

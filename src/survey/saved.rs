@@ -13,7 +13,7 @@ pub fn shortfall(requirements: &Requirements, snapshot: &Snapshot) -> Option<Str
         .or_else(|| unasked_key(requirements, snapshot))
 }
 
-/// Whether the requirements need a context or work on a GPU, but the snapshot was taken without that.
+/// Whether the user passed `--active` and needs a key that requires it, but the snapshot was saved without that key.
 pub fn lacks_active_keys(requirements: &Requirements, snapshot: &Snapshot) -> bool {
     let specs = backend::ALL.iter().filter(|spec| requirements.active && requirements.is_active_for(spec));
     let mut keys = specs.flat_map(|spec| spec.keys()).filter(|key| key.is_active());
@@ -52,8 +52,8 @@ fn skipped_backend(requirements: &Requirements, snapshot: &Snapshot) -> Option<B
     let skipped = Backend::all().filter(|&backend| snapshot.report(backend).is_some_and(is_skipped));
     let relevant: Vec<_> =
         skipped.filter(|&backend| snapshot.gpus.iter().any(|gpu| would_answer_for(backend, gpu))).collect();
-    // Replay the plan only if a relevant backend was skipped. Replaying is slow for many hosts, and a full snapshot
-    // never needs it.
+    // Work out which backends a live survey would start only if a relevant backend was skipped. That work is slow for
+    // many hosts, and a full snapshot never needs it.
     let asked = if relevant.is_empty() { Vec::new() } else { replay::backends_asked(requirements, snapshot) };
     relevant.into_iter().find(|backend| asked.contains(backend))
 }

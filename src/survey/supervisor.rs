@@ -1,4 +1,5 @@
-//! Runs a survey's probes within one timeout, and retries a probe whose library turns out to be broken.
+//! Runs a survey's probes (one child process for each backend) under one shared timeout. If a probe's library file is
+//! broken, the probe is started again to try another file.
 
 use std::io;
 use std::path::Path;
@@ -22,7 +23,7 @@ struct Probe {
     /// The job and the error, if the process could not be started (for example, at the process limit). The job is
     /// retried when another probe exits.
     deferred: Option<(Job, io::Error)>,
-    /// The report of the last attempt that found a library.
+    /// The report of the attempt that found a working library, or else the report of the first attempt.
     report: ProbeReport,
     bad_libraries: Vec<Rejected>,
 }
@@ -65,14 +66,15 @@ impl<'a> Supervisor<'a> {
         reports
     }
 
-    /// Whether another probe may be started. A probe that started after the timeout would be reported as timed out,
-    /// although a different probe caused the delay.
+    /// Whether another probe may be started. None is started after the timeout, because it would be reported as timed
+    /// out although a different probe caused the delay. None is started either if an earlier probe could not be started
+    /// and can no longer be retried.
     pub fn has_time(&self) -> bool {
         self.probes.is_empty() || (!self.is_past_timeout() && (self.is_busy() || self.deferred().is_none()))
     }
 
-    /// Returns an error if a probe's process could not be started. Otherwise that probe's runtime would appear to have
-    /// no GPU.
+    /// Returns an error if a probe's process could not be started. Without this check, that probe's runtime would
+    /// appear to have no GPU.
     pub fn check_that_all_started(&self) -> Result<(), Error> {
         let Some(error) = self.deferred() else { return Ok(()) };
         let program = self.settings.program.as_ref().map_or("a process".into(), |path| path.display().to_string());
@@ -107,9 +109,9 @@ impl<'a> Supervisor<'a> {
 
     /// Waits until the probes' processes have exited.
     ///
-    /// The wait is skipped if no probe started a compute runtime and all succeeded. A management library holds no GPU
-    /// memory, and waiting for it to release its driver takes a fifth of a quick survey's time. In a container gpuq
-    /// always waits, because the container's first process may never reap orphans.
+    /// The wait is skipped if no probe started a compute runtime and all probes succeeded. A management library such as
+    /// NVML holds no GPU memory, and waiting for it to release its driver takes a fifth of a quick survey's time. In a
+    /// container gpuq always waits, because a probe that outlives gpuq could remain there as a zombie process.
     pub fn finish(mut self) {
         let is_harmless =
             |probe: &Probe| !probe.report.backend().computes() && probe.report.outcome.status == Status::Ok;

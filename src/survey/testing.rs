@@ -1,4 +1,4 @@
-//! Builders of probe reports for the unit tests of the plan and the join.
+//! Builds probe reports for the unit tests of the `plan` and `join` modules.
 
 use serde_json::{Value as Json, json};
 

@@ -8,7 +8,8 @@ use crate::model::{
 use crate::vendor_spec::Subdevices;
 use crate::{catalogue, vendor_spec};
 
-/// Returns the common keys that rules derive, each with how its value is split between a GPU and its subdevices.
+/// Returns the vendor-independent keys that are derived from backend keys. Each comes with its `Split`, which says how
+/// a GPU's value relates to the values of its subdevices.
 fn derived() -> impl Iterator<Item = (&'static KeyInfo, Split)> {
     keys::COMMON.iter().filter_map(|key| Some((key, key.row.split?)))
 }
@@ -19,8 +20,8 @@ pub fn complete(gpu: JoinedGpu, host: &Host) -> DeviceReport {
     let mut seen_by = whole.seen_by.clone();
     let mut subdevices = Vec::new();
     for (subindex, joined) in joined_subdevices {
-        // Add to the GPU's `seen_by` only the subdevices that a runtime lists as top-level devices. If the runtime also
-        // lists the whole GPU, that entry already covers them.
+        // Add to the GPU's `seen_by` only the subdevices that a runtime reports as top-level devices. Omit SR-IOV
+        // functions if the runtime also reports the whole GPU, because the GPU's own entry covers them.
         let lists_the_gpu = |backend: &Backend| has_functions && whole.seen_by.iter().any(|(own, _)| own == backend);
         let is_its_own =
             |(backend, DeviceId(_, subindex)): &&(Backend, DeviceId)| subindex.is_none() && !lists_the_gpu(backend);
@@ -45,8 +46,8 @@ pub fn complete(gpu: JoinedGpu, host: &Host) -> DeviceReport {
         combine(&mut gpu, vendor, &completeness);
         share_vendor_keys(&mut gpu);
     } else if let Some(Err(reason)) = vendor.map(|vendor| (vendor.check_whole)(&gpu, host)) {
-        // The GPU may be only partly visible, so its totals are unknown. This includes the cache size, which the driver
-        // also sums over the subdevices.
+        // This process may see only some of the GPU's subdevices, so the GPU's totals are unknown. This includes the
+        // cache size, which the driver also sums over the subdevices.
         for (key, _) in derived().filter(|&(key, split)| split == Split::Sum || key == keys::MEMORY_CACHE.info()) {
             gpu.facts.insert(key, Err(reason.clone()));
         }
@@ -56,10 +57,10 @@ pub fn complete(gpu: JoinedGpu, host: &Host) -> DeviceReport {
     gpu
 }
 
-/// Returns a report with the device's facts and the common keys that can be derived from those facts alone.
+/// Returns a report with the device's facts and the vendor-independent keys that can be derived from those facts alone.
 fn derive_report(joined: JoinedDevice, mut seen_by: Vec<(Backend, DeviceId)>, host: &Host) -> DeviceReport {
     let mut facts = joined.facts;
-    // If OpenCL or Vulkan was loaded only for its own keys, do not derive common keys from them.
+    // If OpenCL or Vulkan was loaded only to read its own keys, do not use them to derive keys such as `name`.
     let is_only_for_keys =
         |backend: Backend| backend.role() == Role::Fallback && joined.seen_by.iter().all(|(seen, _)| *seen != backend);
     let is_input = |key: &KeyInfo| !key.backend().is_some_and(is_only_for_keys);
@@ -83,8 +84,8 @@ fn derive_report(joined: JoinedDevice, mut seen_by: Vec<(Backend, DeviceId)>, ho
     DeviceReport { facts, subdevices: Vec::new() }
 }
 
-/// Computes a partitioned GPU's missing common keys from its subdevices, and copies the GPU's shared values to the
-/// subdevices.
+/// Computes a partitioned GPU's missing vendor-independent keys from its subdevices. Also copies to the subdevices the
+/// values that they share with the GPU, such as `vendor`.
 fn combine(gpu: &mut DeviceReport, vendor: Option<&Subdevices>, completeness: &Reading<()>) {
     for (key, split) in derived() {
         if !gpu.facts.has(key) {
@@ -119,7 +120,7 @@ fn combine(gpu: &mut DeviceReport, vendor: Option<&Subdevices>, completeness: &R
 }
 
 /// Returns the value on which all subdevices that have a value agree, or an error if they differ. If none has a value,
-/// returns the first reason.
+/// returns the first subdevice's reason for the missing value.
 fn agreed(facts: &[Option<&Fact>]) -> Option<Fact> {
     let mut facts = facts.iter().flatten().copied();
     let mut values = facts.clone().flatten();

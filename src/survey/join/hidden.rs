@@ -1,5 +1,5 @@
-//! Sets the key `hidden_by` to the visibility variable, such as `CUDA_VISIBLE_DEVICES`, that hides a GPU. A GPU counts
-//! as hidden only if its runtime does not list it and the variable's value explains why.
+//! Sets the key `hidden_by` to the visibility variable, such as `CUDA_VISIBLE_DEVICES`, that hides a GPU. A GPU is
+//! marked as hidden only if its runtime does not report it and the variable's value excludes it.
 
 use crate::model::{DeviceReport, Role, Snapshot, Variable, keys};
 use crate::{backend, vendor_spec};
@@ -29,7 +29,7 @@ pub fn mark(snapshot: &mut Snapshot) {
 
 fn hidden_by(snapshot: &Snapshot, gpu: &DeviceReport, leaf: &DeviceReport) -> Option<Variable> {
     let native = backend::native_runtime(gpu.vendor())?;
-    // If the native runtime was not queried, a device that OpenCL or Vulkan lists is not hidden.
+    // If the vendor's own runtime was not queried, a device that OpenCL or Vulkan reports is not hidden.
     let is_in_a_fallback = || backend::with_role(Role::Fallback).any(|spec| leaf.is_seen_by(spec.backend));
     if leaf.is_seen_by(native) || (!snapshot.was_asked(native) && is_in_a_fallback()) {
         return None;

@@ -1,5 +1,5 @@
-//! Discards impossible values of common keys, which come from counters that wrap around and from drivers' placeholder
-//! values.
+//! Discards impossible values of vendor-independent keys such as `temperature`. Such values come from counters that
+//! wrap around and from drivers' placeholder values.
 
 use crate::backend::nvml;
 use crate::model::{Facts, KeyInfo, Missing, Value, keys};

@@ -4,18 +4,19 @@ use crate::backend::{self, protocol::DeviceId, vulkan};
 use crate::model::{Facts, Key, KeyInfo, Missing, Role, Status};
 use crate::survey::job::{ProbeReport, Purpose};
 
-/// Returns one report for each library. Each active probe is merged into the first probe of its backend, and the
-/// devices of OpenCL and Vulkan are numbered consecutively across their drivers.
+/// Returns one report for each library. If a backend ran a second, active probe (which creates a context), its results
+/// are merged into the first probe's report. The devices of OpenCL and Vulkan are numbered consecutively across their
+/// drivers.
 ///
-/// The cheapest backends come first, because they report the partitions and MIG slices to which the other backends'
-/// devices are matched.
+/// The kernel and the management libraries come first, because they report the partitions and MIG slices to which the
+/// runtimes' devices are then matched.
 pub fn one_for_each_library(probes: &[&ProbeReport]) -> Vec<ProbeReport> {
     let (active, mut passive): (Vec<&ProbeReport>, Vec<_>) = probes.iter().partition(|probe| probe.job.request.active);
     passive.sort_by_key(|probe| backend::rank(probe.backend()));
     let mut reports: Vec<ProbeReport> = Vec::new();
     for probe in passive {
         let earlier = || reports.iter().filter(|report| report.backend() == probe.backend());
-        // One driver can be installed under two names.
+        // Skip a library file that was already reported, because one driver can be installed under two names.
         if probe.real_library.is_some() && earlier().any(|report| report.real_library == probe.real_library) {
             continue;
         }
@@ -65,19 +66,19 @@ fn renumber(report: &mut ProbeReport, index_key: Key<u32>, first: u32) {
     }
 }
 
-/// Records a reason for each key that needs an active probe, or that the probe did not read because it crashed or timed
-/// out.
+/// Records why the probe did not read a key: the key needs `--active`, or the probe crashed or timed out.
 fn explain_gaps(report: &mut ProbeReport, had_active_probe: bool) {
     let (outcome, spec) = (&report.outcome, report.job.spec);
     let was_interrupted = matches!(outcome.status, Status::Crashed | Status::TimedOut) && !had_active_probe;
     let has_error = outcome.message.is_some() && (was_interrupted || had_active_probe);
     let reason = if has_error { outcome.as_reason() } else { Missing::needs_active() };
-    // Skip the kernel's keys: most apply to only some GPUs, so a missing one may be unrelated to the failure.
+    // If the kernel's probe was interrupted, do not give that as the reason for its missing keys. Most of them apply to
+    // only some GPUs, so they may be missing anyway.
     let lacks_passive_keys = was_interrupted && spec.backend.role() != Role::Inventory;
     let is_gap = |key: &&KeyInfo| key.is_active() || (lacks_passive_keys && !key.row.is_numbering && !key.row.is_slow);
     let gaps: Vec<_> = spec.keys().filter(is_gap).collect();
     for (DeviceId(_, subindex), facts) in &mut report.devices {
-        // Active keys do not apply to subdevices, because an active probe queries only whole devices.
+        // The keys that need `--active` do not apply to subdevices, because they are read only from whole devices.
         for key in gaps.iter().filter(|key| !key.is_active() || subindex.is_none()) {
             facts.fill(key, || Err(reason.clone()));
         }

@@ -1,5 +1,5 @@
-//! Joins the probes' reports into a snapshot with one entry for each physical GPU. The join is a pure function, and
-//! does not access the machine.
+//! Merges the probes' reports into a snapshot with one entry for each physical GPU. This step, the join, is a pure
+//! function and does not access the machine.
 
 mod common_keys;
 mod hidden;
@@ -93,8 +93,9 @@ fn backends(reports: &[ProbeReport]) -> Vec<BackendReport> {
 
 /// Sets the key `reachable` on a GPU and its subdevices.
 ///
-/// A device that a library lists is accessible, even if the kernel's data suggests otherwise. For a GPU that has fallen
-/// off the bus, only a compute runtime counts, because a management library continues to list such a GPU.
+/// A device that a library reports is accessible, even if the kernel's data suggests otherwise. A GPU that has fallen
+/// off the bus must be reported by a compute runtime, because a management library such as NVML continues to list such
+/// a GPU.
 fn mark_access(gpu: &mut DeviceReport, host: &Host) {
     let is_listed = |device: &DeviceReport| match diagnosis::is_off_the_bus(device) {
         true => !backend::runtimes_of(device).is_empty(),

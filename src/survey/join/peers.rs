@@ -1,4 +1,4 @@
-//! Computes the common key `peers` by converting each runtime's device indices into gpuq's GPU indices.
+//! Computes the key `peers` by converting each runtime's device indices into gpuq's GPU indices.
 
 use crate::backend;
 use crate::model::{DeviceReport, Missing, Reading, Role, RuntimeIndex, keys};
@@ -22,8 +22,9 @@ fn is_runtimes_subdevice(seen: &RuntimeIndex) -> bool {
     seen.subindex.is_some() && backend::named(&seen.backend).is_some_and(|spec| spec.backend.computes())
 }
 
-/// Returns the indices of the other GPUs that `device` can access. A GPU is a peer only if all of its runtime devices
-/// can be accessed by each of `devices` that the runtime lists.
+/// Returns the indices of the other GPUs that `device` can access. `devices` holds `device` and its subdevices. A
+/// runtime can show each GPU as several devices, so another GPU is a peer only if every runtime device of this GPU can
+/// access every runtime device of that GPU.
 ///
 /// `members` holds each GPU's index, with the runtime devices that belong to that GPU.
 fn peers_of<'a>(

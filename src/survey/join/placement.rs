@@ -39,8 +39,8 @@ struct ListedDevice<'a> {
     uuid: Option<String>,
     /// The subdevice number and the parent GPU's UUID, if this device's UUID encodes them.
     subdevice_by_uuid: Option<(u32, String)>,
-    /// The vendor's rules for matching subdevices. `None` for a device from the kernel, which lists physical GPUs and
-    /// has none of the runtimes' quirks.
+    /// The vendor's rules for matching subdevices. `None` if the vendor has no such rules, or if the kernel reported
+    /// the device. The kernel lists physical GPUs directly, so it needs no rules.
     vendor: Option<&'static Subdevices>,
     /// The GPU's vendor. `None` if the device is not a GPU, or comes from the kernel's list.
     manufacturer: Option<Vendor>,
@@ -104,9 +104,10 @@ fn add_devices(gpus: &mut Vec<JoinedGpu>, report: &ProbeReport, host: &Host) {
 /// Matches by elimination the devices that have no PCI address and no matching UUID. Returns each matched device with
 /// the index of its GPU in `gpus`.
 ///
-/// A single such device matches the only remaining platform GPU, which is not on a PCI bus. A management library can
-/// also list lost GPUs, with no address or UUID. It lists GPUs in PCI order, so these are matched in order if the
-/// kernel has the same number of unmatched GPUs.
+/// A single such device matches the only unmatched GPU that is built into a system on a chip, and so has no PCI
+/// address. A management library such as NVML also reports GPUs that have fallen off the bus, with no address or UUID.
+/// The library uses PCI order, so these devices are paired in order with the kernel's unmatched GPUs, if there are
+/// equally many.
 fn match_by_elimination(devices: &[ListedDevice], gpus: &[JoinedGpu], host: &Host) -> BTreeMap<DeviceId, usize> {
     let is_unmatched = |device: &&ListedDevice| device.address.is_none() && device.find_gpu(gpus).is_none();
     let unmatched: Vec<&ListedDevice> =
@@ -129,8 +130,9 @@ fn match_by_elimination(devices: &[ListedDevice], gpus: &[JoinedGpu], host: &Hos
     unmatched.iter().map(|device| device.id).zip(free).collect()
 }
 
-/// Matches each remaining device to a GPU by PCI vendor and device ID, if the match is unique in both directions. This
-/// is used for Vulkan, whose drivers often report no PCI address, and for a GPU that Windows lists without an address.
+/// Matches each remaining device to a GPU by PCI vendor and device ID, if the device fits only that GPU and no other
+/// device fits it. This is used for Vulkan, whose drivers often report no PCI address, and for a GPU that Windows lists
+/// without an address.
 fn match_by_pci_ids(
     devices: &[ListedDevice],
     gpus: &[JoinedGpu],
@@ -162,7 +164,7 @@ fn match_by_pci_ids(
 }
 
 /// Clears the UUID of each device that has no PCI address and shares its UUID with another device of the same backend.
-/// Such devices are not necessarily the same GPU.
+/// Matching by that UUID could merge two different GPUs into one.
 fn forget_ambiguous_uuids(devices: &mut [ListedDevice]) {
     let uuids: Vec<_> = devices.iter().map(|device| device.uuid.clone()).collect();
     for device in devices.iter_mut().filter(|device| device.address.is_none()) {

@@ -1,5 +1,5 @@
-//! Decides each backend's final status. A backend that lists no device has failed only if the machine has a GPU that
-//! the backend should list.
+//! Decides each backend's final status, using the GPUs that other backends found. For example, CUDA's "no device" error
+//! is a failure only if the machine has an NVIDIA GPU that CUDA should report.
 
 use crate::backend::protocol::FailureKind;
 use crate::diagnosis::Standing;
@@ -35,8 +35,9 @@ pub fn settle(snapshot: &mut Snapshot, reports: &[ProbeReport]) {
     }
 }
 
-/// Returns the addresses of the GPUs that the backend should list but does not: its vendor's GPUs that are accessible,
-/// visible and not secondary.
+/// Returns the addresses of the GPUs that the backend should report but does not. A backend should report its vendor's
+/// accessible GPUs, except those that are hidden, unsupported or [`Standing::Secondary`] (such as an integrated GPU
+/// next to a discrete one).
 fn unlisted_gpus(snapshot: &Snapshot, report: &ProbeReport) -> Vec<String> {
     let backend = report.backend();
     let Some(vendor) = backend.vendor().filter(|_| !snapshot.lists_gpu_without_address(backend)) else {

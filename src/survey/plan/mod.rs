@@ -1,10 +1,11 @@
 //! Chooses the probes that a survey must start to meet its requirements.
 //!
-//! There are three tiers of increasing cost: the inventory (the kernel's device list) alone, the inventory and a
-//! management library such as NVML, and every runtime. The plan uses the first tier that reports every requested key
-//! for every GPU. OpenCL, Vulkan and the active probes (which create a context) follow if they are needed.
+//! The backends are started in three tiers of increasing cost: the kernel's device list alone, then also a management
+//! library such as NVML, and then every vendor's runtime. The plan stops at the first tier that reports every requested
+//! key for every GPU. OpenCL, the active probes (which create a context) and Vulkan follow if they are needed.
 //!
-//! A passive survey reads the inventory, and then loads only the libraries that report health.
+//! A passive survey, such as that of `gpuq status`, reads the kernel's device list and then loads only the libraries
+//! that report health.
 
 #[cfg(test)]
 mod tests;
@@ -23,13 +24,13 @@ pub struct State<'a> {
     pub host: &'a Host,
     /// Every probe that has been started.
     pub probes: &'a [&'a ProbeReport],
-    /// Returns the snapshot that is joined from the reports so far. The join is slow, so it runs only on demand.
+    /// Returns a snapshot built from the probes' reports so far. Building it is slow, so that is done only on demand.
     pub known: &'a dyn Fn() -> &'a Snapshot,
     pub installed_drivers: &'a dyn Fn(&BackendSpec, &Fallback) -> Vec<InstalledDriver>,
 }
 
-/// Returns the probes to start now. An empty list means that nothing more is needed, unless a running probe reports
-/// more.
+/// Returns the probes to start now. An empty list means that no other probe is needed so far. That can change when a
+/// running probe reports its results.
 pub fn next(state: &State) -> Vec<Job> {
     [State::tier_jobs, State::fallback_jobs, State::active_jobs, State::graphics_api_jobs]
         .into_iter()
@@ -38,8 +39,8 @@ pub fn next(state: &State) -> Vec<Job> {
         .unwrap_or_default()
 }
 
-/// Returns the native runtimes and management libraries, by vendor. Each vendor's runtime is first, because it is the
-/// slowest to start.
+/// Returns the vendors' runtimes and management libraries, grouped by vendor. Each vendor's runtime comes before its
+/// management library, because the runtime is slower to start.
 fn vendor_backends() -> Vec<&'static BackendSpec> {
     let mut specs: Vec<_> = backend::with_role(Role::Native).chain(backend::with_role(Role::Management)).collect();
     specs.sort_by_key(|spec| spec.backend.vendor());
@@ -51,7 +52,7 @@ impl State<'_> {
         self.probes.iter().any(|probe| probe.backend() == backend)
     }
 
-    /// Whether the plan is free to choose backends, because the user named none, and has started every native runtime.
+    /// Whether the user named no backend, and every vendor's runtime (CUDA, HIP and Level Zero) has been started.
     fn has_tried_all_runtimes(&self) -> bool {
         self.requirements.backends.is_empty()
             && backend::with_role(Role::Native).all(|spec| self.was_started(spec.backend))
@@ -76,7 +77,8 @@ impl State<'_> {
             [] => requirements.everything || self.is_needed(spec),
             named => named.contains(&spec.backend),
         };
-        // Start the inventory last, because it finishes long before any library does.
+        // The probes are started one by one and then run in parallel. Start the slow libraries first, and the quick
+        // probe for the kernel's device list last, so that it does not delay them.
         let due: Vec<_> = vendor_backends()
             .into_iter()
             .filter(is_due)
@@ -96,7 +98,8 @@ impl State<'_> {
     fn is_needed(&self, spec: &BackendSpec) -> bool {
         let is_passive = self.requirements.cost == Cost::Passive;
         if self.probes.is_empty() {
-            // A passive survey waits for the inventory, which reports whether a GPU is asleep.
+            // A passive survey must not wake a GPU, so it loads no library until the kernel has reported which GPUs are
+            // asleep.
             return !is_passive && spec.backend.role() == Role::Management && self.is_sure_to_be_enough(spec);
         }
         let may_start_any = !is_passive || self.requirements.unlimited_keys().next().is_some();
@@ -104,8 +107,8 @@ impl State<'_> {
             && ((is_passive && self.is_passive(spec)) || (may_start_any && self.is_in_next_tier(spec.backend)))
     }
 
-    /// Whether to start the management library at the same time as the inventory. This is done if the requested keys
-    /// certainly need that library, and probably need no runtime.
+    /// Whether to start a management library such as NVML without waiting for the kernel's device list. This is done if
+    /// the requested keys certainly need that library, and probably need no runtime.
     fn is_sure_to_be_enough(&self, management: &BackendSpec) -> bool {
         let Some(vendor) = management.backend.vendor().and_then(vendor_spec::of) else { return false };
         if !(vendor.driver.shows_a_gpu)(self.host) || !self.requirements.concerns(vendor.vendor) {
@@ -122,8 +125,8 @@ impl State<'_> {
         self.requirements.named().map(cheapest_role).max() == Some(Role::Management)
     }
 
-    /// Whether a passive survey should start this library: the library reports health, and starting it wakes no GPU.
-    /// Starting a library wakes all of its vendor's GPUs.
+    /// Whether a survey that must wake no GPU should start this library. The library must report health, and none of
+    /// its vendor's GPUs may be asleep, because starting it wakes them all.
     fn is_passive(&self, spec: &BackendSpec) -> bool {
         let known = (self.known)();
         // In WSL the kernel lists no GPU. If NVML lists none either, only the runtimes can find the GPUs.
@@ -138,7 +141,8 @@ impl State<'_> {
         (reports_health && may_have_gpus && !would_wake) || (needs_runtimes_to_list && spec.backend.computes())
     }
 
-    /// Whether the backend belongs to the cheapest tier that may report all the values that are still missing.
+    /// Whether to start this backend for the values that are still missing. If management libraries such as NVML may
+    /// report all of those values, only the libraries that are needed are started. Otherwise every vendor's backend is.
     fn is_in_next_tier(&self, backend: Backend) -> bool {
         let known = (self.known)();
         if !has_every_gpu(known) {
@@ -174,7 +178,8 @@ impl State<'_> {
         due.filter_map(|spec| Some(self.driver_jobs(spec, spec.fallback.as_ref()?))).flatten().collect()
     }
 
-    /// Returns the job for Vulkan, if it is needed. This step comes after OpenCL, which may still open the GPU.
+    /// Returns the job for Vulkan, if it is needed. This step comes after OpenCL's, because Vulkan may be unnecessary
+    /// if OpenCL opens the GPU.
     fn graphics_api_jobs(&self) -> Vec<Job> {
         let requirements = self.requirements;
         let mut specs = backend::with_role(Role::Fallback);
@@ -206,7 +211,7 @@ impl State<'_> {
         Vec::from_iter(is_due.then(|| job(Purpose::KeysOnly, opens)))
     }
 
-    /// Returns one job for each installed driver of a fallback backend (such as OpenCL) that should be loaded.
+    /// Returns one job for each installed OpenCL or Vulkan driver that should be loaded.
     fn driver_jobs(&self, spec: &'static BackendSpec, fallback: &Fallback) -> Vec<Job> {
         let requirements = self.requirements;
         let installed = || (self.installed_drivers)(spec, fallback);
@@ -218,8 +223,8 @@ impl State<'_> {
         } else if requirements.named().any(|key| key.backend() == Some(spec.backend)) {
             Purpose::KeysOnly
         } else if requirements.everything {
-            // Try only the drivers whose files are missing. This loads nothing, and gives the diagnosis the dynamic
-            // linker's error message.
+            // Try only the drivers whose library files are missing. Each attempt fails without loading anything, and
+            // the dynamic linker's error message is kept to explain the problem to the user.
             let missing = installed().into_iter().filter(|driver| !driver.exists);
             return missing.map(|driver| job(Purpose::KeysOnly, Some(driver))).collect();
         } else {
@@ -273,12 +278,13 @@ fn backends_that_may_report(key: &KeyInfo, device: &DeviceReport) -> Vec<Backend
         return Vec::new();
     }
     let input_backends = catalogue::inputs_of(key).into_iter().filter_map(KeyInfo::backend);
-    // Exclude Vulkan, because it can be loaded without starting any tier first.
+    // Exclude Vulkan, so that a key that Vulkan reports does not start the vendors' runtimes. `graphics_api_jobs`
+    // decides separately whether to load Vulkan.
     let is_in_a_tier = |backend: &Backend| backend::named(backend.name()).is_some_and(|own| !own.is_graphics_api());
     input_backends.filter(|backend| backend.covers(device.vendor())).chain(key.backend()).filter(is_in_a_tier).collect()
 }
 
-/// Whether the inventory is certain to list every GPU that a runtime could list.
+/// Whether the kernel's device list is certain to include every GPU that a runtime could report.
 fn has_every_gpu(known: &Snapshot) -> bool {
     backend::with_role(Role::Inventory).all(|spec| *known.status(spec.backend) == Status::Ok)
         && !known.gpus.is_empty()
@@ -286,8 +292,8 @@ fn has_every_gpu(known: &Snapshot) -> bool {
         && !vendor_spec::all().any(|vendor| (vendor.driver.may_omit_a_gpu)(&known.host))
 }
 
-/// Whether OpenCL is needed, because no GPU was found or a GPU's native runtime does not list it. A runtime that timed
-/// out does not count, because its OpenCL driver would hang too.
+/// Whether OpenCL is needed, because no GPU was found or a GPU is not reported by its vendor's runtime. If that runtime
+/// timed out, OpenCL is not tried for the GPU, because the vendor's OpenCL driver would hang too.
 fn needs_fallback(known: &Snapshot) -> bool {
     let is_unanswered = |gpu: &DeviceReport| match backend::native_runtime(gpu.vendor()) {
         _ if !gpu.is_gpu() || gpu.is_hidden() => false,
@@ -297,8 +303,8 @@ fn needs_fallback(known: &Snapshot) -> bool {
     known.gpus.is_empty() || known.gpus.iter().any(is_unanswered)
 }
 
-/// Returns the GPUs that no runtime has opened and that Vulkan might open. A GPU is excluded if it is hidden or
-/// intentionally withheld from this process, or if its runtime timed out.
+/// Returns the GPUs that no runtime has opened and that Vulkan might open. A GPU is excluded if a visibility variable
+/// hides it, if it is deliberately inaccessible (for example, assigned to another job), or if its runtime timed out.
 fn unopened_gpus(known: &Snapshot) -> impl Iterator<Item = &DeviceReport> {
     let is_unopened = |gpu: &&DeviceReport| {
         let hangs = *known.status(diagnosis::runtime_for(gpu)) == Status::TimedOut;
@@ -310,8 +316,8 @@ fn unopened_gpus(known: &Snapshot) -> impl Iterator<Item = &DeviceReport> {
     known.cards().filter(is_unopened)
 }
 
-/// Returns the GPUs that count as usable if Vulkan opens them, because their vendor's runtime is optional and is not
-/// installed.
+/// Returns the GPUs that are reported as usable if Vulkan opens them, because their vendor has no runtime, or has an
+/// optional one that is not installed.
 fn gpus_without_runtime(known: &Snapshot) -> Vec<&DeviceReport> {
     let lacks_runtime = |gpu: &&DeviceReport| {
         backend::native_runtime(gpu.vendor()).is_none_or(|native| *known.status(native) == Status::NotInstalled)
