@@ -60,8 +60,8 @@ impl From<CallError> for Failure {
     }
 }
 
-/// Calls the functions of one library. Each call is reported to the parent process first, so that a crash or a hang can
-/// be attributed to it, and its status code is converted to an [`Outcome`].
+/// Calls the functions of one library, and converts their status codes to an [`Outcome`]. The function's name is sent
+/// to the parent process before each call, so that the parent can report which call crashed or hung.
 pub struct Caller<'a> {
     pub reporter: &'a Reporter,
     /// Descriptions of the library's most common error codes.
@@ -97,7 +97,8 @@ pub fn filled<T>(mut result: T, call: impl FnOnce(&mut T) -> Outcome<()>) -> Out
     call(&mut result).map(|()| result)
 }
 
-/// Makes a call the first time, and returns the cached result afterwards. This is for a result that several keys share.
+/// Runs `call` the first time, and returns the cached result afterwards. This avoids repeating a call whose result
+/// several keys need.
 pub fn once<T, E: Clone>(result: &OnceCell<Result<T, E>>, call: impl FnOnce() -> Result<T, E>) -> Result<&T, E> {
     result.get_or_init(call).as_ref().map_err(Clone::clone)
 }

@@ -1,6 +1,6 @@
 //! Value formatters that more than one key passes to [`Row::display`](crate::model::row::Row::display).
 
-/// Returns the name at the number's position in the list.
+/// Returns `names[number]`, or `None` if the number is out of range.
 pub fn one_of(number: i128, names: &[&str]) -> Option<String> {
     Some((*names.get(usize::try_from(number).ok()?)?).into())
 }

@@ -9,15 +9,15 @@ pub fn usable_memory_only(usable: u64) -> Derived<u64> {
     unknown(format!("the driver reports only the usable memory, {} MiB", usable >> 20))
 }
 
-/// Returns the cache size, unless it is a placeholder. If the kernel does not describe the cache, the driver reports 1
-/// KiB for each tile.
+/// Returns the cache size, or "unknown" if the size is a placeholder. If the kernel does not describe the cache,
+/// Intel's driver reports 1 KiB for each tile.
 pub fn cache(size: u64) -> Derived<u64> {
     const MAX_PLACEHOLDER_BYTES: u64 = 4 << 10;
     if size > MAX_PLACEHOLDER_BYTES { known(size) } else { unknown("the driver reports only a placeholder") }
 }
 
-/// Returns the number of cores, if the execution units (EUs) divide evenly among them. The driver reports only the
-/// maximum number of EUs per core, and some chips have a few EUs disabled.
+/// Returns the number of cores, which is the number of execution units (EUs) divided by the maximum per core. If there
+/// is a remainder, some cores have EUs disabled, and the number of cores is unknown.
 pub fn cores(eus: u64, max_eus_per_core: u64) -> Derived<u64> {
     match eus.checked_rem(max_eus_per_core).filter(|_| eus > 0)? {
         0 => known(eus / max_eus_per_core),

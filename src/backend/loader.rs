@@ -12,8 +12,8 @@ use crate::os::{self, LibraryNames};
 /// The name that a snapshot records as the failed call when a library cannot be loaded.
 const LOAD_CALL: &str = "dlopen";
 
-/// Tries each candidate library in order, and returns the first that loads. If the user or an installed driver's
-/// registration specifies a file, only that file is tried.
+/// Tries each candidate library in order, and returns the first that loads. If `GPUQ_<BACKEND>_LIBRARY` or the request
+/// names a file, such as the library of one OpenCL driver, only that file is tried.
 pub fn load(reporter: &Reporter, spec: &BackendSpec, names: &LibraryNames) -> Result<libloading::Library, Failure> {
     let request = &reporter.request;
     let explicit = spec.named_library().or(request.library.as_ref().map(PathBuf::from));

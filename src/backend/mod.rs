@@ -1,5 +1,6 @@
-//! The backends, which read facts from the kernel and from the vendors' libraries. Each backend runs in its own
-//! process, reports only its own keys with unconverted values, and does not depend on other backends.
+//! The backends, which read facts from the kernel and from the vendors' libraries. Each backend runs in a child
+//! process, called a probe, and does not depend on other backends. A probe reports only its backend's keys, such as
+//! `nvml.*`, with unconverted values.
 //!
 //! Every `pub` item here is exported as `gpuq::keys`, so only the backend modules and their keys are `pub`.
 
@@ -28,8 +29,8 @@ use spec::{BackendSpec, Fallback, ProbeMethod};
 
 use crate::model::{Backend, DeviceReport, Key, Role, Vendor};
 
-/// All backends, in the order in which their keys are listed. Survey planning, the merging of devices, the help and the
-/// shell completions all use this list.
+/// All backends, in the order in which their keys are listed. This list is used to choose the backends to run, to merge
+/// their results, and to generate the help and the shell completions.
 #[rustfmt::skip]
 pub(crate) static ALL: &[&BackendSpec] = &[
     &level_zero::SPEC,
@@ -45,13 +46,13 @@ pub(crate) fn named(name: &str) -> Option<&'static BackendSpec> {
     ALL.iter().copied().find(|spec| spec.backend.name() == name)
 }
 
-/// Returns the backend's display name for messages, such as "Level Zero". A backend that only a newer gpuq has keeps
-/// its plain name.
+/// Returns the backend's display name for messages, such as "Level Zero". An unknown name, which can occur in a
+/// snapshot saved by a newer gpuq, is returned unchanged.
 pub(crate) fn title_of(name: &str) -> &str {
     named(name).map_or(name, |spec| spec.backend.title())
 }
 
-/// Returns the titles of the compute runtimes that list the device.
+/// Returns the display names of the compute runtimes that list the device, such as "CUDA".
 pub(crate) fn runtimes_of(device: &DeviceReport) -> Vec<String> {
     let may_compute = |name: &String| named(name).is_none_or(|spec| spec.backend.computes());
     let names = device.seen_by().into_iter().map(|seen| seen.backend).filter(may_compute);
@@ -64,7 +65,7 @@ pub(crate) fn with_role(role: Role) -> impl Iterator<Item = &'static BackendSpec
     ALL.iter().copied().filter(move |spec| spec.backend.role() == role)
 }
 
-/// Returns the vendor's backend with the given role, such as NVML for NVIDIA and `Role::Management`.
+/// Returns the vendor's backend of the given kind. For example, NVIDIA and `Role::Management` give NVML.
 pub(crate) fn of_vendor(vendor: Vendor, role: Role) -> Option<&'static BackendSpec> {
     with_role(role).find(|spec| spec.backend.vendor() == Some(vendor))
 }
@@ -74,13 +75,13 @@ pub(crate) fn native_runtime(vendor: Vendor) -> Option<Backend> {
     of_vendor(vendor, Role::Native).map(|spec| spec.backend)
 }
 
-/// Returns the backend (OpenCL) that is used for a device whose vendor has no native runtime.
+/// Returns the backend to use for a device whose vendor has no compute runtime that gpuq supports. This is OpenCL.
 pub(crate) fn first_fallback() -> &'static BackendSpec {
     with_role(Role::Fallback).next().expect("the list has a fallback")
 }
 
-/// Returns the titles of the graphics APIs (Vulkan) that list the device or one of its subdevices, whether or not the
-/// user selected them with `--backend`.
+/// Returns the display names of the graphics APIs (Vulkan) that list the device or one of its subdevices, whether or
+/// not the user selected those APIs with `--backend`.
 pub(crate) fn graphics_apis_of(device: &DeviceReport) -> impl Iterator<Item = &'static str> {
     let lists_device = |spec: &&BackendSpec| {
         let has_index =
@@ -90,8 +91,8 @@ pub(crate) fn graphics_apis_of(device: &DeviceReport) -> impl Iterator<Item = &'
     ALL.iter().copied().filter(lists_device).map(|spec| spec.backend.title())
 }
 
-/// Returns a sort key that orders backends by precedence. The cheapest backend comes first, so that querying only the
-/// cheap backends gives the same values as querying all of them.
+/// Returns a sort key that decides whose value is used when several backends report the same fact. The cheapest backend
+/// to query comes first, so a value does not change when slower backends are also queried.
 pub(crate) fn rank(backend: Backend) -> impl Ord {
     (backend.role(), backend.vendor(), backend.0.report_position)
 }

@@ -20,8 +20,8 @@ impl<'a> Owners<'a> {
     }
 
     /// Returns the process for a PID that a driver reported, or `None` if it is one of gpuq's own probe processes. In a
-    /// container the PID may be from the host's namespace, so the name and user are added only if the local process
-    /// with that PID has a GPU open.
+    /// container, the driver may report a host PID, which can belong to an unrelated process inside the container. The
+    /// name and user are therefore added only if the local process with that PID has a GPU open.
     pub fn for_driver_pid(&self, pid: u32) -> Option<Process> {
         self.reporter.announce("a read of /proc");
         match os::has_gpu_open(pid) {

@@ -20,7 +20,7 @@ pub struct Request {
     pub keys: Option<Vec<String>>,
     /// Whether to read the requested keys that need two samples with a delay between them.
     pub samples: bool,
-    /// Whether to read the requested keys that are marked as slow.
+    /// Whether to read the requested keys that are marked with `.slow()`. If `false`, those keys are skipped.
     pub slow: bool,
     /// Whether to pause until another probe has finished. The backend chooses the point at which it pauses.
     pub waits: bool,
@@ -36,7 +36,7 @@ pub struct DeviceId(pub u32, pub Option<u32>);
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Event {
-    /// The name of the call that the probe makes next, so that a crash or a hang can be attributed to it.
+    /// The name of the call that the probe makes next, so that gpuq can report which call crashed or hung.
     Call(String),
     /// The library that the probe loads next.
     Loading(String),
@@ -72,9 +72,9 @@ pub enum FailureKind {
     NotInstalled,
     /// A library file exists, but could not be loaded.
     Unloadable,
-    /// The library is a stub that is meant only for linking. Another candidate may be the real library.
+    /// The library is a stub that is meant only for linking. The real library may be later in the search order.
     Stub,
-    /// The library lacks a function that every version has. Another candidate may be complete.
+    /// The library lacks a function that every version has. A complete library may be later in the search order.
     Incomplete,
     /// The library reports an impossibly large count, such as the number of devices.
     Implausible,

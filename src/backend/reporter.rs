@@ -51,7 +51,8 @@ impl Reporter {
         self.request.waits
     }
 
-    /// Returns the requested keys among `keys`, so that a backend can skip expensive calls for the others.
+    /// Returns the requested keys among `keys`, so that a backend can skip expensive calls for the others. Keys that
+    /// are marked with `.slow()` are returned only if `request.slow` is set.
     pub fn wanted<'k>(&self, keys: impl IntoIterator<Item = &'k KeyInfo>) -> Vec<&'k KeyInfo> {
         let requested = self.request.keys.as_ref();
         let is_wanted = |key: &&KeyInfo| requested.is_none_or(|names| names.iter().any(|name| name == key.name()));
@@ -63,8 +64,8 @@ impl Reporter {
     }
 }
 
-/// Returns the keys of `table`, except those in `excluded` and the active keys (which need a GPU context or run work).
-/// A key that is added to the table is therefore read by default.
+/// Returns the keys of `table`, except those in `excluded` and those that need `--active`. Backends choose their keys
+/// by exclusion, so that a key added to the table is read without any other change.
 pub fn all_except(table: &'static [KeyInfo], excluded: &[&[&KeyInfo]]) -> Vec<&'static KeyInfo> {
     table.iter().filter(|key| !key.is_active() && !excluded.iter().any(|keys| keys.contains(key))).collect()
 }
@@ -81,7 +82,7 @@ impl<'a> DeviceSink<'a> {
         DeviceSink { id: DeviceId(self.id.0, Some(subindex)), ..self }
     }
 
-    /// Reports a value that was obtained outside the key's read expression in `facts!`.
+    /// Reports a value that the caller has already read, instead of running the key's read expression in `facts!`.
     pub fn put<T: KeyType>(self, key: Key<T>, reading: Reading<T>) {
         self.send(&key, reading.map(T::into_value));
     }

@@ -13,7 +13,7 @@ pub struct BackendSpec {
     pub probe: ProbeMethod,
     /// The backend's key tables, in the order in which a report shows them.
     pub tables: &'static [&'static [KeyInfo]],
-    /// The rules that derive the common (vendor-independent) keys from the backend's keys.
+    /// The rules that derive vendor-independent keys, such as `memory.total`, from the backend's own keys.
     pub rules: &'static [&'static dyn Rule],
     /// The key that holds the device name.
     pub name: Option<Key<String>>,
@@ -23,9 +23,9 @@ pub struct BackendSpec {
     /// because one runtime's library can load another's.
     pub variables: &'static [(&'static str, Option<&'static str>)],
     pub wait: Option<Wait>,
-    /// Whether to try the next candidate library if the loaded one lists no devices.
+    /// Whether to try the next installed version of the library if the loaded version lists no devices.
     pub tries_older_libraries: bool,
-    /// The additional settings of a backend with `Role::Fallback`. `None` for other backends.
+    /// The additional settings of a cross-vendor backend (OpenCL or Vulkan). `None` for other backends.
     pub fallback: Option<Fallback>,
 }
 
@@ -36,12 +36,14 @@ pub enum ProbeMethod {
     Library(LibraryNames, fn(libloading::Library, &Reporter) -> Result<(), Failure>),
 }
 
-/// Makes a probe pause until another probe has exited. Starting a runtime allocates a little GPU memory, which must not
-/// be reported as used memory. See `Reporter::wait_for_turn`.
+/// Makes this backend's process pause until another backend's process has exited. Starting a runtime allocates a little
+/// GPU memory, and the pause keeps that allocation out of the used memory that gpuq reports. See
+/// `Reporter::wait_for_turn`.
 pub struct Wait {
-    /// The role of the backend to wait for, among the backends that cover the same vendor.
+    /// The kind of backend to wait for, among those that list this vendor's GPUs. For NVML, `Role::Native` means CUDA.
     pub until: Role,
-    /// The probe pauses only if one of these keys is requested. If the list is empty, the probe always pauses.
+    /// The probe pauses only if one of these keys is requested. If this list is empty, the probe pauses whichever keys
+    /// are requested.
     pub for_keys: &'static [&'static KeyInfo],
 }
 
@@ -56,8 +58,9 @@ pub struct Fallback {
     pub is_cpu: fn(&Facts) -> bool,
     /// The advice to show for a GPU that none of this backend's drivers lists.
     pub remedy: &'static str,
-    /// Whether the backend is a graphics API (Vulkan). Unless the user selects such a backend, it only adds its own
-    /// keys, and is loaded only for those keys or for a GPU that no other runtime can open.
+    /// Whether the backend is a graphics API (Vulkan). Unless the user selects it with `--backend`, such a backend is
+    /// loaded only in special cases, such as a request for `vulkan.*` keys or a GPU that no compute runtime can open.
+    /// `graphics_api_jobs` in `survey::plan` has all the cases.
     pub is_graphics_api: bool,
 }
 

@@ -1,6 +1,7 @@
 //! The `cuda.*` keys, which are named after the fields of `cudaDeviceProp`. HIP has most of the same fields.
 //!
-//! Only the toolkit's runtime library can fill that struct, so each field is read from the matching driver attribute.
+//! Only the CUDA Toolkit's libcudart can fill `cudaDeviceProp`, and gpuq loads only the driver's library. Each field is
+//! therefore read from the equivalent driver attribute.
 
 use super::bindings::*;
 use super::device::{Device, version_text};

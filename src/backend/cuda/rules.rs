@@ -1,6 +1,6 @@
-//! The rules that derive the common (vendor-independent) keys from CUDA's keys.
+//! The rules that derive the vendor-independent keys from CUDA's keys.
 //!
-//! No rule uses `cuda.memInfo`, because reading it needs a context, and the context itself uses GPU memory.
+//! No rule uses `cuda.memInfo`. Reading it needs a context, whose own GPU memory would make the free memory too low.
 
 use super::facts::*;
 use crate::backend::convert::*;

@@ -59,8 +59,8 @@ impl<'a> Api<'a> {
         Ok(text(&uuid?.bytes))
     }
 
-    /// Returns whether the library has the properties struct of HIP 6 and later. The symbol name determines the layout:
-    /// HIP 6 and 7 still export the name without a suffix, and it fills the HIP 5 struct.
+    /// Returns whether the library has the properties struct of HIP 6 and later, which `hipGetDevicePropertiesR0600`
+    /// fills. Plain `hipGetDeviceProperties` always fills the HIP 5 struct, even in HIP 6 and 7.
     pub fn has_new_layout(&self) -> bool {
         self.library.hipGetDevicePropertiesR0600.is_ok()
     }

@@ -59,8 +59,8 @@ impl<'a> Device<'a> {
         }
     }
 
-    /// Returns the properties for reading a texture or surface limit, if the GPU supports images. On a GPU without
-    /// texture units, such as gfx942, HIP 5.7 to 7.2 copy uninitialized memory into those fields.
+    /// Returns the properties for reading a texture or surface limit, or an error if the GPU does not support images.
+    /// On a GPU without texture units, such as gfx942, HIP 5.7 to 7.2 copy uninitialized memory into those fields.
     pub fn image_limits(&self) -> Reading<&Properties> {
         let properties = self.properties()?;
         let has_images = once(&self.has_images, || self.api.has_images(self.index))?;

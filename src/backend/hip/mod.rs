@@ -56,7 +56,7 @@ fn probe(library: libloading::Library, reporter: &Reporter) -> Result<(), Failur
     }
     let identity: &[&KeyInfo] = &[&BUS_ID, &INDEX, &PLATFORM, &VERSION, &RUNTIME_VERSION, &UUID];
     // These keys are read last, because their calls go to the driver and are the most likely to hang. On Windows, the
-    // memory query creates queues on the GPU, so only an active probe reads the memory keys there.
+    // memory query creates queues on the GPU, so the memory keys are read there only with `--active`.
     let last = [MEM_INFO_FREE.info(), MEM_INFO_TOTAL.info(), PEERS.info(), NON_PEERS.info()];
     let last: &[&KeyInfo] = &last.into_iter().filter(|key| !key.is_active()).collect::<Vec<_>>();
     // One call returns all the properties. The texture limits need an extra call, so they are read after the others.

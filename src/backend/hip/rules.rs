@@ -1,5 +1,5 @@
-//! The rules that derive the common (vendor-independent) keys from HIP's keys. Rules that depend on the details of
-//! AMD's chips are in `vendor_spec::amd`.
+//! The rules that derive the vendor-independent keys from HIP's keys. Rules that depend on the details of AMD's chips
+//! are in `vendor_spec::amd`.
 
 use super::facts::*;
 use crate::backend::convert::*;

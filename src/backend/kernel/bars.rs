@@ -30,10 +30,10 @@ pub fn largest_bar(resource: &SysPath) -> Reading<u64> {
     read(resource)?.into_iter().flatten().filter_map(size).max().ok_or_else(|| Missing::other("the GPU has no BAR"))
 }
 
-/// Returns the numbers (as in lspci) of the BARs that have no address. The key does not apply if there are none.
+/// Returns the numbers (as in lspci) of the BARs that have no address, or "not applicable" if there are no such BARs.
 ///
-/// Linux usually reports all zeros for a BAR that it could not assign, as it does for an unused BAR. This function
-/// therefore also checks the two BARs that all of a vendor's discrete GPUs have.
+/// Linux usually reports all zeros for a BAR that it could not assign, but an unused BAR is all zeros too. An all-zero
+/// BAR is therefore reported only if it is one that the GPU must have: the BAR for its registers or for its VRAM.
 pub fn unassigned_bars(resource: &SysPath, gpu: &GpuEntry) -> Reading<Vec<u32>> {
     let (vendor, device) = (gpu.vendor_id.clone()?, gpu.device_id.clone()?);
     let bars = read(resource).map_err(|_| Missing::not_applicable())?;
@@ -42,8 +42,8 @@ pub fn unassigned_bars(resource: &SysPath, gpu: &GpuEntry) -> Reading<Vec<u32>> 
         // An integrated GPU has no VRAM, so it may have no BAR for VRAM.
         INTEL if !is_discrete_intel_gpu(device) => &[0],
         NVIDIA if is_nvidia_soc(device) => &[0],
-        // The second BAR is number 1 if BAR 0 is 32-bit, and number 2 if BAR 0 is 64-bit. If BAR 0 is all zeros, its
-        // width is unknown, so only BAR 0 is checked.
+        // The VRAM BAR is number 1 if BAR 0 is 32-bit, and number 2 if BAR 0 is 64-bit. If BAR 0 is all zeros, its
+        // width is unknown, so only BAR 0 is required to have an address.
         NVIDIA if first_flags == 0 => &[0],
         NVIDIA if first_flags & IS_64_BIT == 0 => &[0, 1],
         NVIDIA | AMD | INTEL => &[0, 2],

@@ -9,7 +9,8 @@ use crate::backend::owners::is_probe;
 use crate::model::Reading;
 use crate::os::{self, Holder, Identity, SysPath};
 
-/// Programs that open a GPU for the display server, and keep a copy of the file descriptor after passing it on.
+/// Programs that open a GPU for the display server, and keep a copy of the file descriptor after passing it on. Usage
+/// through such a descriptor is attributed to the display server, not to these programs.
 const SESSION_MANAGERS: [&str; 5] = ["systemd", "systemd-logind", "elogind", "elogind-daemon", "seatd"];
 
 pub struct Client {
@@ -63,7 +64,8 @@ impl Clients {
 fn deduplicate(clients: Vec<Client>, kfd_pids: &HashSet<u32>) -> Vec<Client> {
     let mut sharing: BTreeMap<_, Vec<Client>> = BTreeMap::new();
     for client in clients {
-        // Old kernels report no client ID, so group by PID. They report no usage either, so nothing is counted twice.
+        // Old kernels report no client ID, so each process is treated as one client. A shared client is then listed
+        // more than once, but its usage is not counted twice, because those kernels report no usage.
         let number = client.stats.client.ok_or(client.pid);
         sharing.entry((client.stats.address, number)).or_default().push(client);
     }

@@ -68,8 +68,8 @@ impl<'a> Files<'a> {
         Ok(directory(self.gpu)?.join(name))
     }
 
-    /// Returns the path of a file that queries the device, or an error if the GPU is suspended. The read is first
-    /// reported to the parent process, so that earlier results are not lost if it hangs.
+    /// Returns the path of a file that queries the device, or an error if the GPU is suspended. The results so far and
+    /// the file's name are first sent to the parent process, so that they are not lost if the read hangs.
     fn about_to_read(&self, file: SysPath) -> Reading<SysPath> {
         if !self.is_awake() {
             return Err(Missing::asleep());
@@ -82,7 +82,7 @@ impl<'a> Files<'a> {
         self.about_to_read(self.cached(name)?)
     }
 
-    /// Like `live`, for a file that only some GPUs have. If the file is missing, the key does not apply.
+    /// Like `live`, for a file that only some GPUs have. Returns "not applicable" if the file does not exist.
     pub fn live_if_present(&self, name: &str) -> Reading<SysPath> {
         let file = self.cached(name)?;
         if file.exists() { self.about_to_read(file) } else { Err(Missing::not_applicable()) }
@@ -161,9 +161,9 @@ impl<'a> Files<'a> {
         self.about_to_read(once(&self.outer_port, || self.find_outer_port())?.join(name))
     }
 
-    /// Returns the sysfs directory of the PCIe port that connects the card to its slot. AMD and Intel cards have an
-    /// on-board PCIe switch. The GPU's own link ends at that switch and never changes, so the switch's upstream port is
-    /// used instead.
+    /// Returns the sysfs directory of the PCIe port that connects the card to its slot. On AMD and Intel cards with an
+    /// on-board PCIe switch, this is the switch's upstream port, because the GPU's own link ends at the switch and
+    /// always reports the same speed. On other cards, it is the GPU itself.
     fn find_outer_port(&self) -> Reading<SysPath> {
         match (&self.gpu.vendor_id, self.upstream().map(Vec::as_slice)) {
             (&Ok(vendor @ (AMD | INTEL)), Ok([_root, .., _slot, (_, upper), (_, lower)]))

@@ -37,8 +37,8 @@ pub(super) fn second_idle_time(files: &Files) -> Reading<u64> {
     }
 }
 
-/// Returns the active throttle reasons. Each GPU generation has a different set of `reason_*` files, and all of them
-/// must be readable before an empty list can be reported.
+/// Returns the active throttle reasons. Each GPU generation has a different set of `reason_*` files, so every such file
+/// in the directory is read. If one is unreadable, an error is returned, because that reason might be active.
 fn throttle_reasons(files: &Files) -> Reading<Vec<String>> {
     let directory = path(files, "gt/gt0", "freq0/throttle")?;
     let (mut reasons, mut is_any_read) = (Vec::new(), false);

@@ -84,7 +84,8 @@ const LINK: &[&KeyInfo] =
 fn probe(reporter: &Reporter) -> Result<(), Failure> {
     let cards = os::find_gpus(|step| reporter.announce(step));
     let cached = reporter.wanted(all_except(PCI_KEYS, &[IDENTITY, LINK, &[&NODES, &SHARED_NODES]]));
-    // Read the values that the kernel has cached for all GPUs first, so that one hung GPU does not hide the later ones.
+    // First, read the values that the kernel has cached, for all GPUs. Later reads query the device and may hang, and a
+    // hang on one GPU must not keep the remaining GPUs from being listed.
     let mut listed = Vec::new();
     for (index, gpu) in (0..).zip(&cards) {
         reporter.announce(&format!("a read of the files of {}", gpu.location));
@@ -128,7 +129,8 @@ fn probe(reporter: &Reporter) -> Result<(), Failure> {
     }
 
     put_xids(reporter, &listed);
-    // All DRM drivers have the same interfaces for sensors and clients. NVML reports these for NVIDIA's own driver.
+    // All DRM drivers report sensors and processes in the same way (hwmon and fdinfo). GPUs that use NVIDIA's own
+    // driver are skipped, because NVML reports their sensors and processes.
     let is_drm = |ListedGpu { files, .. }: &&ListedGpu| {
         let has_drm_nodes = || files.gpu.nvidia_info_file.is_none() && !files.drm_nodes().is_empty();
         files.is_driven_by(&["amdgpu"]) || files.is_driven_by(intel::DRIVERS) || has_drm_nodes()
@@ -180,16 +182,16 @@ fn put_shared_nodes(sink: DeviceSink, files: &Files) {
     if let Some(path) = files.gpu.shared_node {
         report_node(sink, path);
     }
-    // The GPU is accessible without `/dev/nvidia-uvm`, because CUDA creates that node on demand. The node's state is
-    // reported only to help diagnose a CUDA failure.
+    // A missing `/dev/nvidia-uvm` does not make the GPU inaccessible, because CUDA creates that node on demand. The
+    // node's state is reported only to help diagnose a CUDA failure.
     if files.gpu.nvidia_info_file.is_some() {
         report_node(sink, DeviceNode::NVIDIA_UVM);
     }
     pci::put(sink, files, &[&SHARED_NODES]);
 }
 
-/// Reports the keys from KFD (AMD's compute driver) for the GPU and its partitions. Returns the partition numbers,
-/// which are empty if the GPU is not partitioned.
+/// Reports the keys from KFD (AMD's compute driver) for the GPU and its partitions. Returns the partition numbers, or
+/// an empty list if the GPU is not partitioned.
 fn put_kfd(sink: DeviceSink, files: &Files) -> Vec<u32> {
     let gpu = files.gpu;
     if !files.is_driven_by(&["amdgpu"]) {
@@ -216,11 +218,12 @@ fn put_kfd(sink: DeviceSink, files: &Files) -> Vec<u32> {
     // Every partition reports the whole GPU's values for these keys, so read them from the first partition.
     let memory = sink.reporter.wanted([KFD_WIDTH.info(), KFD_MEM_CLK_MAX.info()]);
     kfd::put(sink, &first, &[ids, &memory, &[&KFD_HIDDEN_NODES]].concat());
-    // These keys are needed to detect a missing partition, which would make sums over the partitions too low.
+    // These keys are needed to detect that this process sees only some of the partitions, as in a container. A sum over
+    // the visible partitions would then be lower than the GPU's total.
     amdgpu::put(sink, files, &[&CURRENT_COMPUTE_PARTITION, &MEM_INFO_VRAM_TOTAL]);
     let node_keys = [&node_keys[..], &[&KFD_SIMD_COUNT, &KFD_SIMD_PER_CU, &KFD_SIZE_IN_BYTES]].concat();
-    // A partition's number is its PCI function. Some kernels report the same function for all partitions, and then the
-    // partitions are numbered by position.
+    // A partition's number is the function number in its PCI address. Some kernels report the same address for all
+    // partitions, which are then numbered from 0 in the order of their KFD nodes.
     let functions: Vec<u32> = gpu.kfd_nodes.iter().filter_map(|node| Some(node.address()?.function)).collect();
     let is_numbered = functions.len() == gpu.kfd_nodes.len() && functions.is_sorted_by(|a, b| a < b);
     let numbers = if is_numbered { functions } else { (0..gpu.kfd_nodes.len() as u32).collect() };

@@ -118,8 +118,8 @@ facts! {
 }
 
 impl DeviceReport {
-    /// Returns whether the GPU was suspended when the survey began. Querying a vendor's library about a suspended GPU
-    /// wakes it.
+    /// Returns whether the GPU was suspended when gpuq began to read it. Querying a vendor's library about a suspended
+    /// GPU wakes the GPU.
     pub fn is_asleep(&self) -> bool {
         self.facts.text(RUNTIME_STATUS).is_some_and(|status| status.starts_with("suspend"))
     }

@@ -54,16 +54,17 @@ impl ProcessData<'_> {
             let kfd = host_pids.get(pid).and_then(|host_pid| entries.remove(host_pid)).map(|entry| entry.bytes);
             let memory =
                 MemoryUsage { vram: total(|client| client.stats.vram), gtt: total(|client| client.stats.gtt), kfd };
-            // Old amdgpu versions report no memory usage, so such a client is listed, unless the GPU has a KFD node:
-            // ROCm opens every GPU, whether or not it uses it.
+            // Old amdgpu versions report no memory usage per client, so the process may hold memory and is listed. If
+            // the GPU has a KFD node, the process is listed only if KFD reports memory for it, because a ROCm program
+            // opens every GPU, including those that it does not use.
             let may_hold_memory = (memory.vram, memory.gtt) == (None, None) && self.kfd_nodes.is_empty();
             if may_hold_memory || [memory.vram, memory.gtt, memory.kfd].iter().any(|&size| size > Some(0)) {
                 found.extend(self.owners.of(*pid, &clients[0].identity).zip(Some(memory)));
             }
         }
         for (pid, entry) in entries.into_iter().filter(|(_, entry)| entry.bytes > 0) {
-            // If the local process with this PID is already matched to a KFD entry, this entry belongs to a different
-            // process on the host, whose name is unknown.
+            // Here, `pid` is a host PID. If the local process with the same number was matched to another KFD entry,
+            // the two are different processes, so the local process's name must not be used.
             let unnamed = || Some(Process { pid, ..Process::default() });
             let process = if host_pids.contains_key(&pid) { unnamed() } else { self.owners.for_driver_pid(pid) };
             found.extend(process.zip(Some(MemoryUsage { kfd: Some(entry.bytes), ..MemoryUsage::default() })));
@@ -90,9 +91,9 @@ fn record((Process { pid, user, name, .. }, MemoryUsage { vram, gtt, kfd }): (Pr
     record.with("vram", vram).with("gtt", gtt).with("kfd", kfd)
 }
 
-/// Maps the local PID of each process to the host PID that KFD uses for it. Outside a container, the two are equal. In
-/// a container, processes are matched by PASID (address space ID), which newer kernels omit, and otherwise by the
-/// closest VRAM usage.
+/// Maps the local PID of each process to the host PID that KFD uses for it. Outside a container, the two PIDs are
+/// equal. In a container, a process is matched to the KFD entry with the same PASID (address space ID). If there is no
+/// PASID, as on newer kernels, the process is matched to the entry with the closest VRAM usage.
 fn match_host_pids(by_process: &BTreeMap<u32, Vec<&Client>>, entries: &BTreeMap<u32, KfdEntry>) -> HashMap<u32, u32> {
     let has_pid_namespace = os::has_pid_namespace();
     let by_pasid: HashMap<u64, u32> = entries.iter().filter_map(|(&pid, entry)| Some((entry.pasid?, pid))).collect();

@@ -35,8 +35,8 @@ impl<'a> Ras<'a> {
     fn blocks(&self) -> Reading<&Vec<Block>> {
         once(&self.blocks, || {
             let files = self.files.cached("ras")?.names();
-            // Newer drivers report an MI300's counts in `aca_*` files. A block that has both kinds of file is counted
-            // once.
+            // Newer drivers report an MI300's counts in `aca_*` files. If a block has both an `aca_*` file and an
+            // `*_err_count` file, only one of the two is read, so that its errors are not counted twice.
             let by_name: BTreeMap<&str, &String> = files
                 .iter()
                 .filter_map(|file| Some((file.strip_suffix("_err_count").or(file.strip_prefix("aca_"))?, file)))
@@ -44,7 +44,8 @@ impl<'a> Ras<'a> {
             let (blocks, reasons): (Vec<_>, Vec<_>) =
                 by_name.into_iter().map(|(name, file)| self.block(name, file)).partition(Result::is_ok);
             let blocks: Vec<Block> = blocks.into_iter().flatten().collect();
-            // An unreadable block is an error, unless that would hide the uncorrected errors of another block.
+            // If one block's file is unreadable, the totals are unknown, so return the error. However, if another block
+            // has uncorrected errors, return the readable blocks, so that those errors are still reported.
             match reasons.into_iter().find_map(Result::err) {
                 Some(reason) if blocks.iter().all(|block| block.uncorrected == 0) => Err(reason),
                 _ if blocks.is_empty() => Err(Missing::not_applicable()),

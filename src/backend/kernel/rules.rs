@@ -1,5 +1,5 @@
-//! The rules that derive the common (vendor-independent) keys from the kernel backend's keys. Rules that depend on
-//! AMD's chip models are in `vendor_spec::amd`.
+//! The rules that derive the vendor-independent keys from the kernel backend's keys. Rules that depend on AMD's chip
+//! models are in `vendor_spec::amd`.
 
 use super::amdgpu::*;
 use super::intel::*;
@@ -22,7 +22,8 @@ const PCIE_RATES: [f64; 7] = [2.5, 5.0, 8.0, 16.0, 32.0, 64.0, 128.0];
 #[rustfmt::skip]
 pub static RULES: &[&dyn Rule] = &[
     &restate(keys::NAME, NVIDIA_MODEL, filled),
-    // These names are only fallbacks, because users are more familiar with the name that the runtime reports.
+    // These names are used only if no other backend reports a name, because users are more familiar with the name that
+    // the runtime reports.
     &restate(keys::NAME, PRODUCT_NAME, same).fallback_rule(),
     &restate(keys::NAME, PLATFORM_COMPATIBLE, same).fallback_rule(),
     &restate(keys::NAME, WINDOWS_DESCRIPTION, windows::name).fallback_rule(),
@@ -103,8 +104,8 @@ fn compute_units((simds, simds_per_cu): (u64, u64)) -> Derived<u64> {
     known(positive(simds.checked_div(simds_per_cu)?)?)
 }
 
-/// Rejects a clock of exactly 100 MHz. When its power management is disabled, amdgpu gives KFD this placeholder, and
-/// HIP reports the same value.
+/// Marks a clock of exactly 100 MHz as unknown. When its power management is disabled, amdgpu reports this placeholder
+/// through KFD, and HIP repeats it. Returns `None` for any other clock, so that the next rule applies.
 fn reject_placeholder_clock(megahertz: u64) -> Derived<u64> {
     if megahertz == 100 { unknown("amdgpu reports a placeholder of 100 MHz") } else { None }
 }

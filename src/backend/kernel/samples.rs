@@ -1,5 +1,5 @@
 //! Utilization, idle time and power for Intel's i915 and xe drivers. These drivers provide only cumulative counters, so
-//! each rate is calculated from two samples. All GPUs share one delay between the samples.
+//! each rate is calculated from two samples. gpuq takes the first sample of every GPU, and then waits only once.
 
 use std::collections::HashMap;
 use std::time::{Duration, Instant};
@@ -26,8 +26,8 @@ pub(super) struct Sample<'a> {
     second_idle_time: Reading<(u64, Instant)>,
 }
 
-/// Reads the energy counter, in microjoules. xe has a counter for the whole card only on some boards, so the counter
-/// for the GPU package is the fallback.
+/// Reads the whole card's energy counter, in microjoules. With xe, only some boards have that counter. On the others,
+/// the counter for the GPU package is read instead.
 fn energy(files: &Files) -> Reading<u64> {
     match files.sensor_if_present("energy1_input") {
         Err(reason) if reason.kind() == MissingKind::NotApplicable => files.sensor_if_present("energy2_input"),

@@ -12,7 +12,8 @@ use crate::backend::reporter::{DeviceSink, Reporter};
 use crate::model::{KeyInfo, Missing, Reading};
 use crate::os;
 
-/// A GPU that the kernel lists. `partitions` holds its partition numbers, in the order of its KFD nodes.
+/// A GPU in the kernel's device list. For a partitioned AMD GPU, `partitions` holds the partition number of each entry
+/// in `files.gpu.kfd_nodes`. For other GPUs, `partitions` is empty.
 pub struct ListedGpu<'a> {
     pub sink: DeviceSink<'a>,
     pub files: Files<'a>,

@@ -1,5 +1,5 @@
-//! Derives the common keys for GPU usage (utilization, temperature, power, throttling and processes) from the kernel
-//! backend's keys.
+//! Derives the vendor-independent keys for GPU usage (utilization, temperature, power, throttling and processes) from
+//! the kernel backend's keys.
 
 use std::collections::BTreeSet;
 
@@ -9,8 +9,8 @@ use crate::model::{Process, Record};
 /// The sampling error to allow for, in percentage points.
 const TOLERANCE: u32 = 5;
 
-/// The most memory that is charged to a process that has only opened a GPU. ROCm opens every GPU, and the driver then
-/// charges a few page tables on each to the process.
+/// The maximum memory usage of a process that has opened a GPU but does not use it. A ROCm program opens every GPU, and
+/// the driver then counts a few page tables on each GPU as that program's memory.
 const MAX_OPEN_OVERHEAD: u64 = 4 << 20;
 
 const NOT_VISIBLE: &str = "processes of other users or outside the container are not visible";
@@ -28,8 +28,9 @@ pub fn watts(microwatts: u64) -> Option<f64> {
     Some((microwatts / 1000) as f64 / 1e3).filter(|&watts| watts > 0.0)
 }
 
-/// Returns the utilization by the visible processes, if that is the GPU's total utilization. It is the total if all
-/// processes are visible, or if the GPU was powered down for the rest of the sampling interval.
+/// Returns the GPU's utilization from `busy`, which covers only the processes that gpuq can see. `busy` is used if all
+/// processes are visible, or if `busy` and the powered-down time (`idle`) add up to about 100%, which leaves no time
+/// for other processes. Otherwise the utilization is unknown.
 ///
 /// xe before Linux 6.15, and i915 with GuC, count a job's time only when its context is switched out. A long job
 /// therefore appears as 0% busy, so a low value is trusted only if the GPU was also powered down for some time.
@@ -55,10 +56,11 @@ pub fn throttled_by(reasons: Vec<String>) -> Option<Vec<String>> {
     Some(BTreeSet::from_iter(reasons.iter().filter_map(common_reason)).into_iter().map(Into::into).collect())
 }
 
-/// Returns the processes that hold GPU memory. This means VRAM, or system memory (GTT) if the GPU has no VRAM. If
-/// `is_integrated` is set, both are counted.
+/// Returns the processes that hold GPU memory. GPU memory means VRAM, or system memory (GTT) if the GPU has no VRAM. If
+/// `is_integrated` is set, it means the sum of VRAM and GTT.
 ///
-/// The DRM driver's value includes the memory that KFD counts, except in old drivers, so the larger of the two is used.
+/// The DRM driver and KFD (AMD's compute driver) each report a size for a process. The larger size is used and not the
+/// sum, because the DRM driver's size already includes KFD's, except in old drivers.
 pub fn holders(records: &[Record], is_integrated: bool) -> Vec<Process> {
     let process = |record: &Record| {
         // Ignore a huge size, which occurs when KFD's unsigned counter underflows.
@@ -75,12 +77,12 @@ pub fn holders(records: &[Record], is_integrated: bool) -> Vec<Process> {
 
 /// Returns whether the GPU uses KFD (AMD's compute driver), which lists the compute processes of all users.
 fn has_kfd(driver: Option<String>) -> bool {
-    // A device with no driver name is a partition, and this backend lists only AMD's partitions.
+    // Only a GPU partition has no driver name here, and the kernel backend reports partitions only for AMD GPUs.
     driver.is_none_or(|driver| driver == "amdgpu")
 }
 
-/// Returns the processes that hold GPU memory. An empty list is reported as unknown if some processes are not visible
-/// and KFD, which lists all users' compute processes, is not in use.
+/// Returns the processes that hold GPU memory. If none is found but some processes are not visible, the result is
+/// unknown. AMD GPUs are an exception, because their compute driver (KFD) lists the processes of all users.
 pub fn processes((records, sees_all, driver): ProcessInputs) -> Derived<Vec<Process>> {
     let processes = holders(&records, false);
     if processes.is_empty() && !sees_all && !has_kfd(driver) { unknown(NOT_VISIBLE) } else { known(processes) }

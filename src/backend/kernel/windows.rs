@@ -57,8 +57,8 @@ pub(super) fn name(description: String) -> Option<String> {
     (!description.contains("Microsoft")).then_some(description)
 }
 
-/// Returns the PCIe generation or width of the link to the slot, for NVIDIA GPUs only. AMD and Intel cards have an
-/// on-board PCIe switch, and Windows reports the link between the GPU and that switch.
+/// Returns the PCIe generation or width of the link between an NVIDIA GPU and its slot. For other vendors the value is
+/// unknown: AMD and Intel cards have an on-board PCIe switch, and Windows reports only the link to that switch.
 pub(super) fn slot_link((value, vendor): (u32, u32)) -> Derived<u64> {
     if vendor == NVIDIA { known(lanes(value)?) } else { unknown("Windows reports only the card's internal link") }
 }

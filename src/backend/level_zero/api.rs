@@ -1,6 +1,7 @@
 //! A safe wrapper around the Level Zero and Sysman calls that gpuq makes.
 //!
-//! Each call chains at most one extension struct through `pNext`, because release 22 of Intel's driver hangs on two.
+//! Each call chains at most one extension struct through `pNext`, because release 22 of Intel's driver hangs if two are
+//! chained.
 #![allow(unsafe_code)]
 
 use std::ffi::{c_char, c_void};
@@ -47,7 +48,7 @@ macro_rules! tagged {
 }
 
 /// Calls a function that lists items: first to get the count, then to get the items. A single call with a large buffer
-/// would not work, because release 22 of Intel's driver does not reduce a count that is too large.
+/// would not work, because release 22 of Intel's driver does not then write back the real number of items.
 macro_rules! list {
     ($api:expr, $function:ident($($parent:expr)?), $blank:expr) => {
         list!($api, $function($($parent)?), MAX_DEVICES, |_| $blank)
@@ -290,8 +291,8 @@ impl<'a> Api<'a> {
         // SAFETY: the handle came from the library. Both structs have their `stype` set, and both outlive the call. A
         // driver that does not support the extension leaves that struct unchanged.
         unsafe { call!(self, zesDeviceGetState(device.0, &mut state)) }?;
-        // With the xe kernel driver, only the extension reports a GPU that was wedged (hung) before this process
-        // started.
+        // If a GPU that uses the xe kernel driver was wedged (hung) before this process started, only the extension
+        // struct reports that state, and `state.reset` does not.
         const WEDGED: u32 = 1;
         Ok(state.reset | if extension.flags & ZES_DEVICE_STATE_EXT_FLAG_WEDGED != 0 { WEDGED } else { 0 })
     }

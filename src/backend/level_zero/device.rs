@@ -45,8 +45,8 @@ impl<'a> Device<'a> {
     }
 
     pub fn pci(&self) -> Outcome<&ze_pci_ext_properties_t> {
-        // The NPU driver supports this call without advertising the extension. The call is therefore always tried, and
-        // a missing extension is only used to explain a failure.
+        // The NPU driver supports this call without advertising the extension, so the call is always tried. If the call
+        // fails and the extension is not advertised, the missing extension is reported as the reason.
         let with_cause = |error| self.driver.require_extension("ZE_extension_pci_properties").err().unwrap_or(error);
         once(&self.cache.pci, || self.api.pci(self.handle).map_err(with_cause))
     }
@@ -56,8 +56,8 @@ impl<'a> Device<'a> {
         Ok(PciAddress { domain: at.domain, bus: at.bus, slot: at.device, function: at.function })
     }
 
-    /// Returns whether `timerResolution` is in cycles per second instead of nanoseconds. From API 1.2, the properties
-    /// struct has a new `stype` tag, which selects that unit.
+    /// Returns whether `timerResolution` is in cycles per second instead of nanoseconds. With API 1.2 or later, gpuq
+    /// passes the 1.2 `stype` tag in the properties struct, which makes the driver report cycles per second.
     fn counts_cycles(&self) -> bool {
         matches!(self.driver.api_version, Ok(API_1_2..))
     }

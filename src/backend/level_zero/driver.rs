@@ -10,7 +10,8 @@ pub struct Driver {
     pub api_version: Outcome<u32>,
     pub raw_version: Outcome<u32>,
     pub version: Outcome<String>,
-    /// The index and handle of each of this driver's devices. The indices continue from one driver to the next.
+    /// The index and handle of each of this driver's devices. Devices are numbered across all drivers: if the first
+    /// driver has two devices, the second driver's indices start at 2.
     pub devices: Vec<(u32, api::Device)>,
     extensions: Vec<String>,
 }

@@ -1,5 +1,5 @@
-//! The rules that derive the common memory keys from Level Zero's values, several of which are misleading. The behavior
-//! that the comments describe was taken from the source code of Intel's driver or of Linux.
+//! The rules that derive the vendor-independent `memory.*` keys from Level Zero's values, several of which are
+//! misleading. The behavior that the comments describe was taken from the source code of Intel's driver or of Linux.
 
 use super::driver::build_number;
 use crate::backend::convert::{only_item, positive};
@@ -24,8 +24,8 @@ fn sum(sizes: Sizes) -> Option<u64> {
 
 /// Returns the total memory, which is the physical size if the driver reports one.
 ///
-/// Otherwise the usable size is returned, which for an integrated GPU is the only meaningful total. For a discrete
-/// Intel GPU the total is then unknown, because the driver counts only a fraction of the memory as usable.
+/// If the driver reports no physical size, the total of a discrete Intel GPU is unknown, because only a fraction of its
+/// memory is reported as usable. For other devices, such as integrated GPUs, the usable size is returned.
 pub fn total(
     (usable, physical, vendor_id, flags): (Sizes, Option<Sizes>, Option<u32>, Option<Vec<String>>),
 ) -> Derived<u64> {
@@ -39,9 +39,9 @@ pub fn total(
 
 /// Returns the free memory, unless Sysman's value is implausible.
 ///
-/// A GPU with a loaded driver always has some memory in use, so "all free" means that the kernel withheld the usage.
-/// i915 reports usage only to privileged processes, as did early versions of xe. Checking the value avoids keeping a
-/// list of kernel versions and capabilities.
+/// A GPU with a loaded driver always has some memory in use, so "all free" means that the kernel did not report the
+/// usage. i915 reports usage only to privileged processes, as did early versions of xe. Detecting this case from the
+/// value avoids a list of the affected kernel versions and the privileges that each requires.
 pub fn free((free, size): (u64, u64)) -> Derived<u64> {
     match size {
         0 => unknown("Sysman reports a memory size of 0"),
@@ -52,8 +52,8 @@ pub fn free((free, size): (u64, u64)) -> Derived<u64> {
 }
 
 /// Marks the free and used memory as unknown on Windows if Sysman reports that none or all of the memory is free.
-/// Sysman reports 0 when it cannot read the system's counter. On Windows, all the memory can really be free, so the
-/// Linux explanation (missing privileges) does not apply.
+/// Sysman reports 0 when it cannot read Windows' usage counter. "All free" is handled here because `free` would
+/// attribute it to missing privileges, which is the cause only on Linux.
 pub fn reject_windows_counter((free, size, ()): (u64, u64, ())) -> Derived<u64> {
     if free == 0 || free == size { unknown("Windows' memory usage counter gave no reliable value") } else { None }
 }
@@ -70,8 +70,8 @@ pub fn cache((sizes, version): (Vec<usize>, Option<String>)) -> Derived<u64> {
     }
 }
 
-/// Returns the memory clock. On Xe2 and later it is unknown, because with the xe kernel driver, Intel's driver reads
-/// the file that holds the maximum core clock instead.
+/// Returns the memory clock. On Xe2 and later GPUs, which use the xe kernel driver, the memory clock is unknown,
+/// because Intel's Level Zero driver reports the maximum core clock in its place.
 pub fn clock((rates, ip_version): (Vec<u32>, Option<u32>)) -> Derived<u64> {
     let Some(rate) = only_item(rates) else { return unknown("the driver does not report it") };
     match ip_version.map(|version| version >> 22) {
@@ -99,8 +99,8 @@ pub fn ecc_by_state(state: String) -> Option<bool> {
     }
 }
 
-/// Returns true if the device has the `ecc` flag. A missing flag does not mean that ECC is off, because Intel's driver
-/// never sets the flag.
+/// Returns true if the device has the `ecc` flag, and `None` otherwise. A missing flag does not mean that ECC is off,
+/// because Intel's driver never sets the flag.
 pub fn ecc_by_flag(flags: Vec<String>) -> Derived<bool> {
     flags.iter().any(|flag| flag == "ecc").then_some(Ok(true))
 }

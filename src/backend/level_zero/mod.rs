@@ -31,9 +31,11 @@ const LOADER: LibraryNames = LibraryNames::of(&["libze_loader.so.1"], &["ze_load
 /// installed with the loader and is named only in the registry.
 pub(crate) const GPU_DRIVER: LibraryNames = LibraryNames::of(&["libze_intel_gpu.so.1"], &[]);
 const PEER_KEYS: &[&KeyInfo] = &[PEERS.info(), NON_PEERS.info()];
-/// The keys that each need an extra call. They are read only after the identity of every device has been reported.
+/// The keys that each need an extra call. They are read only after every device's identity has been reported, so that a
+/// crash in one of these calls does not lose a device.
 const EXTENSION_KEYS: &[&KeyInfo] = &[IP_VERSION.info(), NUM_TOTAL_EUS.info()];
-/// The command queue keys. No common key depends on them, so they are read last, where a crash loses no other data.
+/// The command queue keys. No vendor-independent key is derived from them, so they are read last, where a crash loses
+/// no other data.
 const QUEUE_KEYS: &[&KeyInfo] =
     &[QUEUE_FLAGS.info(), QUEUE_NUM_QUEUES.info(), QUEUE_MAX_MEMORY_FILL_PATTERN_SIZE.info()];
 

@@ -1,5 +1,5 @@
-//! The rules that derive the common (vendor-independent) keys from Level Zero's keys. Rules that depend on the details
-//! of Intel's chips are in `vendor_spec::intel`.
+//! The rules that derive the vendor-independent keys from Level Zero's keys. Rules that depend on the details of
+//! Intel's chips are in `vendor_spec::intel`.
 
 use super::details::*;
 use super::identity::*;
@@ -60,8 +60,8 @@ pub static RULES: &[&dyn Rule] = &[
     &restate(keys::PCI_ADDRESS, PCI_ADDRESS, address),
 ];
 
-/// Returns the number of Xe-cores, computed from the EU count. The slice and subslice counts give only an upper bound,
-/// because they include cores that are disabled on a cut-down chip.
+/// Returns the number of Xe-cores, computed from the number of execution units (EUs). The slice and subslice counts
+/// give only an upper bound, because they include cores that are disabled on a cut-down chip.
 fn xe_cores(
     (eus_per_core, total_eus, (slices, cores_per_slice), kind): (u32, Option<u32>, (u32, u32), Option<String>),
 ) -> Derived<u64> {

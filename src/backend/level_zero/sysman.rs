@@ -82,7 +82,8 @@ impl<'a> SysmanView<'a> {
         self.gpu.clone()
     }
 
-    /// Returns whether a memory module or fabric port belongs to this device. A whole GPU owns those of all its tiles.
+    /// Returns whether a memory module or fabric port belongs to this device. For a whole GPU, the modules and ports of
+    /// all its tiles do.
     fn owns(&self, on_subdevice: u8, subdevice: u32) -> bool {
         self.tile.is_none_or(|tile| on_subdevice != 0 && subdevice == tile)
     }

@@ -1,7 +1,7 @@
 //! A safe wrapper around the NVML calls that gpuq makes.
 //!
-//! This module uses only the raw bindings of the nvml-wrapper crate. That crate's safe wrapper makes calls that gpuq
-//! could not announce to the parent process, and assumes that every string ends with a NUL.
+//! This module uses only the raw bindings of the nvml-wrapper crate. That crate's safe wrapper assumes that every
+//! string ends with a NUL. It also makes NVML calls internally, so gpuq could not report which call crashed or hung.
 #![allow(unsafe_code)]
 
 use nvml_wrapper_sys::bindings::{
@@ -115,8 +115,9 @@ fn struct_version<T>(number: u32) -> u32 {
 
 macro_rules! process_listers {
     ($($method:ident = $function:ident, $older:ident;)*) => {$(
-        /// Lists the processes. `is_long` is true if the newer function's per-process struct has four 64-bit words
-        /// instead of three.
+        /// Lists the processes on the device. `is_long` is true if the driver's per-process struct has four 64-bit
+        /// words instead of three. If the library lacks `$function`, `$older` is called, whose struct always has three
+        /// words.
         pub fn $method(&self, device: Handle, is_long: bool) -> Outcome<Vec<ProcessUsage>> {
             // SAFETY: the handle came from NVML. Each call writes at most `count` structs, and `read_processes`
             // allocates space for that many.
@@ -162,8 +163,8 @@ impl<'a> Api<'a> {
         unsafe { call!(self, nvmlInit_v2()) }
     }
 
-    /// Returns whether the per-process struct has four 64-bit words, judging by the symbols that the library exports.
-    /// The releases with that struct have the first symbol below, but not the second.
+    /// Returns whether the driver's per-process struct has four 64-bit words instead of three. The releases with the
+    /// longer struct export `nvmlDeviceGetConfComputeMemSizeInfo` but not `nvmlDeviceGetRunningProcessDetailList`.
     pub fn has_symbols_of_long_process_struct(&self) -> bool {
         self.library.nvmlDeviceGetConfComputeMemSizeInfo.is_ok()
             && self.library.nvmlDeviceGetRunningProcessDetailList.is_err()
@@ -268,7 +269,7 @@ impl<'a> Api<'a> {
     }
 
     /// Returns the CUDA version that the driver supports, such as 13000 for 13.0. The `_v2` function needs the CUDA
-    /// library, so the older function, which does not, is the fallback.
+    /// library. If that call fails, the older function is used, which works without the CUDA library.
     pub fn cuda_version(&self) -> Outcome<i32> {
         // SAFETY: each call writes one int, and the pointer refers to a local int.
         unsafe {
@@ -283,8 +284,8 @@ impl<'a> Api<'a> {
         Ok(filled(blank, |rates| unsafe { call!(self, nvmlDeviceGetUtilizationRates(device.0, rates)) })?.gpu)
     }
 
-    /// Returns the bit mask of reasons why the clocks are reduced. Drivers before 535 have only the older function
-    /// name.
+    /// Returns the bit mask of reasons why the clocks are reduced. Drivers before 535 call these "throttle reasons",
+    /// and export the function only under that name.
     pub fn clock_event_reasons(&self, device: Handle) -> Outcome<u64> {
         // SAFETY: the handle came from NVML, and each call writes one 64-bit integer to a local.
         filled(0, |bits| unsafe {

@@ -97,8 +97,8 @@ impl<'a> Device<'a> {
     /// Returns whether the driver's per-process struct has an extra field. The first 535 drivers for Linux added the
     /// field, and 535.98 removed it again.
     ///
-    /// Windows drivers are numbered differently (535.98 has the field there), so the library's symbols are checked
-    /// instead.
+    /// That version check would be wrong on Windows, where 535.98 still has the field. On Windows, the field is
+    /// detected from the symbols that the library exports.
     pub fn has_long_process_struct(&self) -> bool {
         if cfg!(windows) {
             return self.api.has_symbols_of_long_process_struct();

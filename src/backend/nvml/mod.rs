@@ -64,8 +64,8 @@ fn probe(library: libloading::Library, reporter: &Reporter) -> Result<(), Failur
         errors.extend(outcome.err());
     }
 
-    // Some of the remaining calls take milliseconds and hold a lock that `cuInit` needs, so only the requested keys are
-    // read.
+    // Read only the requested keys from here on. Some of these calls take milliseconds and hold a driver lock, which
+    // delays `cuInit` in other processes.
     let arch: &[&KeyInfo] = &[&CUDA_COMPUTE_CAPABILITY];
     let details = reporter.wanted([arch, &all_except(KEYS, &[&first, arch])].concat());
     for gpu in &gpus {
@@ -79,8 +79,8 @@ fn probe(library: libloading::Library, reporter: &Reporter) -> Result<(), Failur
             facts::put(sink(reporter, device), device, MEMORY);
         }
     }
-    // In a container, "no permission" is expected for the GPUs that it was not given. Prefer any other error, so that a
-    // lost GPU is still reported.
+    // Only one error can be returned. "No permission" is normal for a GPU that was not assigned to this container, so
+    // prefer any other error, such as "GPU is lost".
     let worst = errors.into_iter().min_by_key(|error| error.code() == Some(NO_PERMISSION));
     worst.map_or(Ok(()), |error| Err(error.into()))
 }

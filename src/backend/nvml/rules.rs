@@ -1,4 +1,4 @@
-//! The rules that derive the common (vendor-independent) keys from NVML's keys.
+//! The rules that derive the vendor-independent keys from NVML's keys.
 
 use std::collections::BTreeSet;
 

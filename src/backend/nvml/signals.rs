@@ -14,7 +14,8 @@ use crate::backend::display;
 use crate::backend::reporter::facts;
 use crate::model::key::Table;
 
-/// The possible values of the key `throttled_by`. Intel's throttle reasons map to the first two.
+/// The possible values of the key `throttled_by`, for all vendors. Intel GPUs report only `power_cap`, `thermal` and
+/// `power_brake`.
 pub(crate) const THROTTLE_REASON_NAMES: [&str; 8] = [
     "power_cap",
     "thermal",

@@ -1,4 +1,4 @@
-//! [`Device`], which provides the typed `clGetDeviceInfo` queries that OpenCL's keys are read with.
+//! [`Device`], the OpenCL device from which the keys in `facts.rs` are read with `clGetDeviceInfo`.
 
 use super::api::{self, Api};
 use super::bindings::{CL_DEVICE_EXTENSIONS, CL_DEVICE_PCI_BUS_INFO_KHR, CL_DEVICE_TOPOLOGY_AMD};
@@ -40,7 +40,7 @@ impl<'a> Device<'a> {
         self.extensions.iter().flatten().any(|listed| listed == extension)
     }
 
-    /// Returns the device if it supports the extension. Otherwise, the key that is being read does not apply.
+    /// Returns the device if it supports the extension, and "not applicable" otherwise.
     pub fn with(&self, extension: &str) -> Reading<&Device<'a>> {
         if self.has(extension) { Ok(self) } else { Err(Missing::not_applicable()) }
     }

@@ -1,5 +1,5 @@
-//! The OpenCL backend, which is the fallback for GPUs that no vendor's native runtime lists. Each installed OpenCL
-//! driver is queried in its own process.
+//! The OpenCL backend, which is used for GPUs that CUDA, HIP and Level Zero do not list. Each installed OpenCL driver
+//! is queried in its own process.
 
 mod api;
 mod bindings;

@@ -1,4 +1,4 @@
-//! The rules that derive the common (vendor-independent) keys from OpenCL's keys.
+//! The rules that derive the vendor-independent keys from OpenCL's keys.
 
 use super::device::{AMD_QUERY, PCI_QUERY};
 use super::facts::*;
@@ -26,7 +26,8 @@ pub static RULES: &[&dyn Rule] = &[
     &restate(keys::COMPUTE_SUBGROUP_SIZES, SUB_GROUP_SIZES_INTEL, each_if_any),
     &restate(keys::COMPUTE_SUBGROUP_SIZES, WARP_SIZE_NV, alone),
     &restate(keys::COMPUTE_SUBGROUP_SIZES, WAVEFRONT_WIDTH_AMD, alone),
-    // AMD's driver returns its preferred size for the standard query, so AMD's own query for the maximum comes first.
+    // For the standard query, AMD's driver returns its preferred work-group size instead of the maximum. AMD's own
+    // query returns the maximum, so its rule comes first.
     &restate(keys::COMPUTE_MAX_GROUP_SIZE, MAX_WORK_GROUP_SIZE_AMD, positive),
     &restate(keys::COMPUTE_MAX_GROUP_SIZE, MAX_WORK_GROUP_SIZE, positive),
     &restate(keys::COMPUTE_MAX_GROUP_DIMS, MAX_WORK_ITEM_SIZES, each),
@@ -59,8 +60,9 @@ fn vendor((id, types, name): (u64, Option<Vec<String>>, Option<String>)) -> Deri
     known(cpu_vendors.into_iter().find(|vendor| name.contains(vendor.name())).unwrap_or(Vendor::Other))
 }
 
-/// Converts OpenCL's compute unit count to the common one. Intel's GPU driver counts execution units (EUs), and AMD's
-/// counts workgroup processors (pairs of CUs) on RDNA. Other counts are used unchanged.
+/// Converts OpenCL's compute unit count to the vendor's own unit. Intel's GPU driver counts execution units (EUs),
+/// which are converted to cores. For an AMD GPU the result is unknown, because on RDNA the driver counts workgroup
+/// processors (pairs of CUs). Other counts are used unchanged.
 fn compute_units((count, eus_per_core, id, types): (u64, Option<u64>, u64, Option<Vec<String>>)) -> Derived<u64> {
     match gpu_vendor(Some(id), types) {
         Some(Vendor::Intel) => intel_quirks::cores(count, eus_per_core?),
@@ -74,8 +76,8 @@ fn gpu_vendor(id: Option<u64>, types: Option<Vec<String>>) -> Option<Vendor> {
     id.filter(|_| !is_cpu(types)).map(vendor_with_id)
 }
 
-/// Returns the total memory, except for a discrete Intel GPU, whose driver reports only the usable part. For an
-/// integrated GPU, the amount that a program may allocate is the total.
+/// Returns the total memory. For a discrete Intel GPU the total is unknown, because the driver reports only the usable
+/// part. For an integrated GPU, the amount that a program may allocate is used as the total.
 fn memory_total((size, id, types, unified): (u64, Option<u64>, Option<Vec<String>>, Option<u64>)) -> Derived<u64> {
     let size = positive(size)?;
     match (gpu_vendor(id, types), unified) {

@@ -93,7 +93,8 @@ impl Status for () {
 }
 
 impl Status for VkResult {
-    /// Treats a positive code as success, because it only means that a list was longer than the buffer.
+    /// Treats a positive code, such as `VK_INCOMPLETE`, as success. Such a code only means that a list was longer than
+    /// the buffer.
     fn code(self) -> i64 {
         self.min(0).into()
     }

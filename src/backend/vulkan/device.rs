@@ -1,4 +1,4 @@
-//! [`Device`], which provides the queries on one physical device that Vulkan's keys are read with.
+//! [`Device`], the Vulkan physical device from which the keys in `facts.rs` are read.
 
 use super::api::{Api, ChainedStruct, Handle};
 use super::bindings::*;

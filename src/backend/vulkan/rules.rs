@@ -1,4 +1,4 @@
-//! The rules that derive the common (vendor-independent) keys from Vulkan's keys.
+//! The rules that derive the vendor-independent keys from Vulkan's keys.
 
 use super::facts::*;
 use crate::backend::convert::*;
@@ -31,8 +31,8 @@ fn integrated(kind: String) -> Derived<bool> {
     ["integrated_gpu", "discrete_gpu"].contains(&kind.as_str()).then(|| Ok(kind == "integrated_gpu"))
 }
 
-/// Returns the device's vendor. Apple GPUs are recognized by name, because Mesa's Apple driver reports Mesa's own
-/// vendor ID, as its CPU driver does.
+/// Returns the device's vendor. Apple GPUs are recognized by name, because Mesa's Apple driver reports Mesa's vendor ID
+/// instead of Apple's. Mesa's CPU driver reports that ID too, so the ID alone does not identify an Apple GPU.
 fn vendor((id, kind, name): (u32, Option<String>, Option<String>)) -> Derived<Vendor> {
     let is_apple = kind.as_deref() != Some("cpu") && name.is_some_and(|name| name.starts_with("Apple"));
     known(if is_apple { Vendor::Apple } else { Vendor::with_id(id) })
