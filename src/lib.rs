@@ -12,9 +12,9 @@
 //! - A [`Backend`] is the kernel, or a library such as NVML or CUDA, from which the data is read. If a backend fails,
 //!   the survey still succeeds, and [`Snapshot::failures`] reports the failure.
 //!
-//! The analyses work on any snapshot, including a saved one: [`diagnose`] explains why a GPU cannot be used, [`pick`]
-//! selects GPUs for a job, [`compare`] finds the differences between two snapshots, [`can_run`] reports whether a GPU
-//! can run compiled code, and [`Check`] tests a condition.
+//! The following analyses work on any snapshot, including a saved one: [`diagnose`] explains why a GPU cannot be used,
+//! [`pick`] selects GPUs for a job, [`compare`] finds the differences between two snapshots, [`can_run`] reports
+//! whether a GPU can run compiled code, and [`Check`] tests whether the GPUs meet a condition.
 //!
 //! # Example
 //!
@@ -34,7 +34,7 @@
 #![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports, reason = "only the command line uses some items"))]
 #![deny(clippy::print_stdout, clippy::print_stderr, clippy::exit)]
 
-// Each module imports only the modules above it. See docs/architecture.md for an overview.
+// Each module imports only the modules that are declared above it here. See docs/architecture.md for an overview.
 mod model;
 
 mod os;
@@ -84,8 +84,8 @@ pub use vendor_spec::Verdict;
 #[doc = include_str!("../docs/library.md")]
 struct Manual;
 
-/// A constant for each key. The common keys, which have the same meaning for every vendor, are at the top level. Each
-/// backend's own keys are in a submodule.
+/// A constant for each key. The vendor-independent keys, such as `MEMORY_TOTAL`, are at the top level, and are also
+/// called common keys. Each backend's own keys are in a submodule, such as `cuda`.
 ///
 /// A misspelled key is a compile error:
 ///

@@ -1,5 +1,6 @@
-//! The catalog of all keys, and of the rules that derive keys from other keys, collected from the backends and the
-//! vendors. The output formats, survey planning and `diff` all use this catalog.
+//! The catalog of all keys, and of the rules that derive one key from others, such as `memory.total` from a CUDA or
+//! NVML key. The backends and the vendor modules declare the keys and rules. The output formats, survey planning and
+//! `diff` look them up here.
 
 #[cfg(test)]
 mod tests;
@@ -24,7 +25,8 @@ static KEYS: LazyLock<Vec<&KeyInfo>> = LazyLock::new(|| {
 
 static BY_NAME: LazyLock<HashMap<&str, &KeyInfo>> = LazyLock::new(|| all().map(|key| (key.name(), key)).collect());
 
-/// The rules for each derived key, in the order in which they are tried.
+/// The rules for each derived key, in the order in which they are tried: the rules of the cheapest backend first, and
+/// the rules for which [`Rule::is_fallback`] is true last, whatever their backend.
 static RULES: LazyLock<BTreeMap<&KeyInfo, Vec<&dyn Rule>>> = LazyLock::new(|| {
     let from_backends = backend::ALL.iter().flat_map(|spec| spec.rules.iter().copied());
     let mut rules: BTreeMap<_, Vec<&dyn Rule>> = BTreeMap::new();
@@ -49,7 +51,8 @@ pub fn find(name: &str) -> Option<&'static KeyInfo> {
     BY_NAME.get(name).copied()
 }
 
-/// Builds [`Facts`] from key names. An unrecognized name is kept, on the assumption that a newer gpuq wrote it.
+/// Builds a device's [`Facts`] from pairs of a key name and a value. A name that is not in the catalog is kept with its
+/// value, on the assumption that a newer gpuq wrote it.
 #[derive(Default)]
 pub struct NamedFacts {
     known: Vec<(&'static KeyInfo, Fact)>,
@@ -73,8 +76,8 @@ fn rules_of(key: &KeyInfo) -> &'static [&'static dyn Rule] {
     RULES.get(key).map_or(&[], Vec::as_slice)
 }
 
-/// Returns the keys from which a key is derived, in the order in which they are tried. The list is empty for a key that
-/// is not derived.
+/// Returns all keys from which `key` is derived: the inputs of each of its rules, in rule order, and then those from
+/// `inputs_in_join`. The list is empty for a key that is not derived.
 pub fn inputs_of(key: &KeyInfo) -> Vec<&'static KeyInfo> {
     let mut inputs = Vec::new();
     for input in rules_of(key).iter().flat_map(|rule| rule.inputs()).chain(inputs_in_join(key)) {
@@ -85,13 +88,14 @@ pub fn inputs_of(key: &KeyInfo) -> Vec<&'static KeyInfo> {
     inputs
 }
 
-/// Returns the first input of each of the key's rules, in the order in which the rules are tried, followed by any
-/// inputs that the join uses.
+/// Returns the first input of each rule that derives `key`, in the order in which the rules are tried. For a key such
+/// as `health`, which is computed by code other than a rule, the keys which that code reads come last.
 pub fn first_inputs_of(key: &KeyInfo) -> impl Iterator<Item = &'static KeyInfo> {
     rules_of(key).iter().map(|rule| rule.inputs()[0]).chain(inputs_in_join(key))
 }
 
-/// Returns the inputs of a key that the join computes from the whole GPU instead of through a rule.
+/// Returns the keys that are needed to compute `key`, if it is computed without a rule while the backends' results are
+/// merged (in `survey::join`). Examples are `health` and `nic.nearest`. Returns an empty list for any other key.
 fn inputs_in_join(key: &KeyInfo) -> Vec<&'static KeyInfo> {
     if [keys::HEALTH.info(), keys::HEALTH_REASON.info(), keys::HEALTH_CHECKED.info()].contains(&key) {
         vendor_spec::all().flat_map(|vendor| vendor.health.keys()).collect()
@@ -102,10 +106,11 @@ fn inputs_in_join(key: &KeyInfo) -> Vec<&'static KeyInfo> {
     }
 }
 
-/// Adds to a device from an older snapshot each common key that it lacks and that can be derived from the saved facts.
+/// Adds the vendor-independent keys that a device lacks because an older gpuq saved the snapshot. A key is added only
+/// if its value can be derived from the values that were saved.
 pub fn derive_absent_keys(device: &mut DeviceReport, host: &Host) {
-    // A GPU with subdevices has the backend keys of just one subdevice. Those keys can give only the values that the
-    // whole GPU has in common with its subdevices.
+    // On a GPU with subdevices, a backend's key can describe just one subdevice. Such a key can give a value that is
+    // the same for the whole GPU, such as `arch`, but not a total, such as `memory.total`.
     let is_valid_for_whole_gpu =
         |key: &KeyInfo| device.subdevices.is_empty() || matches!(key.row.split, Some(Split::Shared | Split::Inherited));
     let absent = keys::COMMON.iter().filter(|key| key.row.split.is_some() && device.facts.fact(key).is_none());
@@ -124,8 +129,10 @@ pub fn derive_absent_keys(device: &mut DeviceReport, host: &Host) {
     }
 }
 
-/// Applies the key's rules in order and returns the first value, or else the first reason why the value is missing. A
-/// reason from an overruling rule is returned immediately. Returns `None` if no rule applies.
+/// Tries the key's rules in order, except those for which [`Rule::is_fallback`] is true, and returns the first value.
+/// If no rule gives a value, returns the first reason for the missing value, or `None` if no rule applies.
+///
+/// If a rule that is marked `overrules` gives a reason, that reason is returned and the later rules are not tried.
 fn apply_rules(key: &KeyInfo, facts: &Facts, host: &Host) -> Option<Fact> {
     let mut first_reason = None;
     for rule in rules_of(key).iter().filter(|rule| !rule.is_fallback()) {
@@ -138,7 +145,7 @@ fn apply_rules(key: &KeyInfo, facts: &Facts, host: &Host) -> Option<Fact> {
     first_reason
 }
 
-/// Derives every key for which a rule applies to these facts.
+/// Returns each key that some rule can derive from `facts`, with its value or the reason why the value is missing.
 pub fn derive_all(facts: &Facts, host: &Host) -> Vec<(&'static KeyInfo, Fact)> {
     RULES.keys().filter_map(|&key| Some((key, apply_rules(key, facts, host)?))).collect()
 }
@@ -153,15 +160,16 @@ pub fn fallback_rule<T: KeyType>(key: Key<T>, facts: &Facts, host: &Host) -> Opt
 }
 
 impl KeyInfo {
-    /// Returns the origins of the key's value, in the order in which they are tried: other keys, an API call or a file.
+    /// Returns the names of everything that the key's value can come from: the input keys of each rule, in rule order,
+    /// and then the API call or file, if there is one.
     pub(crate) fn sources(&self) -> Vec<&'static str> {
         inputs_of(self).into_iter().map(KeyInfo::name).chain(self.origin()).collect()
     }
 }
 
 impl DeviceReport {
-    /// Returns the backend keys that have the same meaning and value as this common key, so that a report can show them
-    /// all on one line.
+    /// Returns the backends' own keys that have the same meaning and value as the vendor-independent `key`, such as
+    /// `cuda.warpSize` for `compute.subgroup_sizes`. A report shows all of these keys on one line.
     pub(crate) fn restatements(&self, key: &KeyInfo) -> Vec<&'static KeyInfo> {
         let restated = rules_of(key).iter().filter_map(|rule| rule.restatement(&self.facts));
         restated.filter(|(_, value)| self.facts.value(key) == Some(value)).map(|(input, _)| input).collect()

@@ -67,7 +67,8 @@ fn a_common_key_has_rules_if_and_only_if_it_declares_a_split() {
     assert_eq!(mismatched.filter(|key| inputs_in_join(key).is_empty()).map(KeyInfo::name).collect::<Vec<_>>(), [""; 0]);
 }
 
-/// In a query, one field name refers to both the HIP key and the CUDA key, so the two must have the same attributes.
+/// A field name without a prefix, such as `warpSize`, refers to both `hip.warpSize` and `cuda.warpSize` in a query. The
+/// two keys must therefore have the same attributes.
 #[test]
 fn fields_shared_by_hip_and_cuda_have_the_same_attributes() {
     let mut shared = 0;

@@ -13,8 +13,8 @@ pub fn members<'a>(span: &mut Span<'a>, mut visit: impl FnMut(&str, Span<'a>) ->
     span.split_off(MAGIC.len() as u64, "an archive's header")?;
     loop {
         let header = span.peek(MEMBER_HEADER)?;
-        // Detect the end of the archive. Padding, the next archive and other image formats do not start with a
-        // character that can start a member name.
+        // Detect the end of the archive. A member's header starts with the member's name, whose first character is a
+        // letter, a digit or `/`. Padding, the next archive and other image formats start with other bytes.
         let starts_with_name = header.first().is_some_and(|&byte| byte.is_ascii_alphanumeric() || byte == b'/');
         if !starts_with_name && !header.ends_with(b"`\n") {
             return Ok(());

@@ -69,7 +69,8 @@ fn read_elf(file: Span, contents: &mut Contents) -> io::Result<()> {
             read_section(name, bytes, contents)
         })?,
     }
-    // Intel's newer compiler driver lists its images in `.tgtimg`, but does not put them in sections of their own.
+    // Newer versions of Intel's compiler list the GPU images in the `.tgtimg` section, but do not put each image in a
+    // named section, so gpuq cannot locate the images.
     if lists_images && contents.is_empty() {
         contents.add_unread(Some(Vendor::Intel), "has offloaded images in a layout that gpuq cannot read");
     }

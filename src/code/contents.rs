@@ -13,8 +13,8 @@ pub const MAX_TARGET_LENGTH: usize = 256;
 pub struct Contents {
     /// All targets that the file has code for, sorted and without duplicates.
     pub targets: Vec<Target>,
-    /// The targets of NVIDIA fatbin containers that contain no code. They are listed, as cuobjdump lists them, but do
-    /// not affect whether the file can run.
+    /// The targets of NVIDIA fatbin containers that contain no code. gpuq shows these targets, as cuobjdump does, but
+    /// ignores them when it decides whether the file can run.
     pub empty_targets: Vec<Target>,
     /// The targets of the NVIDIA fatbin containers that are already linked and ready to load.
     pub linked: Vec<Target>,
@@ -29,7 +29,8 @@ pub struct Contents {
     pub linked_cuda: Option<u32>,
     /// The oldest major version of CUDA that could have built the file's code.
     pub built_by_cuda: Option<u32>,
-    /// Whether the file is standalone GPU code, such as a cubin, which a library loads only if it matches the GPU.
+    /// Whether the file contains only GPU code, as a `.cubin` or `.hsaco` file does. A library typically ships one such
+    /// file for each architecture, and loads only the file that matches the GPU.
     pub is_standalone: bool,
     /// The error that prevented reading the whole file.
     pub damage: Option<String>,

@@ -48,8 +48,8 @@ pub fn read(mut span: Span, is_linked: bool, contents: &mut Contents) -> io::Res
 
 /// Adds the targets of one container to `contents`. If all its cubins are empty, the targets are recorded separately.
 ///
-/// The linker adds such an empty container for nvcc's default architecture. It does not restrict where the file runs:
-/// cuFFT has only that container, and runs on any GPU.
+/// The linker adds a container without code for nvcc's default architecture. Such a container does not restrict which
+/// GPUs can run the file. For example, cuFFT has no other container, and runs on any GPU.
 fn read_container(mut entries: Span, is_linked: bool, contents: &mut Contents) -> io::Result<()> {
     let (mut found, mut has_cubin, mut has_code) = (Contents::default(), false, false);
     while entries.size > 0 {

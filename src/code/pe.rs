@@ -39,7 +39,8 @@ pub fn read(file: Span, contents: &mut Contents) -> io::Result<()> {
             b".nv_fatb" => fatbin::read(bytes, true, contents)?,
             b"__nv_rel" => fatbin::read(bytes, false, contents)?,
             b".hip_fat" => bundle::read(bytes, contents)?,
-            // The target was in the truncated part of the section name, so it must be read from the images.
+            // The full section name, `__CLANG_OFFLOAD_BUNDLE__<target>`, was truncated to eight characters, so the
+            // target must be read from the GPU images in the section.
             b"__CLANG_" => sycl::read(bytes, contents)?,
             _ => {}
         }

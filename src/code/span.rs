@@ -4,8 +4,8 @@
 use std::cell::{Cell, RefCell};
 use std::io::{self, Read, Seek, SeekFrom};
 
-/// The maximum number of bytes to read or decompress for one file. The file's size does not limit the work, because
-/// sections can overlap.
+/// The maximum number of bytes to read or decompress for one file. The file's size does not limit this number, because
+/// sections can overlap, so that the same bytes are read many times.
 const MAX_WORK: u64 = 32 << 30;
 /// The minimum number of bytes that one read counts toward `MAX_WORK`. This limits a file to two million reads.
 const MIN_COST: u64 = 16 << 10;

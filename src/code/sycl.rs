@@ -90,8 +90,9 @@ fn read_image(span: &mut Span, contents: &mut Contents) -> io::Result<bool> {
 fn read_binary(binary: &Elf, contents: &mut Contents) -> io::Result<bool> {
     let mut has_chip = false;
     binary.each_section(|name, bytes| match name {
-        // The driver could compile this SPIR-V for another chip, but the SYCL runtime does not pass it an image that
-        // was built for a different chip with `-fsycl-targets=intel_gpu_…`.
+        // This image was built for one chip (with `-fsycl-targets=intel_gpu_…`), but also contains SPIR-V. The driver
+        // could compile the SPIR-V for another chip, but the SYCL runtime does not pass the image to the driver of a
+        // different chip.
         ".spv" => {
             contents.add_unread(Some(Vendor::Intel), "is built for one chip, with SPIR-V that SYCL may not use");
             Ok(())

@@ -48,7 +48,8 @@ pub fn read(paths: &[&Path], on_progress: &mut dyn FnMut(&str, u64)) -> GpuCode 
 }
 
 /// Returns whether a file is used only for linking, and so must be ignored. A Python package never runs its object
-/// files and static libraries, and `libcudadevrt.a` would make any environment appear compatible with the GPU.
+/// files and static libraries. CUDA's `libcudadevrt.a` has code for every architecture, so it would make any directory
+/// that contains it appear compatible with the GPU.
 fn is_link_time_file(path: &str) -> bool {
     let is_in_package = ["site-packages", "dist-packages", ".whl/"].iter().any(|marker| path.contains(marker));
     let ends_with = |endings: &[&str]| endings.iter().any(|ending| path.ends_with(ending));
@@ -80,7 +81,8 @@ impl Walk<'_> {
     /// Reads all files under `root`. Symbolic links are visited last, so that a file is reported under its real name if
     /// that name is also in the tree.
     fn read_tree(&mut self, root: &Path) {
-        // A directory that was already visited counts as a match, so that it is not reported as having no GPU code.
+        // If an earlier path already covered this directory, increase `match_count`. Otherwise the caller would see no
+        // new matches, and would report that the directory has no GPU code.
         self.match_count += usize::from(root.canonicalize().is_ok_and(|real| self.seen.contains(&real)));
         let mut queue = VecDeque::from([root.to_owned()]);
         while let Some(path) = queue.pop_front().filter(|_| !self.is_full()) {
@@ -96,7 +98,8 @@ impl Walk<'_> {
             };
             if let Err(error) = outcome {
                 self.code.problems.push(format!("{}: {error}", path.display()));
-                // Also list the file as damaged, because it might be the one file that cannot run on the GPU.
+                // Also add the file to the results as damaged. The file might lack code for the GPU, so the answer must
+                // not be based on the readable files alone.
                 self.add_file(path.to_string_lossy().into(), Contents::damaged(format!("it cannot be read: {error}")));
             }
         }

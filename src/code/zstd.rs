@@ -8,9 +8,9 @@ use super::span::{Span, damaged};
 
 /// Returns at least the first `min_size` decompressed bytes of a frame, or all of them if there are fewer.
 ///
-/// The decoder withholds one window of output until the frame ends, and the window of an offload bundle can be
-/// gigabytes. To get the output early, this function ends the frame by passing the decoder an empty last block and a
-/// dummy checksum, which is not verified.
+/// Until the frame ends, the decoder keeps the most recent output (the zstd window) to itself, and the window of an AMD
+/// offload bundle can be gigabytes. To get the output early, this function ends the frame by passing the decoder an
+/// empty last block and a dummy checksum, which is not verified.
 pub fn read_prefix(compressed: Span, min_size: usize) -> io::Result<Vec<u8>> {
     const END_OF_FRAME: [u8; 7] = [1, 0, 0, 0, 0, 0, 0];
     compressed.meter.spend(2 * min_size as u64)?;

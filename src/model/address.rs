@@ -39,8 +39,8 @@ impl PciAddress {
         })
     }
 
-    /// Returns the address with function 0. This is the address of the whole GPU when a driver uses the function number
-    /// to identify partitions.
+    /// Returns this address with the function number set to 0. AMD's driver numbers a GPU's partitions with the
+    /// function number, so for a partition the result is the address of the whole GPU.
     pub(crate) fn first_function(self) -> PciAddress {
         PciAddress { function: 0, ..self }
     }

@@ -1,4 +1,5 @@
-//! The identity and role of a backend. A backend is the kernel or a library from which gpuq reads data about GPUs.
+//! [`Backend`] and the types that describe one. A backend is the kernel, or a library such as NVML or CUDA, from which
+//! gpuq reads data about GPUs.
 
 use std::fmt;
 use std::hash::{Hash, Hasher};
@@ -14,7 +15,7 @@ pub enum Role {
     Management,
     /// A vendor's own compute runtime: CUDA, HIP or Level Zero.
     Native,
-    /// A cross-vendor API (OpenCL or Vulkan), used for the GPUs that no native runtime opens.
+    /// A cross-vendor API (OpenCL or Vulkan), used for the GPUs that CUDA, HIP and Level Zero do not open.
     Fallback,
 }
 
@@ -28,9 +29,10 @@ pub struct BackendInfo {
     pub role: Role,
     /// The vendor whose devices the backend lists, or `None` if it lists those of every vendor.
     pub vendor: Option<Vendor>,
-    /// The component whose version the backend reports: `driver` or `runtime`.
+    /// The word that describes the backend's version number in output: `driver` or `runtime`.
     pub version_kind: &'static str,
-    /// The position of the backend's keys in a report. The common keys are at position 0.
+    /// The sort position of the backend's keys in a report. Position 0 is reserved for the vendor-independent keys,
+    /// which come first.
     pub report_position: u8,
 }
 
@@ -64,7 +66,7 @@ impl Backend {
         matches!(self.role(), Role::Native | Role::Fallback)
     }
 
-    /// Returns the component whose version this backend reports: `driver` or `runtime`.
+    /// Returns `driver` or `runtime`, depending on which of the two this backend's version number describes.
     pub(crate) fn version_kind(self) -> &'static str {
         self.0.version_kind
     }

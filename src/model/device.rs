@@ -41,7 +41,8 @@ impl DeviceReport {
         self.facts.reading(key).unwrap_or_else(|| Err(self.why_absent(&key)))
     }
 
-    /// Returns why the device has neither a value nor a reason for the key.
+    /// Returns the reason to report when the device has no entry at all for `key`: the survey did not request the key,
+    /// the key does not apply to the device, or an older gpuq saved the snapshot.
     pub(crate) fn why_absent(&self, key: &KeyInfo) -> Missing {
         let is_unasked = self.facts.asked.as_ref().is_some_and(|asked| !asked.contains(&key));
         if is_unasked && key.applies_to(self.vendor()) { Missing::not_asked("it") } else { key.why_absent() }
@@ -137,8 +138,8 @@ impl DeviceReport {
         self.facts.items(keys::SEEN_BY)
     }
 
-    /// Returns `true` if the backend lists this device. The kernel backend does not number its devices and so has no
-    /// entry in `seen_by`. It lists the device if the device has any kernel key.
+    /// Returns `true` if `backend` detected this device. For a library, this is read from the `seen_by` key. The kernel
+    /// backend never appears in `seen_by`, so for it the result is whether the device has any key from that backend.
     pub(crate) fn is_seen_by(&self, backend: Backend) -> bool {
         match backend.role() {
             Role::Inventory => self.facts.has_any_from(backend),

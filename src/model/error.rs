@@ -19,8 +19,8 @@ pub enum ErrorKind {
     /// The program did not call [`init`](crate::init) at the start of `main`, and did not set
     /// [`Survey::probe_program`](crate::Survey::probe_program).
     NotInitialized,
-    /// A child process for a backend could not be started, for example because of the process limit, or it exited
-    /// immediately.
+    /// The child process that queries a backend exited immediately, or could not be started, for example because the
+    /// limit on processes was reached.
     ProbeDidNotStart,
     /// gpuq cannot examine GPUs on this operating system.
     UnsupportedSystem,

@@ -17,14 +17,17 @@ pub type Entry = (&'static KeyInfo, Fact);
 #[derive(Clone, Debug, Default)]
 pub struct Facts {
     known: BTreeMap<&'static KeyInfo, Fact>,
-    /// The facts of a similar GPU with the same keys, sorted by key. If this is set, `known` holds only the facts that
-    /// differ. Without this sharing, the GPUs of a large fleet would not fit in memory.
+    /// The facts of a similar GPU with the same keys, sorted by key. If this is set, `known` holds only the facts in
+    /// which this GPU differs from that one. Without this sharing, the snapshots of a large cluster would not fit in
+    /// memory.
     shared: Option<Arc<[Entry]>>,
     /// The facts whose keys only a newer gpuq recognizes. These keys are owned, because no static table declares them.
     unrecognized: BTreeMap<KeyInfo, Fact>,
-    /// The keys that the survey requested, or `None` if it requested all. A snapshot saves them once, in its `Scope`.
+    /// The keys that the survey requested, or `None` if it requested all keys. In JSON, this list is saved once for the
+    /// whole snapshot (see `Scope`), and not for each device.
     pub asked: Option<Arc<[&'static KeyInfo]>>,
-    /// The keys that were derived when an older snapshot was read. These are not saved.
+    /// The keys that an older snapshot lacked, and whose values were computed while loading it. They are omitted if the
+    /// snapshot is saved again.
     derived: Vec<&'static KeyInfo>,
 }
 
@@ -105,7 +108,7 @@ impl Facts {
         self.derived.contains(&key)
     }
 
-    /// Inserts the fact unless the key already has a value or a reason.
+    /// Inserts the fact, unless the key already has a value or a reason why its value is missing.
     pub fn fill(&mut self, key: &'static KeyInfo, fact: impl FnOnce() -> Fact) {
         self.unshare().entry(key).or_insert_with(fact);
     }
@@ -153,8 +156,9 @@ impl Facts {
         }
     }
 
-    /// Reduces memory use by storing only the differences from a similar GPU in `baselines`. If no GPU there is
-    /// similar, these facts are added as a new baseline.
+    /// Reduces memory use by storing only the differences from one of `baselines`, which are the facts of GPUs that
+    /// were loaded earlier. A baseline is used if it has the same keys and at most a quarter of its values differ. If
+    /// there is no such baseline, these facts are added as a new one.
     pub fn shared_with(mut self, baselines: &mut Vec<Weak<[Entry]>>) -> Facts {
         const MAX_BASELINES: usize = 32;
         let known = std::mem::take(self.unshare());

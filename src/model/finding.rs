@@ -31,7 +31,8 @@ pub struct FindingKind {
     pub id: &'static str,
     pub severity: Severity,
     pub step: &'static str,
-    /// The keys that are needed to detect this finding, in addition to those that every survey reads.
+    /// The keys that the code for this finding reads, other than those that every survey collects. A survey that may
+    /// report the finding requests these keys.
     pub reads: &'static [&'static KeyInfo],
 }
 
@@ -85,8 +86,9 @@ impl Finding {
 
     /// Returns the step of the diagnosis that the finding belongs to.
     ///
-    /// The steps lead from the PCI bus to the application: `pci`, `driver`, `node`, `library`, `init` and `mask`
-    /// (visibility variables such as `CUDA_VISIBLE_DEVICES`). A health problem of the GPU itself has the step `health`.
+    /// A diagnosis checks each layer from the hardware up to the application. The steps are `pci`, `driver`, `node`
+    /// (device nodes in `/dev`), `library`, `init` (the runtime's initialization) and `mask` (visibility variables such
+    /// as `CUDA_VISIBLE_DEVICES`). A health problem of the GPU itself has the step `health`.
     pub fn step(&self) -> &'static str {
         self.kind.step
     }

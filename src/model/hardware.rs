@@ -1,4 +1,4 @@
-//! How the operating system identifies the devices of each vendor that has its own compute runtime.
+//! The PCI IDs and Linux driver names by which gpuq recognizes the devices of NVIDIA, AMD and Intel.
 
 use super::vendor::{self, Vendor};
 

@@ -71,7 +71,7 @@ pub struct Host {
 pub struct Variable(pub &'static str);
 
 impl Host {
-    /// Returns the operating system. A snapshot that does not record one is from Linux.
+    /// Returns the operating system. If the snapshot does not record one, Linux is assumed.
     pub fn os(&self) -> &Os {
         self.os.as_ref().unwrap_or(&Os::Linux)
     }

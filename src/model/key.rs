@@ -57,7 +57,8 @@ impl<T> fmt::Debug for Key<T> {
 /// The backend and vendor that a table of keys belongs to, and the table's position in a report.
 #[derive(Clone, Copy)]
 pub struct Table {
-    /// The report position of the table's owner (usually a backend), then the table's number among that owner's tables.
+    /// The table's sort key in a report: the `report_position` of the backend or module that declares the table, and
+    /// then a number that orders the several tables of one backend.
     order: (u8, u8),
     backend: Option<Backend>,
     vendor: Option<Vendor>,
@@ -73,7 +74,8 @@ impl Table {
         Table { order: (backend.0.report_position, number), backend: Some(backend), vendor: backend.0.vendor }
     }
 
-    /// Restricts the table to one vendor's devices. This is for a backend that lists the devices of every vendor.
+    /// Makes the table's keys apply only to one vendor's devices. For example, the kernel backend detects the GPUs of
+    /// every vendor, but its amdgpu keys apply only to AMD GPUs.
     pub const fn only(self, vendor: Vendor) -> Table {
         Table { vendor: Some(vendor), ..self }
     }
@@ -101,8 +103,8 @@ static UNRECOGNIZED: Group =
 pub struct KeyInfo {
     name: Cow<'static, str>,
     group: &'static Group,
-    /// The key's position in a report. It is packed into one integer because the join spends most of its time comparing
-    /// keys.
+    /// The key's position in a report. The table's position and the row number are packed into one integer for fast
+    /// comparison, because merging the backends' results spends most of its time comparing keys.
     order: u32,
     is_list: bool,
     pub(crate) shape: Shape,
@@ -131,8 +133,9 @@ impl KeyInfo {
         &self.name
     }
 
-    /// Returns the name without the backend prefix, which is the vendor's own name for the field. For example, the
-    /// field of `cuda.warpSize` is `warpSize`. A common key's name is returned unchanged.
+    /// Returns the key's name without the backend prefix, such as `warpSize` for `cuda.warpSize`. The result is the
+    /// name that the vendor's API uses. The name of a vendor-independent key, such as `memory.total`, is returned
+    /// unchanged.
     pub fn field(&self) -> &str {
         match self.name.split_once('.') {
             Some((_, field)) if !self.is_common() && !self.is_unrecognized() => field,
@@ -145,17 +148,20 @@ impl KeyInfo {
         if self.is_unrecognized() { &self.name } else { self.row.label }
     }
 
-    /// Returns the label in this vendor's terms, such as "Warp size" for NVIDIA and "Wavefront size" for AMD.
+    /// Returns the key's human-readable name in this vendor's terms, such as "Warp size" for NVIDIA and "Wavefront
+    /// size" for AMD.
     pub(crate) fn label_for(&self, vendor: Vendor) -> &str {
         self.row.vendor_labels.iter().find(|(own, _)| *own == vendor).map_or(self.label(), |(_, label)| label)
     }
 
-    /// Returns the label, followed by the vendors' own labels.
+    /// Returns all human-readable names of the key: the general one, such as "Subgroup sizes", and then each vendor's
+    /// own, such as "Warp size".
     pub(crate) fn labels(&self) -> impl Iterator<Item = &str> {
         [self.label()].into_iter().chain(self.row.vendor_labels.iter().map(|&(_, label)| label))
     }
 
-    /// Returns the label, followed by a longer explanation if the key has one.
+    /// Returns the key's [`label`](Self::label), followed by a longer explanation if the key has one, as in
+    /// `Integrated: the GPU shares the system's memory`.
     pub fn meaning(&self) -> String {
         if self.row.remark.is_empty() { self.label().into() } else { format!("{}: {}", self.label(), self.row.remark) }
     }
@@ -212,13 +218,14 @@ impl KeyInfo {
         self.group.section
     }
 
-    /// Returns the API call or file that the value is read from, if any. This does not include input keys.
+    /// Returns the API call or file that the value is read from, or `None` if the value is only derived from other
+    /// keys.
     pub(crate) fn origin(&self) -> Option<&'static str> {
         Some(self.group.origin).filter(|origin| !origin.is_empty())
     }
 
-    /// Returns `true` if this is a common key for a memory or compute resource that is divided among a GPU's
-    /// subdevices.
+    /// Returns `true` if this is a vendor-independent key for a memory or compute resource that is divided among a
+    /// GPU's subdevices, such as `memory.total` or `compute.units`.
     pub(crate) fn is_capacity(&self) -> bool {
         let is_divided = matches!(self.row.split, Some(Split::Sum | Split::Own));
         let is_measurement = self.row.split == Some(Split::Own) && self.row.nature == Nature::Volatile;
@@ -230,7 +237,8 @@ impl KeyInfo {
     }
 
     /// Returns the reason to report when a device has no entry for this key. A survey gives every device an entry for
-    /// each derived common key, so only an older snapshot can lack one of those.
+    /// each vendor-independent key that declares a `split`, so if such a key is absent, an older gpuq saved the
+    /// snapshot. Any other absent key does not apply to the device.
     pub(crate) fn why_absent(&self) -> Missing {
         match self.row.split {
             Some(_) => Missing::other("the snapshot is from an older gpuq that did not have this key"),

@@ -4,8 +4,8 @@
 /// one table.
 ///
 /// Each `group` gives the prefix of its keys' names, their section in the report, and the API call or file that they
-/// are read from. Each row gives the constant, its type, the rest of the name, the unit and the label, optionally
-/// followed by calls to the methods of `Row`.
+/// are read from. Each row gives the constant, its type, the key's name after the prefix, the unit and a human-readable
+/// label, optionally followed by calls to the methods of `Row`. See `model/keys.rs` for an example.
 macro_rules! keys {
     (
         static $list:ident in $table:expr;

@@ -1,5 +1,5 @@
-//! The common keys, which have the same meaning for every vendor. Each backend has rules that derive them from its own
-//! keys.
+//! The common keys, such as `memory.total`, which have the same meaning for every vendor. Most are derived from a
+//! backend's own keys, by the rules that the backend declares.
 
 use super::address::PciAddress;
 use super::arch::Arch;

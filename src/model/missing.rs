@@ -15,14 +15,16 @@ pub(crate) type Reading<T> = Result<T, Missing>;
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Missing {
     kind: MissingKind,
-    /// Whether the kind was inferred from the message of an older snapshot. Such a kind is not saved.
+    /// Whether `kind` was inferred from the message, because an older gpuq saved the snapshot without a kind. An
+    /// inferred kind is omitted if the snapshot is saved again.
     is_inferred: bool,
     message: Box<str>,
     /// The call that failed, and its error code.
     failed_call: Option<Box<(String, i64)>>,
 }
 
-/// The machine-readable fields of a [`Missing`], which snapshots and probes record together with its message.
+/// The machine-readable fields of a [`Missing`]. They accompany its message in a snapshot, and in the data that a
+/// backend's child process sends to the parent.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Cause {
     pub kind: MissingKind,
@@ -165,7 +167,8 @@ impl Missing {
         Missing::other(format!("the driver reports {value}, which is impossible"))
     }
 
-    /// Creates a reason of the kind `Other`, for cases that no code needs to distinguish.
+    /// Creates a reason of the kind `Other`. Use this when the reason is only shown to the user, and no code needs to
+    /// test for it.
     pub(crate) fn other(message: impl Into<Box<str>>) -> Missing {
         Missing::new(MissingKind::Other, message)
     }

@@ -14,12 +14,13 @@ words! {
         Ok = "ok",
         /// The backend's library was not found.
         NotInstalled = "not-installed",
-        /// The backend listed no devices, and the machine has none that it should list.
+        /// The backend found no devices, and the machine has no GPU that the backend is expected to find.
         NoDevices = "no-devices",
         /// The backend was not queried.
         #[default]
         Skipped = "skipped",
-        /// The backend returned an error, or did not list a GPU that it should list.
+        /// The backend returned an error, or did not find a GPU that the machine has and that the backend is expected
+        /// to find.
         Failed = "failed",
         /// The backend's process was killed by a signal or exited early.
         Crashed = "crashed",
@@ -64,7 +65,7 @@ pub struct BackendReport {
     /// The version in the library's file name, after symbolic links are resolved.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub library_version: Option<String>,
-    /// The ICD file or environment variable that registers this driver.
+    /// The ICD (installable client driver) file or the environment variable that names this OpenCL driver's library.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub icd_file: Option<String>,
     /// The libraries that could not be used.
@@ -92,7 +93,7 @@ impl BackendReport {
         }
     }
 
-    /// Converts the backend's failure to a reason for the values that the backend did not report.
+    /// Returns the backend's failure as a [`Missing`], which explains each value that the backend did not report.
     pub(crate) fn as_reason(&self) -> Missing {
         let kind = if self.code.is_some() { MissingKind::CallFailed } else { MissingKind::Interrupted };
         Missing::with_cause(Cause { kind, call: self.call.clone(), code: self.code }, self.status_line())

@@ -4,7 +4,8 @@
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Process {
-    /// The process ID. Inside a container, if `name` is `None`, the ID may belong to the host's PID namespace.
+    /// The process ID. Inside a container, if `name` is `None`, this may be the PID on the host, which does not
+    /// identify the process inside the container.
     pub pid: u32,
     /// The name of the user who owns the process, or the numeric user ID if the user has no name.
     pub user: Option<String>,

@@ -26,13 +26,14 @@ impl Nature {
     }
 }
 
-/// How a GPU's value for a common key relates to the values of its subdevices (tiles, partitions or MIG slices).
+/// How a GPU's value for a vendor-independent key relates to the values of its subdevices (tiles, partitions or MIG
+/// slices).
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Split {
-    /// The GPU and its subdevices have the same value. If the GPU has none, it takes the value on which its subdevices
-    /// agree.
+    /// The GPU and its subdevices have the same value, as for `vendor`. If no backend reports a value for the whole
+    /// GPU, the GPU gets the value of its subdevices, provided that they agree.
     Shared,
-    /// Like `Shared`, except that a subdevice that has its own value keeps it.
+    /// Like `Shared`, except that a subdevice's own value is not replaced with the GPU's value, as for `name`.
     Inherited,
     /// The GPU's value is the sum of its subdevices' values.
     Sum,
@@ -47,7 +48,7 @@ pub enum Privacy {
     /// A UUID or another hexadecimal ID, which visibility variables and messages can quote.
     Id,
     Serial,
-    /// Records with the names of users and programs.
+    /// A list of processes, which contains user names and program names.
     Processes,
     /// Free text, which can quote any name or path.
     Message,
@@ -92,12 +93,13 @@ impl Row {
         }
     }
 
-    /// Sets alternative labels for the vendors that use their own term for the key.
+    /// Sets the key's human-readable name for each vendor that uses its own term, such as "Warp size" for NVIDIA.
     pub const fn vendor_labels(self, vendor_labels: &'static [(Vendor, &'static str)]) -> Row {
         Row { vendor_labels, ..self }
     }
 
-    /// Sets an explanation that follows the label in `gpuq keys` and in the documentation.
+    /// Sets a longer explanation of the key, which `gpuq keys` and the documentation show after its human-readable
+    /// name.
     pub const fn remark(self, remark: &'static str) -> Row {
         Row { remark, ..self }
     }
@@ -120,7 +122,8 @@ impl Row {
         Row { nature: Nature::Identifying, ..self }
     }
 
-    /// Marks the key as the device's index in some list. A GPU never takes such a value from its subdevices.
+    /// Marks the key as an index that a backend assigns to the device, such as `cuda.index`. Unlike the backend's other
+    /// keys, an index is never copied from the subdevices to their GPU.
     pub const fn numbering(self) -> Row {
         Row { is_numbering: true, ..self.identifying() }
     }
@@ -130,7 +133,7 @@ impl Row {
         Row { is_active: true, ..self }
     }
 
-    /// Marks the key as active only on Windows, where reading it runs work on the GPU.
+    /// Marks the key as one whose reading runs work on the GPU on Windows, but not on other systems.
     pub const fn active_on_windows(self) -> Row {
         Row { is_active: cfg!(windows), ..self }
     }
@@ -166,12 +169,14 @@ impl Row {
         Row { is_slow: true, ..self }
     }
 
-    /// Marks the key as one that depends on which devices the compute runtimes list, so that requesting it starts them.
+    /// Marks the key as one whose value depends on which devices the compute runtimes (such as CUDA) detect. A survey
+    /// that requests the key starts those runtimes.
     pub const fn needs_runtimes(self) -> Row {
         Row { needs_runtimes: true, ..self }
     }
 
-    /// Marks the key as a derived common key, and sets how a GPU's value relates to the values of its subdevices.
+    /// Marks the key as a vendor-independent key that is derived from the backends' keys, and sets how a GPU's value
+    /// relates to the values of its subdevices.
     pub const fn split(self, split: Split) -> Row {
         Row { split: Some(split), ..self }
     }

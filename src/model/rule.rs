@@ -31,26 +31,27 @@ pub trait Rule: Sync {
 
     fn apply(&self, facts: &Facts, host: &Host) -> Option<Fact>;
 
-    /// If the rule only converts one input key, returns that key and its converted value. A report uses this to show
-    /// the input and the output on one line.
+    /// If the rule was created by [`restate`] and its input has a usable value, returns the input key and the converted
+    /// value. Otherwise returns `None`. A report uses this to show the input key and the output key on one line.
     fn restatement(&self, _facts: &Facts) -> Option<(&'static KeyInfo, Value)> {
         None
     }
 
-    /// Returns `true` if the rule is excluded from normal derivation. Such a rule is used only after every backend has
-    /// been queried, or never.
+    /// Returns `true` if the rule is skipped when keys are normally derived. A rule marked [`Restate::fallback_rule`]
+    /// is tried only after every backend has been queried. A rule marked [`Restate::only_when_equal`] never gives a
+    /// value.
     fn is_fallback(&self) -> bool {
         false
     }
 
-    /// Returns `true` if the remaining rules must not be tried after this rule reports that the value is missing.
+    /// Returns `true` if the later rules for the same key must not be tried when this rule reports a missing value.
     fn overrules(&self) -> bool {
         false
     }
 }
 
-/// Creates a rule that converts one backend key to a common key with the same meaning. `convert` returns `None` for a
-/// value that the driver uses to mean "unknown".
+/// Creates a rule that converts one backend's key, such as `cuda.warpSize`, to the vendor-independent key with the same
+/// meaning. `convert` returns `None` for a value that the driver uses to mean "unknown".
 pub const fn restate<A, T>(output: Key<T>, input: Key<A>, convert: fn(A) -> Option<T>) -> Restate<A, T> {
     Restate { output, input, convert, usage: Usage::Normal }
 }
@@ -70,14 +71,14 @@ enum Usage {
 }
 
 impl<A, T> Restate<A, T> {
-    /// Makes this a fallback rule, which is used only if no other rule gives a value. This is for a value that is cheap
-    /// to read but must not stop the survey from querying a backend that has a better one.
+    /// Makes this a fallback rule, which is used only if no other rule gives a value. For example, the GPU name in
+    /// sysfs is cheap to read, but must not stop the survey from querying a library that reports a better name.
     pub const fn fallback_rule(self) -> Restate<A, T> {
         Restate { usage: Usage::Fallback, ..self }
     }
 
-    /// Prevents the rule from providing the output's value, because the input is unreliable on its own. A report still
-    /// shows the input and the output on one line when their values are equal.
+    /// Prevents the rule from providing the output's value, because the input is unreliable on its own. The rule then
+    /// affects only the report, which shows the input key and the output key on one line when their values are equal.
     pub const fn only_when_equal(self) -> Restate<A, T> {
         Restate { usage: Usage::Never, ..self }
     }
@@ -118,8 +119,9 @@ fn rejection_reason(key: &KeyInfo, value: &Value) -> Missing {
 
 /// Creates a rule that computes the output from one input or a tuple of inputs. `compute` receives their typed values.
 ///
-/// If the first required key has a reason instead of a value, the output gets the same reason. If a required key is
-/// missing in any other way, the rule does not apply.
+/// A key is required unless it is wrapped in [`Maybe`]. If a backend reported why the first required key has no value,
+/// the output is missing for the same reason. In every other case in which a required key has no value, the rule does
+/// not apply.
 pub const fn compute<I: Input, T>(output: Key<T>, inputs: I, compute: fn(I::Value) -> Derived<T>) -> Compute<I, T> {
     Compute { output, inputs, compute, overrules: false }
 }
@@ -132,10 +134,11 @@ pub struct Compute<I: Input, T> {
 }
 
 impl<I: Input, T> Compute<I, T> {
-    /// Makes a reason from this rule final, so that no other rule is tried. This is for a rule that can detect when the
-    /// other backends' values would also be wrong.
+    /// Prevents the later rules for the same key from being tried if this rule reports a missing value. Use this for a
+    /// rule that detects a case in which the other backends' values would also be wrong.
     ///
-    /// The rule is tried before the other rules of its backend, and does not apply if a required input is missing.
+    /// Such a rule is tried before the other rules that its backend has for the key. If a required input has no value,
+    /// the rule does not apply, and the later rules are tried as usual.
     pub const fn overrules(mut self) -> Compute<I, T> {
         self.overrules = true;
         self

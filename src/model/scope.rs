@@ -3,8 +3,8 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value as Json};
 
-/// The keys, backends and options that were requested when a snapshot was taken. A command that needs more than these
-/// cannot be answered from the snapshot.
+/// The keys, backends and options that were requested when a snapshot was taken. gpuq uses this to detect that a saved
+/// snapshot lacks data that a command needs.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Scope {
@@ -14,7 +14,8 @@ pub struct Scope {
     /// The backends that were selected with `--backend`.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub backends: Vec<String>,
-    /// The vendors whose GPUs were omitted because the selected backends do not list them.
+    /// The vendors whose GPUs are not in the snapshot, because the backends selected with `--backend` do not support
+    /// them.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub omitted_vendors: Vec<String>,
     /// Whether `--active` was given.

@@ -29,8 +29,8 @@ pub struct Snapshot {
     pub gpus: Vec<DeviceReport>,
     /// The GPUs that are on the bus but were inaccessible to the process.
     pub unreachable: Vec<DeviceReport>,
-    /// A name that distinguishes this snapshot from others. It is not saved, and is empty unless the input had a label
-    /// for the snapshot.
+    /// A name that distinguishes this snapshot from others in the output, such as a host name. The command-line program
+    /// sets it when it reads saved snapshots. The name is empty by default, and is not saved.
     pub title: String,
     /// The time when the survey began, in RFC 3339 format and UTC. This is `None` in snapshots from 0.2.0 or earlier.
     pub time: Option<String>,
@@ -79,8 +79,8 @@ impl Snapshot {
         *self.status(backend) != Status::Skipped
     }
 
-    /// Returns `true` if the backend lists a GPU that has no PCI address and was not matched to a kernel device. Such a
-    /// GPU could be any of the GPUs in the kernel's device list.
+    /// Returns `true` if the backend reports a GPU that has no PCI address and was not matched to a device in the
+    /// kernel's device list. Such a GPU could be a duplicate of any GPU in that list.
     pub(crate) fn lists_gpu_without_address(&self, backend: Backend) -> bool {
         let is_unmatched = |gpu: &&DeviceReport| gpu.address().is_none() && !gpu.facts.has(&keys::DRIVER_NAME);
         self.gpus.iter().filter(is_unmatched).any(|gpu| gpu.is_gpu() && gpu.is_seen_by(backend))

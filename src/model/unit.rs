@@ -6,11 +6,11 @@ use super::value::Value;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Unit {
-    /// Text that has no ordering.
+    /// Text, which cannot be compared with `<` or `>`.
     Text,
     /// A version made of numbers separated by dots, which are compared one by one.
     Version,
-    /// A compiler target, such as `sm_90`. Only NVIDIA targets have an ordering.
+    /// A compiler target, such as `sm_90`. Only NVIDIA targets can be compared with `<` or `>`.
     Arch,
     /// True or false.
     Bool,
@@ -20,7 +20,7 @@ pub enum Unit {
     Count,
     /// An identifier that is conventionally written in hexadecimal.
     Id,
-    /// One count for each dimension.
+    /// A list with one number for each dimension, such as the maximum x, y and z sizes of a workgroup.
     Dims,
     /// The names of Level Zero's floating-point capabilities.
     FpFlags,
@@ -122,8 +122,8 @@ impl Unit {
         }
     }
 
-    /// Returns the scale factors of `suffix` and of this unit, or `None` if the suffix does not apply to this unit.
-    /// Both factors are whole numbers.
+    /// Returns the sizes of `suffix` and of this unit, as whole multiples of one base unit. For example, `GHz` for a
+    /// key in MHz gives `(1e9, 1e6)`. Returns `None` if the suffix does not apply to this unit.
     pub(crate) fn sizes(self, suffix: &str) -> Option<(f64, f64)> {
         let size = |name: &str| self.suffixes().iter().find(|(known, _)| known.eq_ignore_ascii_case(name)).map(|s| s.1);
         let own = if self == Unit::Bytes { "B" } else { self.name() };

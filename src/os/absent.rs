@@ -1,5 +1,5 @@
-//! Fallbacks for the functions that only Linux implements. On other systems, they return an empty or "not applicable"
-//! result.
+//! Stubs for the functions that only Linux implements. Other systems use these stubs, most of which return an empty or
+//! "not applicable" result.
 
 use std::path::Path;
 

@@ -1,4 +1,4 @@
-//! The types that describe a GPU in the operating system's device list (the inventory).
+//! The types that describe a GPU in the operating system's device list.
 
 use std::fmt;
 
@@ -24,7 +24,8 @@ pub struct GpuEntry {
     pub virtual_functions: Vec<PciAddress>,
     /// The GPU's `information` file under `/proc/driver/nvidia/gpus`.
     pub nvidia_info_file: Option<SysPath>,
-    /// Whether NVIDIA's driver lists other GPUs but not this one, which happens in a container.
+    /// Whether `/proc/driver/nvidia/gpus` contains other GPUs but not this one. This happens in a container that was
+    /// given only some of the machine's GPUs.
     pub is_withheld: bool,
     /// The GPU's topology nodes in KFD, AMD's compute driver: one for the whole GPU, or one for each partition.
     pub kfd_nodes: Vec<KfdNode>,
@@ -44,7 +45,7 @@ pub struct WindowsDevice {
     pub revision: Option<u32>,
     /// Whether the device is in a low-power state (D1 or deeper).
     pub is_asleep: Option<bool>,
-    /// The current PCIe generation. `max_link_speed` is also a generation.
+    /// The current PCIe generation, such as 4. Despite their names, this field and `max_link_speed` are not in GT/s.
     pub current_link_speed: Option<u32>,
     pub current_link_width: Option<u32>,
     pub max_link_speed: Option<u32>,

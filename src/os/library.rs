@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 
 pub struct LibraryNames {
-    /// The library's file names on Linux, newest version first. Unversioned names are omitted, because they are often
-    /// absent or are link-time stubs.
+    /// The library's file names on Linux, newest version first. Names without a version, such as `libcuda.so`, are
+    /// omitted, because those files are often absent or are stubs that are only for linking.
     pub linux: &'static [&'static str],
     pub windows: &'static [&'static str],
     pub installation: Option<Installation>,

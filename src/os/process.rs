@@ -12,8 +12,8 @@ pub struct Identity {
     /// The owner's name, on systems that have no numeric user IDs (Windows).
     pub user: Option<String>,
     pub parent: Option<u32>,
-    /// Whether the process is known to be a gpuq worker. Only Windows sets this, because a worker there cannot identify
-    /// itself by changing its process name.
+    /// Whether the process is known to be one of gpuq's own worker processes. Only Windows sets this. On Linux, a
+    /// worker is recognized by the process name that it gives itself.
     pub is_worker: bool,
 }
 

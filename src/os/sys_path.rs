@@ -6,13 +6,14 @@ use std::path::{Path, PathBuf};
 
 use crate::model::{Missing, Reading};
 
-/// The buffer size for each read. Some files return only whole records, and appear empty if the buffer is too small for
-/// one. A larger buffer is slow, because the kernel allocates and zeroes that many bytes for each read of `/proc/sys`.
+/// The buffer size for each read. It must not be much smaller, because some files return only whole records, and appear
+/// empty if one record does not fit. A larger buffer is slow, because the kernel allocates and zeroes a buffer of the
+/// same size for each read of `/proc/sys`.
 const READ_SIZE: usize = 4096;
 const MAX_FILE_SIZE: u64 = 16 << 20;
 
-// Linux errno values. `io::ErrorKind` cannot be used, because it does not distinguish EACCES from EPERM, and amdgpu
-// returns EPERM while the GPU is being reset.
+// Linux errno values. `io::ErrorKind` cannot be used, because it treats both EACCES and EPERM as "permission denied".
+// amdgpu returns EPERM while the GPU is being reset, which is not a permission problem.
 const ENOENT: i32 = 2;
 const EACCES: i32 = 13;
 const EOPNOTSUPP: i32 = 95;

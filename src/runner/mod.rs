@@ -1,7 +1,8 @@
 //! Runs worker processes concurrently, each with its own deadline.
 //!
-//! A [`Runner`] starts workers and passes what each one reports to its [`Listener`]. The runner is independent of what
-//! the workers do, so any command can use it to call a library that may crash or hang.
+//! A worker is a child process. A [`Runner`] starts workers and passes the data that each one sends to that worker's
+//! [`Listener`]. The runner does not depend on what the workers do, so any command can use it to call a library that
+//! may crash or hang.
 
 mod stopwatch;
 
@@ -26,7 +27,7 @@ pub trait Listener {
     fn has_ended(&self) -> bool;
 }
 
-/// A worker that has been started. `T` is the caller's own label for it.
+/// A worker process that has been started. `T` is the type of the tag by which the caller identifies the worker.
 pub struct Running<T, L> {
     pub tag: T,
     pub listener: L,
@@ -66,7 +67,8 @@ impl<T: Copy, L: Listener> Runner<T, L> {
         Runner { running: Vec::new(), exiting: Vec::new(), clock: Stopwatch::start() }
     }
 
-    /// Returns the time from the runner's creation to its last [`poll`](Self::poll). Deadlines use the same clock.
+    /// Returns the time from the runner's creation to its last [`poll`](Self::poll), excluding any time during which
+    /// the program was suspended. Each worker's deadline is compared with this value.
     pub fn elapsed(&self) -> Duration {
         self.clock.elapsed()
     }
@@ -82,7 +84,8 @@ impl<T: Copy, L: Listener> Runner<T, L> {
         self.exiting.iter().map(|(tag, ..)| *tag)
     }
 
-    /// Reads what the workers have reported, and stops and returns those that have ended. This never blocks.
+    /// Reads the data that the workers have sent. Kills and returns each worker that has completed its report, exited
+    /// or passed its deadline. This never blocks.
     pub fn poll(&mut self) -> Vec<Ended<T, L>> {
         self.clock.tick();
         let mut ended = Vec::new();
@@ -119,7 +122,8 @@ impl<T, L: Listener> Running<T, L> {
     }
 
     fn advance(&mut self, now: Duration) -> Option<Ending> {
-        // The exit is checked first, so that the reads below get everything that the worker wrote.
+        // Check for an exit before reading. In the opposite order, a worker could write more data and exit between the
+        // two steps, and that data would be lost.
         let has_exited = self.worker.has_exited();
         self.worker.read_events(|bytes| self.listener.feed(bytes));
         self.worker.read_output(|bytes| self.output.extend(bytes.iter().take(MAX_OUTPUT - self.output.len())));

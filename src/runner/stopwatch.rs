@@ -16,8 +16,8 @@ impl Stopwatch {
         Stopwatch { counted: Duration::ZERO, last_tick: Instant::now() }
     }
 
-    /// Adds the time since the previous call. A gap of more than four ticks means that the program was suspended, and
-    /// counts as one tick.
+    /// Adds the time since the previous call. If that time exceeds four times `TICK`, the program is assumed to have
+    /// been suspended, and only one `TICK` is added.
     pub fn tick(&mut self) {
         let now = Instant::now();
         let gap = now - std::mem::replace(&mut self.last_tick, now);

@@ -28,7 +28,8 @@ pub fn become_worker(name: &str, parent: u32) -> io::Result<File> {
     // A sandbox may reject any of the next three calls. The errors are ignored, because the worker can run without
     // them.
     let _ = process::set_parent_process_death_signal(Some(Signal::KILL));
-    // Disable core dumps. A limit of 1 also stops a dump to a pipe, which 0 does not.
+    // Disable core dumps. A limit of 1 byte also stops a dump that is piped to a program such as systemd-coredump,
+    // which a limit of 0 does not.
     let _ = process::setrlimit(Resource::Core, Rlimit { current: Some(1), maximum: Some(1) });
     let name = CString::new(name)?;
     // SAFETY: `name` is a NUL-terminated string that outlives the call, and PR_SET_NAME only reads it.
@@ -48,8 +49,9 @@ pub fn become_worker(name: &str, parent: u32) -> io::Result<File> {
 
 /// Makes the kernel kill this process group, including any process that a library forked, when the parent exits.
 ///
-/// Stdin (the lifeline) is set to raise SIGKILL on any I/O event. The parent never writes to this pipe, so the only
-/// possible event is that the pipe closes, which happens no matter how the parent exits.
+/// Stdin is a pipe from the parent (the "lifeline"), and is set to raise SIGKILL on any I/O event. The parent never
+/// writes to this pipe, so the only possible event is that the pipe closes, which happens no matter how the parent
+/// exits.
 fn die_with_lifeline() -> io::Result<()> {
     let lifeline = rustix::io::dup(stdio::stdin())?;
     // SAFETY: `lifeline` is an open descriptor, and each of these `fcntl` commands takes an integer, not a pointer.

@@ -38,8 +38,8 @@ pub fn describe_host() -> io::Result<Host> {
         uid: Some(geteuid().as_raw()),
         groups: BTreeSet::from_iter(groups).into_iter().collect(),
         address_space_limit: getrlimit(Resource::As).current,
-        // Only `/dev/nvidiactl` is inspected here, because it is needed to decide which backends to start first. The
-        // kernel backend reports the other device nodes later.
+        // Only `/dev/nvidiactl` is inspected here, because whether it can be opened determines which backends are
+        // started first. The kernel backend reports the other device nodes later.
         nodes: vec![inspect_node(DeviceNode::NVIDIA_CONTROL)],
         ..Host::default()
     })

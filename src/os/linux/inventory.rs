@@ -18,7 +18,8 @@ use crate::os::sys_path::SysPath;
 const NVIDIA_GPUS: &str = "proc/driver/nvidia/gpus";
 const KFD_TOPOLOGIES: [&str; 2] = ["sys/class/kfd/kfd/topology/nodes", "sys/devices/virtual/kfd/kfd/topology/nodes"];
 
-/// What sysfs and KFD report for one PCI address. If both are empty, the GPU is listed only in NVIDIA's procfs.
+/// What sysfs and KFD (AMD's compute driver) report for one PCI address. If neither reports anything, the GPU was found
+/// only in `/proc/driver/nvidia/gpus`.
 #[derive(Default)]
 struct Entry {
     pci: Option<PciDevice>,
@@ -26,8 +27,8 @@ struct Entry {
     virtual_functions: Vec<(PciAddress, PciDevice)>,
 }
 
-/// Returns the PCI GPUs in address order, followed by the SoC GPUs. `announce` is called before each step, so that the
-/// step can be named if a wedged driver makes it hang.
+/// Returns the PCI GPUs in address order, followed by the SoC GPUs. `announce` is called with a description of each
+/// step before the step begins, so that a timeout message can say which step hung in a driver.
 pub fn find_gpus(announce: impl Fn(&str)) -> Vec<GpuEntry> {
     let root = sysroot::root();
     let mut entries: BTreeMap<PciAddress, Entry> = BTreeMap::new();
@@ -82,8 +83,8 @@ pub fn find_gpus(announce: impl Fn(&str)) -> Vec<GpuEntry> {
 
 /// Moves each SR-IOV virtual function from the top level of `entries` into the entry of its physical function.
 ///
-/// A virtual function that has KFD nodes remains a separate GPU. In that setup the host uses the virtual function as a
-/// guest would, and the driver of the physical function only creates virtual functions.
+/// A virtual function that has nodes in KFD (AMD's compute driver) remains a separate GPU. In that setup, the host runs
+/// compute work on the virtual function, and the driver of the physical function only creates virtual functions.
 fn gather_virtual_functions(entries: &mut BTreeMap<PciAddress, Entry>) {
     let physical_function = |(&address, entry): (&PciAddress, &Entry)| {
         let parent = entry.pci.as_ref().filter(|_| entry.kfd_nodes.is_empty())?.physical_function()?;
@@ -97,10 +98,11 @@ fn gather_virtual_functions(entries: &mut BTreeMap<PciAddress, Entry>) {
     }
 }
 
-/// Removes secondary display functions: some GPUs have an extra PCI function to which no driver binds.
+/// Removes the extra PCI display function that some GPUs have and to which no driver binds, so that it is not reported
+/// as a second GPU.
 ///
-/// In a virtual machine, the functions of one slot can be separate GPUs. Those are kept, and are recognized by having
-/// the same PCI class as function 0.
+/// In a virtual machine, the functions of one PCI slot can be separate GPUs. Such a function has the same PCI class as
+/// function 0, and is kept.
 fn drop_secondary_functions(entries: &mut BTreeMap<PciAddress, Entry>) {
     let is_secondary = |address: &PciAddress| {
         let (own, first) = (entries[address].pci.as_ref()?, entries.get(&address.first_function())?.pci.as_ref()?);

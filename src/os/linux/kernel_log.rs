@@ -51,8 +51,8 @@ fn parse(record: &str, pattern: &str, now: Option<Duration>) -> Option<LogLine> 
     Some(LogLine { text: text.trim_end().into(), age: now.zip(written).map(|(now, then)| now.saturating_sub(then)) })
 }
 
-/// Returns the current time on the kernel log's clock, which stops during system suspend. `/proc/uptime` includes the
-/// time in suspend, so it is used only with `GPUQ_SYSROOT`.
+/// Returns the current time on the clock of the kernel log's timestamps, which stops during system suspend. With
+/// `GPUQ_SYSROOT`, the sysroot's `proc/uptime` is read instead, although that value includes the time in suspend.
 fn now(root: &SysPath) -> Option<Duration> {
     if sysroot::is_real_root(root) {
         return clock_gettime(ClockId::Monotonic).try_into().ok();

@@ -49,7 +49,8 @@ pub fn has_gpu_open(pid: u32) -> bool {
     let outcome = each_open_file(CWD, &directory_of(pid).join("fd").path, |_, path| {
         has_node_open |= NODES.iter().any(|node| path.contains(node));
     });
-    // The open files of another user's process cannot be read. Trust the PID anyway in the host's PID namespace.
+    // The open files of another user's process cannot be read. In that case, accept the PID only if gpuq runs in the
+    // host's PID namespace, where the driver's PIDs are valid.
     has_node_open
         || (outcome.is_err_and(is_permission_denied) && !has_pid_namespace().unwrap_or_else(host::is_container))
 }

@@ -90,9 +90,9 @@ fn system_directories() -> Vec<PathBuf> {
     [configured_directories(), SYSTEM_DIRECTORIES.map(PathBuf::from).into()].concat()
 }
 
-/// Returns whether other programs can probably find a library that gpuq's dynamic linker did not find by name. They may
-/// use a different linker that searches the standard directories, and on NixOS their `RUNPATH` contains the driver
-/// directory.
+/// Returns whether a file with this library's name is in a standard library directory. If so, other programs can
+/// probably load the library even though gpuq's dynamic linker did not find it by name: they may use a different linker
+/// that searches those directories, and on NixOS their `RUNPATH` contains the driver directory.
 pub fn is_in_linker_path(library: &Path) -> bool {
     let standard =
         ["/run/opengl-driver/lib", "/usr/lib/x86_64-linux-gnu", "/usr/lib/aarch64-linux-gnu", "/usr/lib64", "/usr/lib"];

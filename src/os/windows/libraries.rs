@@ -20,8 +20,8 @@ pub fn library_names(library: &LibraryNames) -> &'static [&'static str] {
     library.windows
 }
 
-/// Returns the DLL paths to try, in order. As for any other program, the display driver's copy in the system directory
-/// comes first. The copy in an SDK can be too old for the GPU.
+/// Returns the DLL paths to try, in order. The display driver's copy in the system directory comes first, because other
+/// programs load that copy, and because the copy in an SDK can be too old for the GPU.
 pub fn library_candidates(library: &LibraryNames) -> impl Iterator<Item = PathBuf> {
     let mut directories = vec![system_directory()];
     if let Some(sdk) = &library.installation {

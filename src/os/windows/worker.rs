@@ -3,8 +3,9 @@
 //!
 //! Each worker runs in a job object, which kills the worker and its child processes no matter how gpuq exits. The
 //! worker writes its events to the pipe that it receives as stdin. Stdout cannot be used, because every C runtime in a
-//! process keeps its own copy of that handle. The parent signals a named event object twice: once when the worker has
-//! been added to the job, and once to resume it.
+//! process keeps its own copy of that handle, so a library's output could not be redirected away from the events. The
+//! parent signals a named event object twice: once when the worker has been added to the job, and once to resume the
+//! worker from `wait_until_resumed`.
 #![allow(unsafe_code)]
 
 use std::fs::File;
