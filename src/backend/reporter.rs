@@ -46,7 +46,7 @@ impl Reporter {
     pub fn wait_for_turn(&self) -> bool {
         if self.request.waits {
             self.send_now(&Event::Paused);
-            os::wait_until_resumed(self.channel.borrow().get_ref());
+            os::wait_until_resumed();
         }
         self.request.waits
     }

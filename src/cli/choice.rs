@@ -107,7 +107,7 @@ impl Chosen {
 
     /// Returns all the notes to print on stderr for this snapshot.
     pub fn notes(&self) -> Vec<Note> {
-        let absent = self.absent.iter().map(|device| format!("-d {device} matches no accessible GPU"));
+        let absent = self.absent.iter().map(|device| format!("-d {device} names a GPU that is absent or inaccessible"));
         let mut notes: Vec<Note> = match &self.why_empty {
             // The note that explains the empty selection already lists the backend failures.
             Some(note) => self.unknowns.iter().cloned().map(Note::from).chain([note.clone()]).collect(),

@@ -25,7 +25,10 @@ pub fn read(mut text: &[u8]) -> Vec<Result<Snapshot, Error>> {
         let (outcome, length) = match limits::parse(document) {
             Ok((json, length)) => (json::snapshot(json), length),
             Err(cause) => {
-                (Err(Error::bad_snapshot(cause)), find_restart(&document[1..]).map_or(document.len(), |at| at + 1))
+                let length = find_restart(&document[1..]).map_or(document.len(), |at| at + 1);
+                // LZ4 leaves the start of a document as it is, so compressed data can look like broken JSON.
+                let cause = if other_text::is_binary(&document[..length]) { other_text::NOT_TEXT } else { &cause };
+                (Err(Error::bad_snapshot(cause)), length)
             }
         };
         outcomes.push(outcome);

@@ -12,6 +12,7 @@ const MAX_QUOTE_LENGTH: usize = 160;
 /// contain a few.
 const MAX_CONTROL_CHARACTERS: usize = 4;
 const ESCAPE: u8 = 0x1b;
+pub const NOT_TEXT: &str = "some bytes are neither JSON nor text; a snapshot may be compressed or in another encoding";
 
 /// Returns an error message if text outside the JSON documents looks like an unreadable snapshot and not like a banner.
 pub fn why_not_a_banner(text: &[u8]) -> Option<&'static str> {
@@ -20,17 +21,18 @@ pub fn why_not_a_banner(text: &[u8]) -> Option<&'static str> {
     let is_in_a_sentence =
         |next: &u8| next.is_ascii_alphanumeric() || next.is_ascii_whitespace() || b".,:;!?)/-_".contains(next);
     let is_a_key = |at: usize| text.get(at + "schema".len()).is_some_and(|next| !is_in_a_sentence(next));
-    // Normal terminal output contains the control characters from BEL (0x07) to SI (0x0f), and ESC.
-    let is_binary = |byte: &u8| byte.is_ascii_control() && !matches!(*byte, 0x07..=0x0f | ESCAPE);
     if memmem::find_iter(text, "schema").any(is_a_key) {
         Some("a snapshot is not plain JSON; remove any color codes, quoting or escaping")
-    } else if text.iter().filter(|byte| is_binary(byte)).count() > MAX_CONTROL_CHARACTERS
-        || text.split(u8::is_ascii_whitespace).any(is_encoded)
-    {
-        Some("some bytes are neither JSON nor text; a snapshot may be compressed or in another encoding")
     } else {
-        None
+        (is_binary(text) || text.split(u8::is_ascii_whitespace).any(is_encoded)).then_some(NOT_TEXT)
     }
+}
+
+/// Returns whether the text has control characters that normal terminal output lacks. That output can contain BEL
+/// (0x07) to SI (0x0f), and ESC.
+pub fn is_binary(text: &[u8]) -> bool {
+    let is_unusual = |byte: &&u8| byte.is_ascii_control() && !matches!(**byte, 0x07..=0x0f | ESCAPE);
+    text.iter().filter(is_unusual).nth(MAX_CONTROL_CHARACTERS).is_some()
 }
 
 /// Returns whether a word is long and varied enough to be encoded data, such as base64. A banner's `-----` lines can

@@ -87,7 +87,7 @@ pub fn become_worker(_name: &str, _parent: u32) -> io::Result<File> {
     Err(unsupported())
 }
 
-pub fn wait_until_resumed(_channel: &File) {}
+pub fn wait_until_resumed() {}
 
 #[allow(clippy::exit, reason = "only a worker comes here")]
 pub fn end_worker(code: i32) -> ! {

@@ -17,6 +17,8 @@ pub struct Launch<'a> {
     pub path_variables: &'a [String],
     /// Whether to capture what the worker prints, instead of discarding it.
     pub capture_output: bool,
+    /// Whether the worker may call `wait_until_resumed`, which it can do once.
+    pub may_pause: bool,
 }
 
 impl Launch<'_> {

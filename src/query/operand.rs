@@ -163,7 +163,8 @@ fn version(field: &Field, operator: Operator, value: &str) -> Result<Operand, St
     let is_one_suffix = !suffix.contains([',', ' ', '|', ';', '/']) || suffix.contains('(');
     let is_a_range = suffix.strip_prefix('-').is_some_and(|end| end.contains('.') && is_dotted(end));
     let has_suffix = numbers.contains('.') && is_dotted(numbers) && is_one_suffix && !is_a_range;
-    // A typo would make `!=` always true, so `!=` accepts only two styles of suffix: OpenCL's, as in
+    // A mistyped version equals no real version, so `!=` would always be true. After the version number, `!=` therefore
+    // accepts only two styles of suffix: OpenCL's, as in
     // `3602.0 (HSA1.1,LC)`, and a kernel release's, as in `6.8.0-45-generic`.
     let is_opencl_suffix = field.keys().iter().any(|key| !key.is_common()) && suffix.starts_with(" (");
     let has_suffix =

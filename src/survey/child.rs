@@ -75,6 +75,7 @@ pub fn start(runner: &mut Runner<usize, Collector>, tag: usize, job: &Job, setti
         variables: &variables,
         path_variables: &path_variables,
         capture_output: settings.keeps_output,
+        may_pause: job.waits_for.is_some(),
     };
     runner.start(tag, &launch, Collector::new(job.clone()), settings.timeout)
 }

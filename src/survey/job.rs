@@ -59,7 +59,7 @@ pub struct ProbeReport {
     /// The path of the loaded library, with symbolic links resolved.
     pub real_library: Option<PathBuf>,
     pub failure: Option<FailureKind>,
-    /// Whether the probe's process exited before gpuq's code in it sent any event.
+    /// Whether the probe's process exited before it announced its first call or library load.
     pub never_started: bool,
     pub devices: BTreeMap<DeviceId, Facts>,
     pub nodes: BTreeMap<String, DeviceNode>,

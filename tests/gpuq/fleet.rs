@@ -55,7 +55,7 @@ GPU cuda:7: usable=true fails: there is no such GPU
 ",
     );
     machine.run("-d 0,2 check count=1").exits(0);
-    machine.run("-d 0,2 -q index").exits(1).prints("0\n").says(&["-d 2 matches no accessible GPU"]);
+    machine.run("-d 0,2 -q index").exits(1).prints("0\n").says(&["-d 2 names a GPU that is absent or inaccessible"]);
     assert_eq!(machine.run("-d 0,1 doctor").err, "");
 }
 

@@ -107,6 +107,9 @@ fn a_compressed_snapshot_is_reported_as_compressed() {
     let machine = Machine::new("");
     machine.write("a.json", snapshot("alpha").to_string());
     machine.shell("gzip < a.json | gpuq --from -").exits(2).prints("").says(&["stdin: ", "compressed"]);
+    // LZ4 stores the start of the text literally, and then refers back to it.
+    machine.write("a.lz4", b"\x04\x22\x4d\x18{\"schema\":1,\"host\":{\"\x05\0\x12\x06\0\x13");
+    machine.run("--from a.lz4").exits(2).prints("").says(&["compressed"]);
 }
 
 #[test]

@@ -14,7 +14,7 @@ fn index(snapshot: &Snapshot, device: &DeviceReport) -> Option<u32> {
 }
 
 /// Returns the indices in the variable's current value, or `None` if it is not set. A value such as `-1` gives an empty
-/// list and only disables Vulkan.
+/// list, which disables Vulkan but does not stop `pick` from choosing any GPU.
 fn listed(snapshot: &Snapshot) -> Option<Vec<u32>> {
     let entries = snapshot.host.variable(VARIABLE)?.split([',', ' ']).filter(|entry| !entry.is_empty());
     Some(entries.map_while(|entry| entry.parse().ok()).collect())

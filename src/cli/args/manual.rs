@@ -39,7 +39,7 @@ pub const COMMANDS: [Manual; 10] = [
         description: "\
 Shows each GPU's memory use, utilization, temperature, power and health, and the
 processes that use it. It does not start CUDA or HIP, or wake a sleeping GPU,
-unless -b or a condition such as -w usable=true needs a runtime.",
+unless an option such as -b cuda, -d cuda:0 or -w usable=true needs a runtime.",
         examples: "\
 gpuq status                      Show all GPUs and their processes
 gpuq status -w process_count=0   Show only the idle GPUs
@@ -177,7 +177,7 @@ gpuq diff -d 0,1                     Compare two GPUs of this machine
 clush -a gpuq --json | gpuq diff -   Find the hosts that differ",
         exit_codes: "\
 0  There is no difference.
-1  There is a difference, or there is nothing to compare.
+1  There is a difference, or no GPU matches the selection.
 2  The usage is wrong, or an input cannot be read.
 3  The comparison is incomplete, because a backend failed or data is missing.",
         ..USUAL

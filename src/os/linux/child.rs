@@ -1,14 +1,14 @@
 //! The code that runs inside a worker process. It detaches the worker from the user's terminal, pipes and working
 //! directory.
 //!
-//! When a worker starts, its stdin is the "lifeline", a pipe that closes when the parent exits. Its stdout is a socket
+//! When a worker starts, its stdin is the "lifeline", a pipe that closes when the parent exits. Its stdout is a pipe
 //! to the parent, and its stderr receives whatever the vendor libraries print.
 #![allow(unsafe_code)]
 
 use std::ffi::CString;
 use std::fs::File;
-use std::io::{self, Read};
-use std::os::fd::{AsRawFd, IntoRawFd};
+use std::io;
+use std::os::fd::{AsRawFd, BorrowedFd, IntoRawFd};
 
 use rustix::process::{self, Pid, Resource, Rlimit, Signal};
 use rustix::stdio;
@@ -16,8 +16,10 @@ use rustix::stdio;
 /// The `fcntl` command that selects the signal for I/O events. The libc crate lacks this constant, which has the same
 /// value on x86-64 and aarch64.
 const F_SETSIG: libc::c_int = 10;
+/// The variable that gives a worker the file descriptor of the pipe that its parent closes to resume it.
+pub const RESUME_VARIABLE: &str = "GPUQ_INTERNAL_RESUME_FD";
 
-/// Sets up the current process as a worker, and returns the socket for sending events to the parent. The socket is
+/// Sets up the current process as a worker, and returns the pipe for sending events to the parent. The pipe is
 /// moved away from stdout so that libraries cannot print to it.
 pub fn become_worker(name: &str, parent: u32) -> io::Result<File> {
     let check_parent = || match u32::try_from(Pid::as_raw(process::getppid())) == Ok(parent) {
@@ -63,9 +65,13 @@ fn die_with_lifeline() -> io::Result<()> {
     Ok(())
 }
 
-/// Blocks until the parent writes a byte to the channel, or closes it.
-pub fn wait_until_resumed(mut channel: &File) {
-    let _ = channel.read_exact(&mut [0]);
+/// Blocks until the parent closes the pipe that [`RESUME_VARIABLE`] names.
+pub fn wait_until_resumed() {
+    if let Some(descriptor) = std::env::var(RESUME_VARIABLE).ok().and_then(|number| number.parse::<u16>().ok()) {
+        // SAFETY: the parent passed this descriptor to the worker, which never closes it.
+        let pipe = unsafe { BorrowedFd::borrow_raw(descriptor.into()) };
+        let _ = rustix::io::retry_on_intr(|| rustix::io::read(pipe, &mut [0]));
+    }
 }
 
 /// Exits the worker immediately, without running the libraries' exit handlers, which are slow and can crash.

@@ -6,20 +6,25 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
-use std::sync::LazyLock;
 use std::{env, fs};
+
+use rustix::process::{Resource, getrlimit};
 
 use super::{search, sysroot};
 use crate::os::worker::{Launch, make_absolute};
 
-/// The file descriptors above stderr that a child process would inherit, such as the pipe in `gpuq 7>&1 | cat`.
-static INHERITABLE: LazyLock<Vec<i32>> = LazyLock::new(|| {
-    let names = fs::read_dir("/proc/self/fd").into_iter().flatten().flatten().map(|entry| entry.file_name());
-    let descriptors = names.filter_map(|name| name.to_str()?.parse().ok());
-    // SAFETY: F_GETFD takes no pointer and only reads the descriptor's flags. It fails harmlessly if the descriptor is
-    // closed.
-    descriptors.filter(|&descriptor| descriptor > 2 && unsafe { libc::fcntl(descriptor, libc::F_GETFD) } == 0).collect()
-});
+/// Returns the file descriptors above stderr that a child process would inherit, such as 7 in `gpuq 7>&1 | cat`.
+fn inheritable_descriptors() -> Vec<i32> {
+    // One call of `poll` finds the open descriptors. It fails if it is given more than the limit on open files.
+    let end = getrlimit(Resource::Nofile).current.map_or(1024, |limit| limit.min(1024)) as i32;
+    let mut all: Vec<_> = (3..end).map(|fd| libc::pollfd { fd, events: 0, revents: 0 }).collect();
+    // SAFETY: `poll` writes only within the array, and F_GETFD takes no pointer. Both accept closed descriptors.
+    unsafe {
+        libc::poll(all.as_mut_ptr(), all.len() as libc::nfds_t, 0);
+        let open = all.iter().filter(|entry| entry.revents & libc::POLLNVAL == 0).map(|entry| entry.fd);
+        open.filter(|&fd| libc::fcntl(fd, libc::F_GETFD) == 0).collect()
+    }
+}
 
 pub fn command(launch: &Launch) -> Command {
     let named = launch.program.map(|program| (program.into(), Vec::new()));
@@ -27,10 +32,11 @@ pub fn command(launch: &Launch) -> Command {
     let mut command = Command::new(program);
     command.args(arguments).args(launch.arguments).process_group(0);
     let output = if launch.capture_output { Stdio::piped() } else { Stdio::null() };
-    command.stdin(Stdio::piped()).stderr(output);
+    command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(output);
     // Close the inherited descriptors in the worker, so that a worker that hangs in a driver does not keep the caller's
     // pipes open. `pre_exec` makes starting a process slower, so it is used only when there is such a descriptor.
-    if let descriptors @ [_, ..] = INHERITABLE.as_slice() {
+    let descriptors = inheritable_descriptors();
+    if !descriptors.is_empty() {
         // SAFETY: the closure runs between fork and exec. It does not allocate and calls only `fcntl`, which is
         // async-signal-safe and affects only the child's descriptors.
         unsafe {

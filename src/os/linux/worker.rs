@@ -1,9 +1,10 @@
 //! The parent's side of a worker process: starting it, reading from it and killing it. Only `wait_for_activity` blocks.
 
+use std::cell::Cell;
 use std::fs::File;
-use std::io::{self, Read, Write};
-use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
-use std::os::unix::net::UnixStream;
+use std::io::{self, PipeWriter, Read};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
+
 use std::os::unix::process::ExitStatusExt;
 use std::process::Child;
 use std::time::Duration;
@@ -11,7 +12,7 @@ use std::time::Duration;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::process::{self, Pid, PidfdFlags, Signal, WaitId, WaitIdOptions};
 
-use super::launch;
+use super::{child, launch};
 use crate::os::worker::Launch;
 
 /// The interval at which to check whether a worker has exited, when no file descriptor will signal the exit.
@@ -24,18 +25,24 @@ pub struct Worker {
     output: Option<File>,
     /// A pidfd, which becomes readable when the worker exits. `None` on old kernels, which do not support pidfds.
     exit: Option<OwnedFd>,
+    resume_pipe: Cell<Option<PipeWriter>>,
     is_killed: bool,
 }
 
 impl Worker {
     pub fn start(launch: &Launch) -> io::Result<Worker> {
-        let (events, channel) = UnixStream::pair().map_err(explain_limit)?;
-        let mut child = launch::command(launch).stdout(OwnedFd::from(channel)).spawn().map_err(explain_limit)?;
+        let mut command = launch::command(launch);
+        let (reader, resume_pipe) = launch.may_pause.then(io::pipe).transpose().map_err(explain_limit)?.unzip();
+        if let Some(reader) = &reader {
+            rustix::io::fcntl_setfd(reader, rustix::io::FdFlags::empty())?;
+            command.env(child::RESUME_VARIABLE, reader.as_raw_fd().to_string());
+        }
+        let mut child = command.spawn().map_err(explain_limit)?;
         let nonblocking = |pipe: OwnedFd| rustix::io::ioctl_fionbio(&pipe, true).map(|()| File::from(pipe));
-        let events = Some(nonblocking(events.into())?);
+        let events = child.stdout.take().map(|pipe| nonblocking(pipe.into())).transpose()?;
         let output = child.stderr.take().map(|pipe| nonblocking(pipe.into())).transpose()?;
         let exit = process::pidfd_open(Pid::from_child(&child), PidfdFlags::empty()).ok();
-        Ok(Worker { child, events, output, exit, is_killed: false })
+        Ok(Worker { child, events, output, exit, resume_pipe: resume_pipe.into(), is_killed: false })
     }
 
     /// Returns whether the worker has exited. The process is not reaped, so its PID cannot be reused before `kill` is
@@ -54,7 +61,7 @@ impl Worker {
     }
 
     pub fn resume(&self) {
-        let _ = self.events.as_ref().map(|mut socket| socket.write(&[0]));
+        self.resume_pipe.take();
     }
 
     /// Kills the worker and its process group, which includes any process that a library forked.

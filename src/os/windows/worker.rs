@@ -224,7 +224,7 @@ pub fn become_worker(_name: &str, _parent: u32) -> io::Result<File> {
     }
 }
 
-pub fn wait_until_resumed(_channel: &File) {
+pub fn wait_until_resumed() {
     if let Some(signal) = OWN_SIGNAL.get() {
         // SAFETY: the static `OWN_SIGNAL` owns the handle and never closes it.
         unsafe { WaitForSingleObject(signal.as_raw_handle(), INFINITE) };

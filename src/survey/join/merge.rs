@@ -72,7 +72,7 @@ fn explain_gaps(report: &mut ProbeReport, had_active_probe: bool) {
     let was_interrupted = matches!(outcome.status, Status::Crashed | Status::TimedOut) && !had_active_probe;
     let has_error = outcome.message.is_some() && (was_interrupted || had_active_probe);
     let reason = if has_error { outcome.as_reason() } else { Missing::needs_active() };
-    // If the kernel's probe was interrupted, do not give that as the reason for its missing keys. Most of them apply to
+    // If the kernel backend crashed or timed out, do not blame its missing keys on that failure. Most of them apply to
     // only some GPUs, so they may be missing anyway.
     let lacks_passive_keys = was_interrupted && spec.backend.role() != Role::Inventory;
     let is_gap = |key: &&KeyInfo| key.is_active() || (lacks_passive_keys && !key.row.is_numbering && !key.row.is_slow);

@@ -1,4 +1,5 @@
-//! Findings that explain why HIP does not list a GPU. HIP returns the same error code for every cause, so the cause is
+//! Findings that explain why HIP does not list a GPU, or reports an overridden architecture for it. HIP returns the
+//! same error code for every cause, so the cause is
 //! inferred from other evidence.
 
 use super::chips::{OVERRIDE, without_features};
