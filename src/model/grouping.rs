@@ -14,6 +14,12 @@ pub fn grouped<K: Eq + Hash, V>(pairs: impl Iterator<Item = (K, V)>) -> Vec<(K, 
 /// Returns the most common item and its count. In a tie, the item that occurs first is returned.
 pub fn most_common<T: Eq + Hash>(items: impl Iterator<Item = T>) -> Option<(T, usize)> {
     let mut counts: OrderedMap<T, usize> = OrderedMap::default();
-    items.for_each(|item| *counts.entry(item).or_default() += 1);
+    for item in items {
+        match counts.first_mut() {
+            // In a fleet, nearly every item equals the first one, and comparing is faster than hashing.
+            Some((first, count)) if *first == item => *count += 1,
+            _ => *counts.entry(item).or_default() += 1,
+        }
+    }
     counts.into_iter().rev().max_by_key(|&(_, count)| count)
 }
