@@ -45,6 +45,8 @@ mod backend;
 
 mod code;
 
+mod environment;
+
 mod vendor_spec;
 
 mod catalogue;
@@ -68,8 +70,9 @@ pub use analysis::{
     CanRun, Check, CheckFailure, Diagnosis, Difference, FileVerdict, GpuDiagnosis, Link, Outliers, Pick, PickError,
     Redactor, Subject, can_run, compare, compare_gpus, diagnose, outliers, pick,
 };
-pub use code::{CodeFile, GpuCode};
+pub use code::CodeFile;
 pub use diagnosis::Standing;
+pub use environment::GpuCode;
 pub use model::{
     Arch, Backend, BackendReport, DeviceReport, DeviceType, Driver, Error, ErrorKind, Finding, Health, Host, Key,
     KeyInfo, KeyType, Missing, MissingKind, Nature, Nic, Os, PciAddress, Process, Record, Rejected, RuntimeIndex,

@@ -1,5 +1,7 @@
 //! Collects the findings for a machine and each of its GPUs, for `gpuq doctor`.
 
+use super::can_run::judge_build;
+use crate::environment::GpuCode;
 use crate::model::{DeviceReport, Finding, Severity, Snapshot};
 use crate::query::Selection;
 use crate::{backend, diagnosis};
@@ -58,6 +60,32 @@ impl<'a> Diagnosis<'a> {
             all_withheld.then(|| "every GPU that matches is withheld from this process".into())
         };
         Diagnosis { machine: diagnosis::machine_findings(snapshot, mismatch, &selection.failures(snapshot)), gpus }
+    }
+
+    /// Adds a finding if the metadata of the environment's frameworks shows that none of them can use any of the GPUs.
+    pub(crate) fn add_frameworks(&mut self, snapshot: &Snapshot, selection: &Selection, code: &GpuCode) {
+        let mut gpus = selection.judged(snapshot);
+        gpus.retain(|gpu| gpu.is_gpu() && gpu.is_reachable() && !gpu.is_hidden());
+        let failures = gpus
+            .iter()
+            .flat_map(|gpu| code.packages.iter().map(|package| Some((package, judge_build(gpu, code, package)?))));
+        let (Some(failures), Some(environment)) = (failures.collect::<Option<Vec<_>>>(), code.environments.first())
+        else {
+            return;
+        };
+        let Some((_, first)) = failures.first() else { return };
+        let kind = if environment.is_activated {
+            diagnosis::FRAMEWORK_UNUSABLE
+        } else {
+            diagnosis::INACTIVE_FRAMEWORK_UNUSABLE
+        };
+        let evidence = failures
+            .iter()
+            .take(code.packages.len())
+            .map(|(package, found)| format!("{} {}", package.title(), found.reason));
+        let found =
+            kind.says(format!("no framework in {} can use the GPU", environment.root.display())).because(evidence);
+        self.machine.push(Finding { remedy: first.remedy.clone(), ..found });
     }
 
     /// Returns `true` if no finding is a [fault](Severity::Fault).

@@ -11,7 +11,7 @@ mod redact;
 mod tests;
 mod topo;
 
-pub use can_run::{CanRun, FileVerdict, can_run};
+pub use can_run::{CanRun, FileVerdict, PackageVerdict, can_run, toolkit_name};
 pub use check::{Check, CheckFailure};
 pub use diff::{Comparison, Difference, Outliers, Subject, compare, compare_gpus, outliers};
 pub use doctor::{Diagnosis, GpuDiagnosis, diagnose};

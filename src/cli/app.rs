@@ -6,15 +6,19 @@ use std::thread;
 
 use anyhow::{Context as _, Result};
 
+use crate::backend::vulkan;
 use crate::cli::args::{Cli, Command, Format, Options};
 use crate::cli::blocking::BlockingStream;
 use crate::cli::choice::{Chosen, Scope};
+use crate::cli::command::can_run::trials;
 use crate::cli::command::{self, Answer, Context, Task};
 use crate::cli::exit::Exit;
 use crate::cli::input::{self, Input};
 use crate::cli::progress::{self, Watcher};
 use crate::cli::render::{Output, wrap};
 use crate::cli::{launch, notes, redaction};
+use crate::environment::Subject;
+use crate::survey::DEFAULT_TIMEOUT;
 use crate::{Check, GpuCode, Selection, Snapshot, Survey};
 
 pub fn run(cli: Cli) -> Result<Exit> {
@@ -81,16 +85,34 @@ impl<'a> Request<'a> {
         Ok(Request { options, task, selection, survey, output })
     }
 
-    /// Adds a snapshot of this machine, unless the snapshots come from files. Returns the GPU code found in the paths
-    /// given to `can-run`.
+    /// Adds a snapshot of this machine, unless the snapshots come from files. Returns the software that `can-run` or
+    /// `doctor` judges.
     fn gather(&self, snapshots: &mut Vec<Snapshot>) -> Result<GpuCode> {
-        let mut watcher = Watcher::new(self.options.verbose, self.options.redact);
-        let (code, surveyed) = read_code_in_parallel(self.task.paths(), || {
-            (!self.output.is_from_files)
-                .then(|| self.survey.run_with_progress(|progress| watcher.update(progress)))
-                .transpose()
-        });
-        snapshots.extend(surveyed?);
+        let (mut watcher, is_local) =
+            (Watcher::new(self.options.verbose, self.options.redact), !self.output.is_from_files);
+        let mut take = |survey: &Survey| survey.run_with_progress(|progress| watcher.update(progress));
+        let (mut code, surveyed) =
+            read_code_in_parallel(self.task.subjects(), is_local, || is_local.then(|| take(&self.survey)).transpose());
+        if let Some(mut snapshot) = surveyed? {
+            // Starting Vulkan is slow, so it is queried only when a file turns out to need it.
+            if code.files.iter().any(|file| file.contents.has_vulkan) && !snapshot.was_asked(vulkan::BACKEND) {
+                snapshot = take(&self.survey.clone().and(&[&vulkan::INDEX]))?;
+            }
+            match self.task {
+                Task::CanRun { runs: true, .. } => {
+                    trials::run(
+                        &snapshot,
+                        &self.selection,
+                        &mut code,
+                        self.options.timeout.unwrap_or(DEFAULT_TIMEOUT),
+                    )?;
+                }
+                Task::Doctor => code = GpuCode::of_active_frameworks(),
+                _ => {}
+            }
+            snapshots.push(snapshot);
+        }
+        code.environments.iter().for_each(|environment| redaction::add_path(&environment.root));
         input::assign_titles(snapshots);
         redaction::learn(snapshots);
         watcher.log();
@@ -118,17 +140,17 @@ impl<'a> Request<'a> {
     }
 }
 
-/// Reads the GPU code in `paths` on a second thread while `survey` runs, because the two take about equally long.
-fn read_code_in_parallel<T>(paths: &[PathBuf], survey: impl FnOnce() -> T) -> (GpuCode, T) {
-    if paths.is_empty() {
+/// Reads the GPU code of `subjects` on a second thread while `survey` runs, because the two take about equally long.
+fn read_code_in_parallel<T>(subjects: &[Subject], is_local: bool, survey: impl FnOnce() -> T) -> (GpuCode, T) {
+    if subjects.is_empty() {
         return (GpuCode::default(), survey());
     }
     thread::scope(|scope| {
-        let reader = thread::Builder::new().spawn_scoped(scope, || progress::read_code(paths));
+        let read = || progress::read_code(subjects, is_local);
+        let reader = thread::Builder::new().spawn_scoped(scope, read);
         let surveyed = survey();
         // Starting the thread fails if the process limit is reached. The files are then read on this thread.
-        let code = reader
-            .map_or_else(|_| progress::read_code(paths), |reader| reader.join().expect("reading files does not panic"));
+        let code = reader.map_or_else(|_| read(), |reader| reader.join().expect("reading files does not panic"));
         (code, surveyed)
     })
 }

@@ -1,12 +1,12 @@
 //! Progress messages on stderr while a survey runs or files are read, and the log of `--verbose`.
 
 use std::io::{IsTerminal, Write, stderr};
-use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use crate::cli::notes::print;
 use crate::cli::redaction;
 use crate::cli::render::{grid, printable};
+use crate::environment::Subject;
 use crate::survey::Progress;
 use crate::{BackendReport, GpuCode};
 
@@ -61,11 +61,11 @@ impl Watcher {
 }
 
 /// Reads the GPU code in the files. If that is slow and stderr is a terminal, shows which file is being read.
-pub fn read_code(paths: &[PathBuf]) -> GpuCode {
+pub fn read_code(subjects: &[Subject], is_local: bool) -> GpuCode {
     const REFRESH_INTERVAL: Duration = Duration::from_millis(250);
     let (mut watcher, mut due, is_terminal) =
         (Watcher::new(false, false), Instant::now() + REFRESH_INTERVAL, stderr().is_terminal());
-    let code = GpuCode::read_with_progress(paths, |path, unpacked| {
+    let code = GpuCode::read_with_progress(subjects, is_local, |path, unpacked| {
         if is_terminal && Instant::now() >= due {
             let name = redaction::text(path.rsplit(['/', '\\']).next().unwrap_or(path));
             let amount = if unpacked > 0 { format!(", {} MiB unpacked", unpacked >> 20) } else { String::new() };

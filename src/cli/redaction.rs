@@ -45,6 +45,13 @@ pub fn learn(snapshots: &[Snapshot]) {
     }
 }
 
+/// Registers a path that messages will contain, so that a directory with a space in its name is recognized.
+pub fn add_path(path: &std::path::Path) {
+    if let Some(mut redactor) = redactor() {
+        redactor.add_path(&path.to_string_lossy());
+    }
+}
+
 pub fn apply(snapshot: &mut Snapshot) {
     if let Some(mut redactor) = redactor() {
         *snapshot = redactor.redacted(snapshot);

@@ -3,14 +3,14 @@
 use std::cell::RefCell;
 use std::io;
 
-use object::elf::{EM_AMDGPU, EM_CUDA};
+use object::elf::{DT_NEEDED, EM_AARCH64, EM_AMDGPU, EM_CUDA, EM_PPC64, EM_X86_64};
 use object::read::elf::FileHeader;
 
-use super::contents::Contents;
+use super::contents::{Contents, Platform};
 use super::elf::{self, Elf, LE};
-use super::span::{Meter, Seekable, Span};
+use super::span::{Meter, Seekable, Span, has_spirv};
 use super::target::{Suffix, Target};
-use super::{archive, bundle, fatbin, pe, sycl};
+use super::{archive, bundle, fatbin, kpack, pe, sycl};
 use crate::model::Vendor;
 
 /// The number of bytes at the start of a file that `is_known` needs to recognize its format.
@@ -26,7 +26,7 @@ const AMD_CHIPS: &str = "803 810 900 902 904 906 908 909 90c 1010 1011 1012 1030
 
 /// Returns whether a file that starts with these bytes has a format that can contain GPU code.
 pub fn is_known(start: &[u8]) -> bool {
-    let kinds = [elf::MAGIC, pe::MAGIC, archive::MAGIC, fatbin::MAGIC, bundle::PLAIN, bundle::COMPRESSED];
+    let kinds = [elf::MAGIC, pe::MAGIC, archive::MAGIC, fatbin::MAGIC, bundle::PLAIN, bundle::COMPRESSED, kpack::MAGIC];
     kinds.iter().any(|magic| start.starts_with(magic))
 }
 
@@ -42,6 +42,8 @@ fn read_any(mut file: Span, contents: &mut Contents) -> io::Result<()> {
     let start = file.peek(MAGIC_SIZE)?;
     if start.starts_with(elf::MAGIC) {
         read_elf(file, contents)
+    } else if start.starts_with(kpack::MAGIC) {
+        kpack::read_archive(file, contents)
     } else if start.starts_with(pe::MAGIC) {
         pe::read(file, contents)
     } else if start.starts_with(archive::MAGIC) {
@@ -74,25 +76,34 @@ fn read_elf(file: Span, contents: &mut Contents) -> io::Result<()> {
     if lists_images && contents.is_empty() {
         contents.add_unread(Some(Vendor::Intel), "has offloaded images in a layout that gpuq cannot read");
     }
-    if contents.targets.iter().any(|target| target.vendor() == Vendor::Nvidia) {
-        contents.linked_cuda = elf.needed()?.iter().find_map(|library| cuda_runtime(library));
+    let cpus = [(EM_X86_64, "x86_64"), (EM_AARCH64, "aarch64"), (EM_PPC64, "powerpc64")];
+    let cpu = cpus.into_iter().find(|(machine, _)| *machine == elf.header.e_machine(LE)).map(|(_, name)| name);
+    contents.platform = Some(Platform { os: "linux", cpu });
+    let [needed] = elf.dynamic_names([DT_NEEDED])?;
+    if needed.iter().any(|library| library.starts_with("libvulkan")) {
+        elf.each_section(|name, bytes| {
+            contents.has_vulkan |= [".rodata", ".data"].contains(&name) && has_spirv(bytes?)?;
+            Ok(())
+        })?;
+    }
+    if !contents.is_empty() {
+        (contents.linked_cuda, contents.needed) = (needed.iter().find_map(|library| cuda_runtime(library)), needed);
     }
     Ok(())
 }
 
-/// Returns the major version in the name of a CUDA runtime library, such as 12 for `libcudart.so.12` or for the renamed
-/// copy `libcudart-d0da41ae.so.12.1` in a wheel.
-fn cuda_runtime(library: &str) -> Option<u32> {
-    library.strip_prefix("libcudart")?.split_once(".so.")?.1.split('.').next()?.parse().ok()
+/// Returns the version in the name of a CUDA runtime library, such as (10, 1) for `libcudart.so.10.1`, or (12, 0) for the
+/// renamed copy `libcudart-d0da41ae.so.12` in a wheel.
+fn cuda_runtime(library: &str) -> Option<(u32, u32)> {
+    let mut numbers = library.strip_prefix("libcudart")?.split_once(".so.")?.1.split('.').map(str::parse);
+    Some((numbers.next()?.ok()?, numbers.flatten().next().unwrap_or(0)))
 }
 
 fn read_section(name: &str, bytes: io::Result<Span>, contents: &mut Contents) -> io::Result<()> {
     match (name, name.strip_prefix("__CLANG_OFFLOAD_BUNDLE__")) {
         (".nv_fatbin" | "__nv_relfatbin", _) => fatbin::read(bytes?, name == ".nv_fatbin", contents)?,
         (".hip_fatbin", _) => bundle::read(bytes?, contents)?,
-        (".rocm_kpack_ref", _) => {
-            contents.add_unread(Some(Vendor::Amd), "has its code in .kpack archives, which gpuq does not read")
-        }
+        (".rocm_kpack_ref", _) => kpack::read_marker(bytes?, contents)?,
         (".llvm.offloading", _) => contents.add_unread(None, OPENMP),
         (_, None) => {}
         (_, Some(id)) if id.starts_with("openmp-spir") => contents.add_unread(Some(Vendor::Intel), OPENMP),

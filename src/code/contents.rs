@@ -2,6 +2,7 @@
 
 use std::io;
 
+use super::kpack::Marker;
 use super::target::Target;
 use crate::model::Vendor;
 
@@ -21,12 +22,29 @@ pub struct Contents {
     /// One list of targets for each relocatable (`-rdc`) container, which the driver must link before loading.
     /// Identical lists are stored once.
     pub unlinked: Vec<Vec<Target>>,
-    /// Whether any of the NVIDIA code is compressed with zstd.
-    pub has_zstd: bool,
+    /// The distinct target lists of the linked NVIDIA containers, each with the number of containers that have it. A
+    /// container holds the kernels of one source file.
+    pub containers: Vec<(Vec<Target>, usize)>,
+    /// The NVIDIA targets for which some code is compressed with zstd.
+    pub zstd_targets: Vec<Target>,
+    /// Whether the file uses Vulkan and contains SPIR-V shaders, as llama.cpp's Vulkan backend does.
+    pub has_vulkan: bool,
+    /// The reference to the `.kpack` archives that hold the file's AMD kernels, if it has one.
+    pub kpack: Option<Marker>,
+    /// The targets whose `.kpack` archive has no kernel for this file. `None` if no archives were searched.
+    pub empty_archives: Option<Vec<String>>,
+    /// The name of each `.kpack` archive that cannot be read, with the error.
+    pub broken_archives: Vec<(String, String)>,
+    /// The system that the file's CPU code was built for. Standalone GPU code has none.
+    pub platform: Option<Platform>,
+    /// The libraries that the file needs. They are recorded only for a file with GPU code.
+    pub needed: Vec<String>,
+    /// What to tell the user about a file that gpuq does not look into, such as a tar archive.
+    pub unexamined: Option<&'static str>,
     /// The vendor (if known) and a description of each kind of GPU code in the file that gpuq cannot read.
     pub unread: Vec<(Option<Vendor>, &'static str)>,
-    /// The major version of the CUDA runtime that the file is dynamically linked to.
-    pub linked_cuda: Option<u32>,
+    /// The major and minor version in the name of the CUDA runtime that the file is dynamically linked to.
+    pub linked_cuda: Option<(u32, u32)>,
     /// The oldest major version of CUDA that could have built the file's code.
     pub built_by_cuda: Option<u32>,
     /// Whether the file contains only GPU code, as a `.cubin` or `.hsaco` file does. A library typically ships one such
@@ -34,6 +52,13 @@ pub struct Contents {
     pub is_standalone: bool,
     /// The error that prevented reading the whole file.
     pub damage: Option<String>,
+}
+
+/// An operating system and a CPU, named as in a snapshot. The CPU is `None` if it is unknown.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Platform {
+    pub os: &'static str,
+    pub cpu: Option<&'static str>,
 }
 
 fn too_many() -> io::Error {
@@ -59,6 +84,12 @@ impl Contents {
     pub fn add_container(&mut self, targets: Vec<Target>, is_linked: bool) -> io::Result<()> {
         targets.iter().try_for_each(|target| self.add(target.clone()))?;
         if is_linked {
+            let is_full = self.containers.len() >= MAX_TARGETS;
+            match self.containers.iter_mut().find(|(known, _)| *known == targets) {
+                Some((_, count)) => *count += 1,
+                None if is_full || targets.len() > 100 || targets.is_empty() => {}
+                None => self.containers.push((targets.clone(), 1)),
+            }
             return targets.into_iter().try_for_each(|target| insert(&mut self.linked, target));
         }
         if !self.unlinked.contains(&targets) {
@@ -69,8 +100,15 @@ impl Contents {
 
     /// Returns the approximate number of bytes of memory that the target lists use.
     pub fn memory_size(&self) -> usize {
-        let all = [&self.targets, &self.empty_targets, &self.linked].into_iter().chain(&self.unlinked).flatten();
-        all.map(|target| size_of_val(target) + target.to_string().len()).sum()
+        let all = [&self.targets, &self.empty_targets, &self.linked].into_iter().chain(&self.unlinked);
+        let all = all.chain(self.containers.iter().map(|(targets, _)| targets)).flatten();
+        let names = self.needed.iter().chain(self.empty_archives.iter().flatten());
+        let texts = names.chain(self.broken_archives.iter().flat_map(|(name, error)| [name, error]));
+        all.map(|target| size_of_val(target) + target.to_string().len()).chain(texts.map(|text| text.len() + 24)).sum()
+    }
+
+    pub fn add_zstd(&mut self, target: Target) -> io::Result<()> {
+        insert(&mut self.zstd_targets, target)
     }
 
     pub fn add_empty(&mut self, target: Target) -> io::Result<()> {
@@ -88,6 +126,7 @@ impl Contents {
     }
 
     pub fn is_empty(&self) -> bool {
-        self.targets.is_empty() && self.unread.is_empty() && self.damage.is_none()
+        let has_code = !self.targets.is_empty() || !self.unread.is_empty() || self.has_vulkan || self.kpack.is_some();
+        !has_code && self.damage.is_none() && self.unexamined.is_none()
     }
 }

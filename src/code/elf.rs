@@ -4,8 +4,8 @@
 use std::borrow::Cow;
 use std::io;
 
-use object::elf::{self, Dyn64, FileHeader64, SectionHeader64};
-use object::read::elf::{Dyn, FileHeader, SectionHeader};
+use object::elf::{self, Dyn64, FileHeader64, ProgramHeader64, SectionHeader64};
+use object::read::elf::{Dyn, FileHeader, ProgramHeader, SectionHeader};
 use object::{LittleEndian, Pod, pod};
 
 use super::span::{Span, damaged};
@@ -15,6 +15,8 @@ pub const LE: LittleEndian = LittleEndian;
 /// The maximum length of a section or library name. Without a limit, searching many long names for their terminating
 /// NUL would be slow.
 const MAX_NAME_LENGTH: usize = 512;
+/// The maximum length of a file's library search path. TensorFlow's has several kilobytes.
+const MAX_PATH_LENGTH: usize = 32 << 10;
 const MAX_LIBRARIES: usize = 1000;
 
 type Section = SectionHeader64<LittleEndian>;
@@ -45,6 +47,10 @@ impl<'a> Elf<'a> {
             (_, 0) => sections(sections(1)?[0].sh_size(LE))?,
             (_, count) => sections(count.into())?,
         };
+        // An interrupted copy or download can leave the end of a file, where the table usually is, filled with zeros.
+        if sections.len() > 1 && sections.last().is_some_and(|last| pod::bytes_of(last).iter().all(|&byte| byte == 0)) {
+            return Err(damaged("its section table is blank"));
+        }
         Ok(Elf { file, header, sections })
     }
 
@@ -76,19 +82,43 @@ impl<'a> Elf<'a> {
         Ok(())
     }
 
-    /// Returns the names of the shared libraries that the file depends on (`DT_NEEDED`).
-    pub fn needed(&self) -> io::Result<Vec<String>> {
-        let Some(dynamic) = self.sections.iter().find(|section| section.sh_type(LE) == elf::SHT_DYNAMIC) else {
-            return Ok(Vec::new());
-        };
-        let (entries, names) = (self.bytes_of(dynamic)?, self.section(dynamic.sh_link(LE))?);
+    /// Returns the contents of the first section of this type, and of the string table that it refers to.
+    pub fn section_with_names(&self, kind: elf::SectionType) -> io::Result<Option<(Span<'a>, Span<'a>)>> {
+        let section = self.sections.iter().find(|section| section.sh_type(LE) == kind);
+        section.map(|section| Ok((self.bytes_of(section)?, self.section(section.sh_link(LE))?))).transpose()
+    }
+
+    /// Returns the strings of the dynamic section's entries with each of these tags, such as `DT_NEEDED`.
+    pub fn dynamic_names<const N: usize>(&self, tags: [elf::DynamicTag; N]) -> io::Result<[Vec<String>; N]> {
+        let mut found = [const { Vec::new() }; N];
+        let Some((entries, names)) = self.section_with_names(elf::SHT_DYNAMIC)? else { return Ok(found) };
         let entries: Vec<Dyn64<LittleEndian>> = table(entries, 0, entries.size / 16, "its dynamic section")?;
-        let name = |entry: &Dyn64<LittleEndian>| {
-            let mut names = names;
-            names.split_off(entry.d_val(LE), "a library's name")?;
-            Ok(text_at(&names.peek(MAX_NAME_LENGTH as u64)?).into_owned())
-        };
-        entries.iter().filter(|entry| entry.d_tag(LE) == elf::DT_NEEDED).take(MAX_LIBRARIES).map(name).collect()
+        if entries.first().is_some_and(|entry| entry.d_tag(LE) == elf::DT_NULL) {
+            return Err(damaged("its dynamic section is blank"));
+        }
+        for (tag, list) in tags.into_iter().zip(&mut found) {
+            let (count, length) =
+                if tag == elf::DT_NEEDED { (MAX_LIBRARIES, MAX_NAME_LENGTH) } else { (1, MAX_PATH_LENGTH) };
+            for entry in entries.iter().filter(|entry| entry.d_tag(LE) == tag).take(count) {
+                let mut rest = names;
+                rest.split_off(entry.d_val(LE), "a library's name")?;
+                let bytes = rest.peek(length as u64)?;
+                list.push(String::from_utf8_lossy(&bytes[..memchr::memchr(0, &bytes).unwrap_or(bytes.len())]).into());
+            }
+        }
+        Ok(found)
+    }
+
+    /// Returns the types of the file's segments, or an error if a segment that is loaded extends past the file's end.
+    pub fn segments(file: Span) -> io::Result<Vec<elf::ProgramType>> {
+        let header: FileHeader64<LittleEndian> = table(file, 0, 1, "its header")?[0];
+        let (offset, count) = (header.e_phoff(LE), header.e_phnum(LE).into());
+        let segments: Vec<ProgramHeader64<LittleEndian>> = table(file, offset, count, "its program header table")?;
+        for segment in segments.iter().filter(|segment| segment.p_type(LE) == elf::PT_LOAD && segment.p_filesz(LE) > 0)
+        {
+            file.subspan(segment.p_offset(LE), segment.p_filesz(LE), "a segment")?;
+        }
+        Ok(segments.iter().map(|segment| segment.p_type(LE)).collect())
     }
 
     /// Returns the size of the ELF image: the end of its last section or of its section table, whichever is later.

@@ -65,7 +65,9 @@ fn read_container(mut entries: Span, is_linked: bool, contents: &mut Contents) -
             None => contents.add_unread(Some(Vendor::Nvidia), "has NVIDIA code that is neither a cubin nor PTX"),
         }
         contents.built_by_cuda = contents.built_by_cuda.max(toolkit(&header));
-        contents.has_zstd |= number(&header, 40, 8) & IS_ZSTD != 0;
+        if let Some(target) = target(&header).filter(|_| number(&header, 40, 8) & IS_ZSTD != 0) {
+            contents.add_zstd(target)?;
+        }
         if number(&header, 0, 2) == CUBIN {
             (has_cubin, has_code) = (true, has_code || !is_empty_cubin(&header, payload));
         }

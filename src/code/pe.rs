@@ -7,9 +7,9 @@ use object::pe::{self, ImageDosHeader, ImageImportDescriptor, ImageNtHeaders64};
 use object::read::pe::{ImageNtHeaders, SectionTable};
 use object::{FileKind, pod};
 
-use super::contents::Contents;
-use super::span::{Span, damaged};
-use super::{bundle, fatbin, sycl};
+use super::contents::{Contents, Platform};
+use super::span::{Span, damaged, has_spirv};
+use super::{bundle, fatbin, kpack, sycl};
 use crate::model::Vendor::{Amd, Intel, Nvidia};
 
 pub const MAGIC: &[u8] = b"MZ";
@@ -39,14 +39,26 @@ pub fn read(file: Span, contents: &mut Contents) -> io::Result<()> {
             b".nv_fatb" => fatbin::read(bytes, true, contents)?,
             b"__nv_rel" => fatbin::read(bytes, false, contents)?,
             b".hip_fat" => bundle::read(bytes, contents)?,
+            b".kpackrf" => kpack::read_marker(bytes, contents)?,
             // The full section name, `__CLANG_OFFLOAD_BUNDLE__<target>`, was truncated to eight characters, so the
             // target must be read from the GPU images in the section.
             b"__CLANG_" => sycl::read(bytes, contents)?,
             _ => {}
         }
     }
-    if let Some(imports) = directories.get(pe::IMAGE_DIRECTORY_ENTRY_IMPORT).filter(|_| !contents.targets.is_empty()) {
-        contents.linked_cuda = cuda_runtime(file, &sections, imports.virtual_address.get(LE))?;
+    let is_arm = header.file_header().machine.get(LE) == pe::IMAGE_FILE_MACHINE_ARM64;
+    contents.platform = Some(Platform { os: "windows", cpu: Some(if is_arm { "aarch64" } else { "x86_64" }) });
+    let Some(imports) = directories.get(pe::IMAGE_DIRECTORY_ENTRY_IMPORT) else { return Ok(()) };
+    let libraries = match imported_libraries(file, &sections, imports.virtual_address.get(LE)) {
+        // A packed program's imports can be unreadable, which matters only if it has GPU code.
+        Err(_) if contents.is_empty() => return Ok(()),
+        libraries => libraries?,
+    };
+    contents.linked_cuda = libraries.iter().find_map(|name| cuda_runtime(name));
+    if libraries.iter().any(|name| name == "vulkan-1.dll") {
+        for (offset, size) in sections.iter().map(|section| section.pe_file_range()) {
+            contents.has_vulkan |= has_spirv(file.subspan(offset.into(), size.into(), "a section")?)?;
+        }
     }
     Ok(())
 }
@@ -65,9 +77,15 @@ pub fn inspect_object(object: Span, contents: &mut Contents) -> io::Result<()> {
     Ok(())
 }
 
-/// Returns the major version of the imported CUDA runtime DLL, such as 12 for `cudart64_12.dll` or 11 for
-/// `cudart64_110.dll`.
-fn cuda_runtime(file: Span, sections: &SectionTable, imports: u32) -> io::Result<Option<u32>> {
+/// Returns the version in the name of a CUDA runtime DLL, such as (12, 0) for `cudart64_12.dll` or (10, 1) for
+/// `cudart64_101.dll`.
+fn cuda_runtime(name: &str) -> Option<(u32, u32)> {
+    let version: u32 = name.strip_prefix("cudart64_")?.split(['.', '-', '_']).next()?.parse().ok()?;
+    Some(if version >= 50 { (version / 10, version % 10) } else { (version, 0) })
+}
+
+/// Returns the names of the imported DLLs, in lower case.
+fn imported_libraries(file: Span, sections: &SectionTable, imports: u32) -> io::Result<Vec<String>> {
     let bytes_at = |address: u32, max_size: u64| {
         let (offset, size) =
             sections.pe_file_range_at(address).ok_or_else(|| damaged("an import address is outside every section"))?;
@@ -76,12 +94,9 @@ fn cuda_runtime(file: Span, sections: &SectionTable, imports: u32) -> io::Result
     let entry_size = size_of::<ImageImportDescriptor>();
     let table = bytes_at(imports, MAX_LIBRARIES * entry_size as u64)?;
     let entries = table.chunks_exact(entry_size).flat_map(pod::from_bytes::<ImageImportDescriptor>);
-    for (entry, _) in entries.take_while(|(entry, _)| !entry.is_null()) {
-        let name = String::from_utf8_lossy(&bytes_at(entry.name.get(LE), 32)?).to_lowercase();
-        let digits = name.strip_prefix("cudart64_").and_then(|rest| rest.split(['.', '-', '_']).next());
-        if let Some(Ok(version)) = digits.map(str::parse::<u32>) {
-            return Ok(Some(if version >= 50 { version / 10 } else { version }));
-        }
-    }
-    Ok(None)
+    let name = |(entry, _): (&ImageImportDescriptor, _)| {
+        let text = String::from_utf8_lossy(&bytes_at(entry.name.get(LE), 32)?).to_lowercase();
+        Ok(text.split('\0').next().unwrap_or_default().into())
+    };
+    entries.take_while(|(entry, _)| !entry.is_null()).map(name).collect()
 }

@@ -23,6 +23,20 @@ pub fn number(header: &[u8], offset: usize, size: usize) -> u64 {
     header[offset..offset + size].iter().rev().fold(0, |sum, &byte| sum << 8 | u64::from(byte))
 }
 
+/// Returns whether the bytes contain the header of a SPIR-V 1.x module.
+pub fn has_spirv(mut span: Span) -> io::Result<bool> {
+    const CHUNK: u64 = 1 << 20;
+    while span.size > 0 {
+        let bytes = span.peek(CHUNK + 7)?;
+        if memchr::memmem::find_iter(&bytes, b"\x03\x02\x23\x07\0").any(|at| bytes.get(at + 6..at + 8) == Some(&[1, 0]))
+        {
+            return Ok(true);
+        }
+        span.split_off(CHUNK.min(span.size), "a section")?;
+    }
+    Ok(false)
+}
+
 pub trait Seekable: Read + Seek {}
 impl<T: Read + Seek> Seekable for T {}
 

@@ -38,6 +38,10 @@ pub enum Target {
 }
 
 impl Target {
+    /// Returns whether the code uses features that only one architecture or one family of chips has.
+    pub fn is_specialized(&self) -> bool {
+        matches!(self, Target::Cubin { suffix, .. } | Target::Ptx { suffix, .. } if [Suffix::Architecture, Suffix::Family].contains(suffix))
+    }
     pub fn vendor(&self) -> Vendor {
         match self {
             Target::Cubin { .. } | Target::Ptx { .. } => Vendor::Nvidia,

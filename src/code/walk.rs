@@ -1,94 +1,105 @@
-//! Searches the given files and directories recursively for GPU code. Symbolic links are followed, and each file is
-//! reported only once.
+//! Searches files and directories for GPU code. Symbolic links are followed, and each file is reported only once.
 
-use std::cell::RefCell;
 use std::collections::{HashSet, VecDeque};
 use std::fs::{self, File};
 use std::io::{self, ErrorKind, Read};
 use std::path::{Path, PathBuf};
 
 use super::contents::Contents;
-use super::found::{CodeFile, GpuCode};
-use super::{binary, wheel};
+use super::found::CodeFile;
+use super::{binary, kpack, names, wheel};
+use crate::model::Vendor;
 
 /// The memory limit for the results, which is enough for about 100,000 files.
-const MAX_RESULT_BYTES: usize = 40 << 20;
+pub const MAX_RESULT_BYTES: usize = 56 << 20;
 
-struct Walk<'a> {
-    code: GpuCode,
+pub struct Walk<'a> {
+    pub files: Vec<CodeFile>,
+    /// An error message for each path that could not be read.
+    pub problems: Vec<String>,
+    pub notes: Vec<String>,
+    /// The Python environments and `site-packages` directories that were found. The caller reads them by package.
+    pub environments: Vec<PathBuf>,
+    /// The wheels that were read, each with the names of the libraries in it.
+    pub wheels: Vec<(String, HashSet<String>)>,
+    /// The package to which the next files belong.
+    pub package: Option<usize>,
+    /// The number of times that GPU code was found, including repeated visits to the same file.
+    pub match_count: usize,
     on_progress: &'a dyn Fn(&str, u64),
     /// The canonical paths of the visited directories, and of the files in which GPU code was found.
     seen: HashSet<PathBuf>,
-    /// The number of times that GPU code was found, including repeated visits to the same file.
-    match_count: usize,
+    archives: kpack::Cache,
     memory_used: usize,
 }
 
-pub fn read(paths: &[&Path], on_progress: &mut dyn FnMut(&str, u64)) -> GpuCode {
-    let on_progress = RefCell::new(on_progress);
-    let on_progress = &|name: &str, bytes| on_progress.borrow_mut()(name, bytes);
-    let mut walk = Walk { code: GpuCode::default(), on_progress, seen: HashSet::new(), match_count: 0, memory_used: 0 };
-    for path in paths {
-        let match_count = walk.match_count;
-        match walk.read_path(path) {
-            Err(error) => walk.code.problems.push(format!("{}: {error}", path.display())),
-            Ok(hint) if walk.match_count == match_count => {
-                walk.code.notes.push(format!("{} has no GPU code: {hint}", path.display()))
-            }
-            Ok(_) => {}
-        }
-        if walk.is_full() {
-            let reason = format!("the list of files exceeds the limit of {} MiB", MAX_RESULT_BYTES >> 20);
-            walk.code.problems.push(format!("{}: the rest was not read, because {reason}", path.display()));
-            break;
-        }
-    }
-    walk.code.files.sort_by(|a, b| a.path.cmp(&b.path));
-    walk.code
-}
-
 /// Returns whether a file is used only for linking, and so must be ignored. A Python package never runs its object
-/// files and static libraries. CUDA's `libcudadevrt.a` has code for every architecture, so it would make any directory
-/// that contains it appear compatible with the GPU.
+/// files and static libraries, and `libcudadevrt.a` would make any directory appear compatible with the GPU.
 fn is_link_time_file(path: &str) -> bool {
     let is_in_package = ["site-packages", "dist-packages", ".whl/"].iter().any(|marker| path.contains(marker));
     let ends_with = |endings: &[&str]| endings.iter().any(|ending| path.ends_with(ending));
     ends_with(&["libcudadevrt.a", "cudadevrt.lib"]) || (is_in_package && ends_with(&[".a", ".o", ".lib"]))
 }
 
-impl Walk<'_> {
-    fn is_full(&self) -> bool {
+fn name_of(path: &Path) -> String {
+    path.file_name().unwrap_or_default().to_string_lossy().into()
+}
+
+impl<'a> Walk<'a> {
+    /// `on_progress` is called repeatedly with the name of the current file and the number of its bytes that have been
+    /// decompressed.
+    pub fn new(on_progress: &'a dyn Fn(&str, u64)) -> Walk<'a> {
+        let (files, problems, notes, environments, wheels, seen, archives) = Default::default();
+        let (package, match_count, memory_used) = Default::default();
+        Walk {
+            files,
+            problems,
+            notes,
+            environments,
+            wheels,
+            package,
+            match_count,
+            on_progress,
+            seen,
+            archives,
+            memory_used,
+        }
+    }
+
+    pub fn is_full(&self) -> bool {
         self.memory_used > MAX_RESULT_BYTES
     }
 
-    /// Reads a path that the user specified. Returns the explanation to show if the path turns out to have no GPU code.
-    fn read_path(&mut self, path: &Path) -> io::Result<&'static str> {
-        const CPU_ONLY: &str = "it may be a CPU-only build, or compile or load its kernels at run time";
-        let metadata = fs::metadata(path)?;
+    /// Reads a path that the user specified.
+    pub fn read_path(&mut self, path: &Path) -> io::Result<()> {
+        let (metadata, name, count) = (fs::metadata(path)?, name_of(path), self.files.len());
         if metadata.is_dir() {
-            fs::read_dir(path)?;
-            self.read_tree(path);
-            Ok(CPU_ONLY)
+            return fs::read_dir(path).map(|_| self.read_tree(path));
         } else if !metadata.is_file() {
-            Err(io::Error::other("it is not a regular file or a directory"))
-        } else if self.read_file(path, true)? {
-            Ok(CPU_ONLY)
-        } else {
-            Ok("gpuq reads only 64-bit programs, libraries, ELF objects and wheels")
+            return Err(io::Error::other("it is not a regular file or a directory"));
         }
+        // A conda package is a zip file too, but its files are in a second archive inside it.
+        if name.ends_with(".conda") || !self.read_file(path, true)? {
+            self.add_unexamined(path, names::advice_for(&name));
+        }
+        self.files[count..].iter_mut().for_each(|file| file.is_required = Path::new(&file.path) == path);
+        Ok(())
     }
 
     /// Reads all files under `root`. Symbolic links are visited last, so that a file is reported under its real name if
     /// that name is also in the tree.
-    fn read_tree(&mut self, root: &Path) {
-        // If an earlier path already covered this directory, increase `match_count`. Otherwise the caller would see no
-        // new matches, and would report that the directory has no GPU code.
+    pub fn read_tree(&mut self, root: &Path) {
+        // A directory that was already visited counts as a match, so that it is not reported as having no GPU code.
         self.match_count += usize::from(root.canonicalize().is_ok_and(|real| self.seen.contains(&real)));
         let mut queue = VecDeque::from([root.to_owned()]);
         while let Some(path) = queue.pop_front().filter(|_| !self.is_full()) {
             let outcome = match fs::metadata(&path) {
                 Ok(metadata) if metadata.is_dir() => self.queue_directory(&path, &mut queue),
                 Ok(_) if is_link_time_file(&path.to_string_lossy()) => Ok(()),
+                Ok(_) if names::is_archive(&name_of(&path)) => {
+                    self.add_unexamined(&path, names::UNPACK);
+                    Ok(())
+                }
                 Ok(metadata) if metadata.is_file() => self.read_file(&path, false).map(drop),
                 Ok(_) => self.skip(&path, "it is not a regular file"),
                 Err(error) if error.kind() != ErrorKind::PermissionDenied && path.is_symlink() => {
@@ -97,18 +108,29 @@ impl Walk<'_> {
                 Err(error) => Err(error),
             };
             if let Err(error) = outcome {
-                self.code.problems.push(format!("{}: {error}", path.display()));
-                // Also add the file to the results as damaged. The file might lack code for the GPU, so the answer must
-                // not be based on the readable files alone.
-                self.add_file(path.to_string_lossy().into(), Contents::damaged(format!("it cannot be read: {error}")));
+                self.problems.push(format!("{}: {error}", path.display()));
+                // Also list the file as damaged, because it might be the one file that cannot run on the GPU.
+                self.add_file(
+                    path.to_string_lossy().into(),
+                    None,
+                    Contents::damaged(format!("it cannot be read: {error}")),
+                );
             }
         }
+    }
+
+    fn add_unexamined(&mut self, path: &Path, advice: &'static str) {
+        self.add_file(
+            path.to_string_lossy().into(),
+            None,
+            Contents { unexamined: Some(advice), ..Contents::default() },
+        );
     }
 
     fn skip(&mut self, path: &Path, reason: &str) -> io::Result<()> {
         let note = format!("{} was skipped because {reason}", path.display());
         self.memory_used += note.len();
-        self.code.notes.push(note);
+        self.notes.push(note);
         Ok(())
     }
 
@@ -118,15 +140,31 @@ impl Walk<'_> {
         if is_link_to_visited && path.parent().unwrap_or(path).canonicalize()?.starts_with(&real) {
             return self.skip(path, "it is a symbolic link loop");
         }
+        let own_name = name_of(&real);
         if !self.seen.insert(real) {
             return Ok(());
         }
-        let entries = fs::read_dir(path)?
-            .map(|entry| entry.and_then(|entry| Ok((entry.path(), entry.file_type()?.is_symlink()))));
+        let entries = fs::read_dir(path)?.map(|entry| entry.and_then(|entry| Ok((entry.path(), entry.file_type()?))));
         let mut entries = entries.collect::<io::Result<Vec<_>>>()?;
-        entries.sort();
-        for (entry, is_link) in entries {
-            if is_link { queue.push_back(entry) } else { queue.push_front(entry) }
+        let marks_environment =
+            |name: String| ["pyvenv.cfg", "conda-meta"].contains(&&*name) || name.ends_with(".dist-info");
+        if self.package.is_none()
+            && (["site-packages", "dist-packages"].contains(&&*own_name)
+                || entries.iter().any(|(entry, _)| marks_environment(name_of(entry))))
+        {
+            self.environments.push(path.into());
+            return Ok(());
+        }
+        entries.sort_by(|(a, _), (b, _)| a.cmp(b));
+        for (entry, kind) in entries {
+            // A `.kpack` archive is read through the library that refers to it.
+            let name = name_of(&entry);
+            let is_skipped = names::cannot_hold_code(&name) || name.ends_with(".kpack");
+            if kind.is_symlink() && (!is_skipped || entry.is_dir()) {
+                queue.push_back(entry);
+            } else if if kind.is_dir() { !names::is_irrelevant_directory(&own_name, &name) } else { !is_skipped } {
+                queue.push_front(entry);
+            }
         }
         Ok(())
     }
@@ -147,26 +185,54 @@ impl Walk<'_> {
         let (real, match_count, on_progress) = (path.canonicalize()?, self.match_count, self.on_progress);
         if self.seen.contains(&real) {
             self.match_count += 1;
-        } else if !is_wheel {
-            self.add_file(name.to_string(), binary::read(file, &|| on_progress(&name, 0)));
-        } else if let Err(error) =
-            wheel::read(file, on_progress, |entry, contents| self.add_file(format!("{name}/{entry}"), contents))
-        {
-            let cause = format!("it is damaged, truncated or not a zip file: {error}");
-            self.add_file(name.to_string(), Contents::damaged(cause));
+        } else if is_wheel {
+            self.read_wheel(file, &name);
+        } else {
+            let mut contents = binary::read(file, &|| on_progress(&name, 0));
+            if let Err(error) = kpack::resolve(&real, &mut contents, &mut self.archives) {
+                contents.damage = Some(error.to_string());
+            }
+            self.add_file(name.to_string(), Some(real.clone()), contents);
         }
         self.seen.extend((self.match_count > match_count).then_some(real));
         Ok(true)
     }
 
+    fn read_wheel(&mut self, file: File, name: &str) {
+        let mut libraries = HashSet::new();
+        let outcome = wheel::read(file, self.on_progress, |entry, mut contents| {
+            if names::is_loadable(entry) {
+                self.memory_used += entry.len() + 32;
+                libraries.insert(names::file_name(entry).to_owned());
+            } else if names::is_archive(entry) && contents.is_empty() && !name.ends_with(".whl") {
+                contents.unexamined = Some(names::UNPACK);
+            }
+            if contents.kpack.is_some() {
+                contents.add_unread(
+                    Some(Vendor::Amd),
+                    "has its code in .kpack archives of other wheels; check the installed package",
+                );
+            }
+            self.add_file(format!("{name}/{entry}"), None, contents)
+        });
+        if let Err(error) = outcome {
+            self.add_file(
+                name.into(),
+                None,
+                Contents::damaged(format!("it is damaged, truncated or not a zip file: {error}")),
+            );
+        }
+        self.wheels.push((name.into(), libraries));
+    }
+
     /// Adds a file to the results, unless it has no GPU code or is used only for linking. Returns false once the memory
     /// limit is exceeded.
-    fn add_file(&mut self, path: String, contents: Contents) -> bool {
+    fn add_file(&mut self, path: String, real_path: Option<PathBuf>, contents: Contents) -> bool {
         let is_skipped = path.contains(".whl/") && is_link_time_file(&path);
         if !contents.is_empty() && !is_skipped {
-            self.memory_used += size_of::<CodeFile>() + 2 * path.len() + contents.memory_size();
+            self.memory_used += size_of::<CodeFile>() + 3 * path.len() + contents.memory_size();
             self.match_count += 1;
-            self.code.files.push(CodeFile { path, contents });
+            self.files.push(CodeFile { path, contents, real_path, package: self.package, ..CodeFile::default() });
         }
         !self.is_full()
     }

@@ -9,9 +9,9 @@ use flate2::read::DeflateDecoder;
 use rawzip::{CompressionMethod, FileReader, RECOMMENDED_BUFFER_SIZE, ZipArchive, ZipFileHeaderRecord};
 use tempfile::SpooledTempFile;
 
-use super::binary;
 use super::contents::Contents;
 use super::span::MAX_BYTES_IN_MEMORY;
+use super::{binary, names};
 
 pub const MAGIC: &[u8] = b"PK";
 /// The total decompressed size of a wheel is limited to `BASE_ALLOWANCE` bytes plus `MAX_RATIO` times the wheel's size.
@@ -34,6 +34,9 @@ pub fn read(file: File, on_progress: &dyn Fn(&str, u64), mut keep: impl FnMut(&s
         unclaimed = unclaimed.checked_sub(entry.compressed_size_hint()).ok_or("its entries exceed the file size")?;
         let name = String::from_utf8_lossy(entry.file_path().as_ref()).into_owned();
         on_progress(&name, 0);
+        if names::cannot_hold_code(names::file_name(&name)) {
+            continue;
+        }
         let contents = read_entry(&wheel, &entry, &mut allowance, &|bytes| on_progress(&name, bytes));
         if !keep(&name, contents.unwrap_or_else(|error| Contents::damaged(format!("it cannot be unpacked: {error}")))) {
             return Ok(());

@@ -28,6 +28,8 @@ findings! {
     // These findings never make a GPU unusable, so `keys_of_causes` omits the keys that they read.
     #[cfg(test)]
     static REMARKS;
+    FRAMEWORK_UNUSABLE = ("framework-unusable", Fault, "library");
+    INACTIVE_FRAMEWORK_UNUSABLE = ("framework-unusable", Warning, "library");
     NARROW_LINK = ("narrow-link", Warning, "pci") reads [keys::PCI_WIDTH, keys::PCI_MAX_WIDTH];
 }
 

@@ -11,7 +11,7 @@ pub struct Launch<'a> {
     pub program: Option<&'a Path>,
     pub arguments: &'a [&'a str],
     /// The environment variables to set. A variable whose value is `None` is removed.
-    pub variables: &'a [(&'static str, Option<&'static str>)],
+    pub variables: &'a [(&'a str, Option<&'a str>)],
     /// The environment variables that contain a path. The paths are made absolute, because a worker has a different
     /// working directory.
     pub path_variables: &'a [String],

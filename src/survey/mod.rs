@@ -34,6 +34,8 @@ use crate::model::{Backend, Error, ErrorKind, Host, KeyInfo, Snapshot, Variable,
 use crate::query::Selection;
 use crate::{os, vendor_spec};
 
+pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
+
 /// One examination of this machine's GPUs. A survey changes nothing, and by default runs nothing on a GPU.
 ///
 /// ```no_run
@@ -64,7 +66,7 @@ impl Survey {
     /// Creates a survey that queries only the backends that these keys need, which can be much faster than
     /// [`Survey::all`]. Any other key may be missing from the snapshot.
     pub fn of(keys: &[&KeyInfo]) -> Survey {
-        let settings = Settings { timeout: Duration::from_secs(30), keeps_output: false, program: None };
+        let settings = Settings { timeout: DEFAULT_TIMEOUT, keeps_output: false, program: None };
         Survey { requirements: Requirements::default(), settings }.and(keys)
     }
 

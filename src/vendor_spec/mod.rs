@@ -9,7 +9,7 @@ mod c_number;
 mod commands;
 pub mod health;
 pub mod intel;
-mod nvidia;
+pub mod nvidia;
 mod shared_memory;
 mod spec;
 mod verdict;

@@ -1,6 +1,6 @@
 //! The result of checking whether the code in one file can run on one GPU, for `gpuq can-run`.
 
-use crate::code::CodeFile;
+use crate::code::{CodeFile, Problem};
 
 /// Whether a file, or a set of files, contains code that a GPU can run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -10,7 +10,7 @@ pub enum Verdict {
     Yes,
     /// The file contains intermediate code, which the driver compiles when the program first starts.
     Jit,
-    /// Some files run, and others do not. A single file never has this verdict.
+    /// Some of the code runs, and some does not.
     Partial,
     /// The code does not run on the GPU.
     No,
@@ -36,6 +36,7 @@ impl Verdict {
     }
 }
 
+#[derive(Clone, Debug)]
 pub struct Judgement {
     pub verdict: Verdict,
     pub reason: String,
@@ -49,6 +50,13 @@ impl Judgement {
 
     pub fn no(reason: impl Into<String>, remedy: impl Into<String>) -> Judgement {
         Judgement { remedy: Some(remedy.into()), ..Judgement::new(Verdict::No, reason) }
+    }
+}
+
+impl From<&Problem> for Judgement {
+    fn from(Problem { reason, remedy, is_certain }: &Problem) -> Judgement {
+        let verdict = if *is_certain { Verdict::No } else { Verdict::Unknown };
+        Judgement { verdict, reason: reason.clone(), remedy: remedy.clone() }
     }
 }
 

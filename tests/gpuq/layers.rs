@@ -7,12 +7,13 @@ use std::path::{Path, PathBuf};
 use crate::support::project;
 
 /// The top-level modules. Each may import only the modules that come before it in this list.
-const LAYERS: [&str; 13] = [
+const LAYERS: [&str; 14] = [
     "model",
     "os",
     "runner",
     "backend",
     "code",
+    "environment",
     "vendor_spec",
     "catalogue",
     "diagnosis",

@@ -13,6 +13,8 @@ const CHIPS: [&str; 2] = ["gfx", "sm"];
 pub enum Set {
     /// Builds for different toolkit versions. Holds the path, with the version in the file name replaced by `*`.
     Toolkits(String),
+    /// The GPU backends of one installation of llama.cpp or ollama, which uses any that works. Holds the directory.
+    Backends(String),
     /// Kernel files that are named after their chips, as in rocBLAS. Holds the directory, without any component that is
     /// a chip name.
     Chips(String),
@@ -32,7 +34,16 @@ pub fn set_of(file: &CodeFile) -> Set {
         return Set::Chips(others.join("/"));
     }
     // A version can contain `x`, because CuPy's builds are named cuda11x and cuda12x.
-    Set::Toolkits(format!("{directory}{}", without_numbers(name, &TOOLKITS, |c| c.is_ascii_digit() || c == 'x')))
+    let without_toolkits = |text: &str| without_numbers(text, &TOOLKITS, |c| c.is_ascii_digit() || c == 'x');
+    // Each build can also have its own directory, as with ollama's `cuda_v12`, `cuda_v13` and `rocm`.
+    let (parent, last) = directory.trim_end_matches(['/', '\\']).rsplit_once(['/', '\\']).unwrap_or_default();
+    let is_toolkit =
+        TOOLKITS.iter().chain(&["vulkan"]).any(|word| without_toolkits(last).trim_end_matches('*') == *word);
+    let directory = if is_toolkit && !file.is_required { format!("{parent}/") } else { directory.into() };
+    match name.trim_start_matches("lib").starts_with("ggml-") && !file.is_required {
+        true => Set::Backends(directory),
+        false => Set::Toolkits(format!("{directory}{}", without_toolkits(name))),
+    }
 }
 
 /// Returns `text` with `*` in place of each number that follows one of `words`.

@@ -42,11 +42,15 @@ pub enum Command {
     Status,
     /// Diagnose why a GPU is unusable or unhealthy
     Doctor,
-    /// Check whether programs, wheels or directories can run on each GPU
+    /// Check whether a Python environment or a program can use each GPU
     CanRun {
-        /// Read this program, library, object file, wheel or directory
-        #[arg(required = true, value_name = "PATH")]
+        /// Check this environment, program, library, wheel, directory or
+        /// installed package [default: the active Python environment]
+        #[arg(value_name = "PATH", verbatim_doc_comment)]
         paths: Vec<PathBuf>,
+        /// Also start each framework and run one operation on the GPU
+        #[arg(long)]
+        run: bool,
     },
     /// List the keys, with their units and meanings
     Keys {

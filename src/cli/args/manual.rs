@@ -55,8 +55,8 @@ watch gpuq status                Refresh every two seconds",
         name: "doctor",
         description: "\
 Checks each GPU's PCI device, kernel driver, device nodes, runtime library,
-visibility variables and health. For each problem it prints the cause, the
-evidence and a remedy. It changes nothing.",
+visibility variables and health, and the active Python environment's frameworks.
+For each problem it prints the cause, evidence and a remedy. It changes nothing.",
         examples: "\
 gpuq doctor            Find out why a program cannot use a GPU
 gpuq doctor --active   Also check that a context can be created
@@ -71,15 +71,16 @@ gpuq doctor --redact   Hide names and serial numbers, for a bug report",
     Manual {
         name: "can-run",
         description: "\
-Reads the GPU code in programs, libraries, wheels or directories, and reports
-whether each GPU can run it. It does not run the files. Use it to explain the
-error \"no kernel image is available for execution on the device\".",
+Reports whether PyTorch, JAX, llama.cpp or another program can use each GPU, and
+why not: a CPU-only build, a missing library, an old driver, or no code for the
+chip. It only reads files, unless --run is given.",
         examples: "\
-gpuq can-run .venv                    Check a Python environment
+gpuq can-run                          Check the active Python environment
+gpuq can-run torch --run              Check one package, and try it on the GPU
 gpuq can-run ./app --from node.json   Check a program against a saved machine",
         exit_codes: "\
-0  Every GPU can run the code, directly or after JIT compilation.
-1  A GPU cannot run the code, gpuq cannot confirm it, or there is no GPU.
+0  Every visible GPU can run the code, directly or after JIT compilation.
+1  A GPU cannot run the code, gpuq cannot confirm it, or no GPU is visible.
 2  The usage is wrong, or a path cannot be read.
 3  No GPU fails, but a saved snapshot lacks data or a -w value is unknown.",
         ..USUAL

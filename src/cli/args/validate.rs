@@ -35,6 +35,11 @@ impl Cli {
         ] {
             ensure!(!is_given || manual.uses(id), "{name} does not examine GPUs, so it does not accept --{id}");
         }
+        if let Some(Command::CanRun { paths, run: true }) = &self.command {
+            ensure!(options.from.is_empty(), "--run uses this machine's GPUs, so it cannot be combined with --from");
+            let is_wheel = |path: &std::path::PathBuf| path.extension().is_some_and(|extension| extension == "whl");
+            ensure!(!paths.iter().any(is_wheel), "--run cannot start a wheel; install it, and check that environment");
+        }
         if let Some(Command::Diff { files, .. }) = &self.command {
             ensure!(
                 !(files.is_empty() && options.from.is_empty() && options.device.is_empty()),

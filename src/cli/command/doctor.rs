@@ -6,20 +6,24 @@ use anstyle::{AnsiColor, Style};
 use serde_json::{Value as Json, json};
 
 use super::answer::{Answer, Context, pages};
+use crate::analysis::toolkit_name;
 use crate::cli::args::Format;
 use crate::cli::choice::Chosen;
 use crate::cli::exit::Reply;
 use crate::cli::notes::Note;
+use crate::cli::redaction;
 use crate::cli::render::{Output, grid, hosts, human, printable};
+use crate::environment::Package;
+use crate::environment::known::Build;
 use crate::model::grouped;
-use crate::{Diagnosis, Finding, GpuDiagnosis, Severity, Snapshot, keys};
+use crate::{Diagnosis, Finding, GpuCode, GpuDiagnosis, Severity, Snapshot, keys};
 
 const NOT_CHECKED: &str = "Not checked";
 
 /// A finding, with the indices of the GPUs that have it. The list is empty for a finding about the whole machine.
 type SharedFinding<'a> = (&'a Finding, Vec<String>);
 
-pub fn answer(context: Context) -> Answer {
+pub fn answer(context: Context, code: &GpuCode) -> Answer {
     let Context { snapshots, selection, output, .. } = context;
     let (mut faulty, mut to_fold, mut chosen) = (0, Vec::new(), context.chosen.iter());
     let mut unchecked_in_fleet = Vec::new();
@@ -36,7 +40,13 @@ pub fn answer(context: Context) -> Answer {
         if has_match && is_filtered_out(snapshot) {
             return String::new();
         }
-        let diagnosis = Diagnosis::of(snapshot, selection);
+        let mut diagnosis = Diagnosis::of(snapshot, selection);
+        let known = diagnosis.machine.len();
+        diagnosis.add_frameworks(snapshot, selection, code);
+        for found in &mut diagnosis.machine[known..] {
+            (found.summary, found.remedy) =
+                (redaction::text(&found.summary), found.remedy.as_deref().map(redaction::text));
+        }
         faulty += usize::from(!diagnosis.is_healthy());
         if folds {
             unchecked_in_fleet.extend(diagnosis.gpus.iter().flat_map(|found| found.unchecked.clone()));
@@ -47,15 +57,16 @@ pub fn answer(context: Context) -> Answer {
             to_fold.extend(distinct_findings(&diagnosis).into_iter().map(on_this_host));
         }
         match output.format {
-            Format::Json => output.json(&json(snapshot, &diagnosis, is_complete, output)),
-            _ => output.saved_line(std::slice::from_ref(snapshot)) + &text(&diagnosis, is_complete, output),
+            Format::Json => output.json(&json(snapshot, &diagnosis, code, is_complete, output)),
+            _ => output.saved_line(std::slice::from_ref(snapshot)) + &text(&diagnosis, code, is_complete, output),
         }
     });
     if folds {
         let distinct = grouped(unchecked_in_fleet.into_iter().map(|item| (item, ()))).into_iter();
         let unchecked = line_of_checks(NOT_CHECKED, distinct.map(|((name, why), _)| (format!(" ({why})"), name)));
         let count = format!("{faulty} of {} hosts have a fault{}.\n", snapshots.len(), output.unread_inputs());
-        stdout = output.saved_line(snapshots) + &folded(to_fold, output) + &unchecked + &count;
+        stdout =
+            output.saved_line(snapshots) + &folded(to_fold, output) + &unchecked + &frameworks(code, output) + &count;
     }
     // The findings already report backend failures and absent devices, so the notes omit them.
     let notes = |one: &Chosen| one.unknowns.iter().chain(&one.newer_statuses).cloned().map(Note::from).collect();
@@ -93,7 +104,38 @@ fn distinct_findings<'a>(diagnosis: &'a Diagnosis) -> Vec<SharedFinding<'a>> {
     findings
 }
 
-fn json(snapshot: &Snapshot, diagnosis: &Diagnosis, is_complete: bool, output: Output) -> Json {
+/// Returns each framework with its build, such as `torch 2.8.0 for CUDA 12.8`.
+fn builds(code: &GpuCode) -> Vec<String> {
+    let build = |package: &Package| match package.build {
+        Build::CpuOnly => " for the CPU only".into(),
+        Build::For(vendor, None) => format!(" for {}", toolkit_name(vendor)),
+        Build::For(vendor, Some((major, 0))) => format!(" for {} {major}", toolkit_name(vendor)),
+        Build::For(vendor, Some((major, minor))) => format!(" for {} {major}.{minor}", toolkit_name(vendor)),
+        Build::Unknown => String::new(),
+    };
+    code.packages.iter().map(|package| package.title() + &build(package)).collect()
+}
+
+/// Returns the line that summarizes the Python environment. It is empty if gpuq merely found one without a framework.
+fn frameworks(code: &GpuCode, output: Output) -> String {
+    let line = match code.environments.first() {
+        _ if output.is_from_files => {
+            "Only the machine was judged, because a snapshot has no Python environment.".into()
+        }
+        Some(environment) if !code.packages.is_empty() => {
+            format!(
+                "Environment {}: {}. `gpuq can-run` checks it in detail.",
+                environment.title(),
+                builds(code).join(", ")
+            )
+        }
+        Some(environment) if environment.is_activated => format!("Environment {}: no framework.", environment.title()),
+        _ => return String::new(),
+    };
+    format!("{}\n", printable(&redaction::text(&line)))
+}
+
+fn json(snapshot: &Snapshot, diagnosis: &Diagnosis, code: &GpuCode, is_complete: bool, output: Output) -> Json {
     let gpu = |GpuDiagnosis { gpu, findings, checked, unchecked, .. }: &GpuDiagnosis| {
         json!({
             "gpu": gpu.label(),
@@ -125,6 +167,11 @@ fn json(snapshot: &Snapshot, diagnosis: &Diagnosis, is_complete: bool, output: O
         "gpus": diagnosis.gpus.iter().map(gpu).collect::<Json>(),
         "findings": distinct_findings(diagnosis).into_iter().map(finding).collect::<Json>(),
     });
+    if let Some(environment) = code.environments.first().filter(|_| !code.packages.is_empty()) {
+        let path = redaction::text(&environment.root.to_string_lossy());
+        document["environment"] =
+            json!({"path": path, "activated": environment.is_activated, "frameworks": builds(code)});
+    }
     if let Some(time) = snapshot.time.as_deref().filter(|_| output.is_from_files) {
         document["time"] = time.into();
     }
@@ -169,7 +216,7 @@ fn verdict(GpuDiagnosis { gpu, runtimes, .. }: &GpuDiagnosis) -> String {
     }
 }
 
-fn text(diagnosis: &Diagnosis, is_complete: bool, output: Output) -> String {
+fn text(diagnosis: &Diagnosis, code: &GpuCode, is_complete: bool, output: Output) -> String {
     let cells = |found: &GpuDiagnosis| {
         let address = found.gpu.address().map_or("-".into(), |address| address.to_string());
         [format!("GPU {}", found.gpu.label()), found.gpu.title(), address, verdict(found)]
@@ -185,7 +232,8 @@ fn text(diagnosis: &Diagnosis, is_complete: bool, output: Output) -> String {
         1 => "1 fault found.".into(),
         faults => format!("{faults} faults found."),
     };
-    format!("{}{}{}{ending}\n", text.trim_start(), if findings.is_empty() { "" } else { "\n" }, coverage(diagnosis))
+    let gap = if findings.is_empty() { "" } else { "\n" };
+    format!("{}{gap}{}{}{ending}\n", text.trim_start(), coverage(diagnosis), frameworks(code, output))
 }
 
 fn paragraph((finding, gpus): &SharedFinding, output: Output) -> String {

@@ -3,7 +3,7 @@
 
 mod answer;
 mod arch;
-mod can_run;
+pub mod can_run;
 mod check;
 mod diff;
 mod doctor;
@@ -18,11 +18,13 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 
 pub use answer::{Answer, Context};
-use anyhow::Result;
+use anyhow::{Result, anyhow};
 
 use crate::cli::args::{Cli, Command, Format, Tool};
 use crate::cli::choice::Scope;
+use crate::cli::redaction;
 use crate::cli::render::rows;
+use crate::environment::Subject;
 use crate::{CanRun, Check, Field, GpuCode, KeyInfo, Link, Snapshot, Survey, keys as key};
 
 /// Expands the keys and patterns of `--query` into fields. On a live machine without `--active`, a pattern omits the
@@ -50,7 +52,12 @@ pub enum Task {
     Query(Vec<Field>),
     Status,
     Doctor,
-    CanRun(Vec<PathBuf>),
+    CanRun {
+        paths: Vec<PathBuf>,
+        subjects: Vec<Subject>,
+        /// Whether to start the frameworks, as `--run` requests.
+        runs: bool,
+    },
     Arch {
         tool: Option<Tool>,
         fallback: Option<String>,
@@ -74,7 +81,10 @@ impl Task {
             Some(Command::Pick { number, command }) => {
                 Task::Pick { number: usize::from(*number), command: command.clone() }
             }
-            Some(Command::CanRun { paths }) => Task::CanRun(paths.clone()),
+            Some(Command::CanRun { paths, run }) => {
+                let subjects = Subject::of_arguments(paths).map_err(|error| anyhow!(redaction::text(&error)))?;
+                Task::CanRun { paths: paths.clone(), subjects, runs: *run }
+            }
             Some(Command::Topo) => Task::Topo,
             Some(Command::Check { conditions }) => {
                 Task::Check(conditions.iter().map(|text| Check::parse(text, snapshots)).collect::<Result<_, _>>()?)
@@ -101,7 +111,10 @@ impl Task {
             Task::Arch { tool, .. } => Survey::of(&[&key::ARCH]).only_for(arch::vendors(*tool)),
             Task::Status => Survey::glance_at(status::KEYS),
             Task::Pick { .. } => Survey::for_pick(),
-            Task::CanRun(_) => Survey::of(CanRun::KEYS).and(&[&key::NAME, &key::INTEGRATED]),
+            Task::CanRun { runs, .. } => {
+                let survey = if *runs { Survey::for_pick() } else { Survey::of(&[]) };
+                survey.and(CanRun::KEYS).and(&[&key::NAME, &key::INTEGRATED, &key::USABLE, &key::HIDDEN_BY])
+            }
             Task::Topo => Survey::of(&Link::keys()).and(&[&key::NAME, &key::NUMA_CPUS]),
             Task::Check(checks) => of(checks.iter().flat_map(check::keys).collect()),
         }
@@ -115,7 +128,9 @@ impl Task {
             Task::Report(_) => Scope::Contents,
             Task::Count => Scope::Count,
             Task::Diff(_) => Scope::Comparison,
-            Task::Doctor | Task::Check(_) | Task::Pick { .. } | Task::Arch { .. } | Task::CanRun(_) => Scope::Verdict,
+            Task::Doctor | Task::Check(_) | Task::Pick { .. } | Task::Arch { .. } | Task::CanRun { .. } => {
+                Scope::Verdict
+            }
         }
     }
 
@@ -125,9 +140,9 @@ impl Task {
         format == Format::Table || (format == Format::Text && !is_bare)
     }
 
-    /// Returns the paths given to `can-run`, or an empty slice for any other command.
-    pub fn paths(&self) -> &[PathBuf] {
-        if let Task::CanRun(paths) = self { paths } else { &[] }
+    /// Returns what `can-run` examines, or an empty slice for any other command.
+    pub fn subjects(&self) -> &[Subject] {
+        if let Task::CanRun { subjects, .. } = self { subjects } else { &[] }
     }
 
     pub fn checks(&self) -> &[Check] {
@@ -143,10 +158,10 @@ impl Task {
             Task::Query(fields) => context.complete(report::query(snapshots, fields, output)),
             Task::Status => context.complete(status::answer(snapshots, output)),
             Task::Topo => context.complete(topo::answer(snapshots, output)),
-            Task::Doctor => doctor::answer(context),
+            Task::Doctor => doctor::answer(context, code),
             Task::Arch { tool, fallback } => arch::answer(context, *tool, fallback.as_deref()),
             Task::Pick { number, command } => pick::answer(context, *number, command)?,
-            Task::CanRun(paths) => can_run::answer(context, paths, code),
+            Task::CanRun { paths, .. } => can_run::answer(context, paths, code),
             Task::Check(checks) => check::answer(context, checks),
             Task::Diff(fields) => diff::answer(context, fields)?,
         })

@@ -93,6 +93,9 @@ fn judge_as(host: &Host, chip: &str, modes: &str, file: &CodeFile) -> Judgement 
         target.contains("-generic") && major(target) == major(chip) && generic.is_none() && !NO_GENERIC.contains(&chip)
     };
     let has = format!("has {}", all.join(" "));
+    if let Some(problem) = archive_problem(chip, modes, file, !candidates.is_empty()) {
+        return problem;
+    }
     match outcomes.iter().flatten().next() {
         Some(target) if !outcomes.contains(&None) => Judgement::new(Verdict::Yes, format!("has {target}")),
         _ if targets.contains(&Target::AmdSpirv) => {
@@ -109,6 +112,38 @@ fn judge_as(host: &Host, chip: &str, modes: &str, file: &CodeFile) -> Judgement 
             let advice = other_xnack.map_or(String::new(), |on| format!("try HSA_XNACK={}, or ", u8::from(on)));
             let reason = format!("has {}, and the GPU is {modes}", candidates.join(" "));
             Judgement::no(reason, advice + &build_hint(chip, file))
+        }
+    }
+}
+
+/// Explains why the `.kpack` archives that hold a file's kernels have none for the GPU. `has_kernels` says whether some
+/// archive has the file's kernels for this chip.
+fn archive_problem(chip: &str, modes: &str, file: &CodeFile, has_kernels: bool) -> Option<Judgement> {
+    const PAGE: &str = "https://github.com/ROCm/TheRock/blob/main/RELEASES.md";
+    let contents = &file.contents;
+    let is_for_gpu = |target: &&String| {
+        let has_mode = |feature: &&str| mode(target, feature).is_none_or(|own| mode(modes, feature) == Some(own));
+        chips::without_features(target) == chip && FEATURES.iter().all(has_mode)
+    };
+    // HIP opens only the archive with the most specific name, even if that archive has no kernel for the file.
+    let empty = contents.empty_archives.as_ref()?.iter().filter(is_for_gpu).max_by_key(|target| target.len());
+    let filled: Vec<String> = contents.targets.iter().map(Target::to_string).collect();
+    let best = filled.iter().filter(is_for_gpu).map(String::len).max();
+    let is_named_for_chip = |(name, _): &&(String, String)| name.contains(chip);
+    let extra = format!("{}[device-{chip}]", if belongs_to_pytorch(file) { "torch" } else { "rocm" });
+    let remedy = format!("install '{extra}' from AMD's package index: {PAGE}");
+    let broken = &contents.broken_archives;
+    if let Some((name, error)) = broken.iter().find(is_named_for_chip).or(broken.first().filter(|_| !has_kernels)) {
+        let reason = format!("has its kernels in {name}, which cannot be read: {error}");
+        return Some(Judgement { verdict: Verdict::Unknown, ..Judgement::no(reason, format!("re{remedy}")) });
+    }
+    match empty {
+        Some(target) if best.is_none_or(|length| length < target.len()) => {
+            Some(Judgement::no(format!("has no kernels in the .kpack archive for {target}, which HIP opens"), remedy))
+        }
+        _ if has_kernels || contents.targets.contains(&Target::AmdSpirv) => None,
+        _ => {
+            Some(Judgement::no(format!("has its kernels in .kpack archives, and none is installed for {chip}"), remedy))
         }
     }
 }

@@ -2,7 +2,7 @@
 //! Compatibility" and "Feature Availability" in the CUDA C++ Programming Guide.
 
 use crate::backend::{cuda, nvml};
-use crate::code::{CodeFile, Suffix, Target};
+use crate::code::{CodeFile, Suffix, Target, names};
 use crate::model::{Arch, DeviceReport, Host, Variable, keys};
 use crate::vendor_spec::verdict::{Judgement, Verdict, belongs_to_pytorch};
 
@@ -28,7 +28,7 @@ fn unset(assignment: &str) -> String {
 
 /// Returns the CUDA version that the driver supports. libcuda's value is preferred to NVML's, because a forward
 /// compatibility package changes it.
-fn driver_cuda_version(gpu: &DeviceReport) -> Option<Version> {
+pub fn driver_cuda_version(gpu: &DeviceReport) -> Option<Version> {
     let text = gpu.facts.text(cuda::VERSION).or(gpu.facts.text(nvml::CUDA_DRIVER_VERSION))?;
     let (major, minor) = text.split_once('.')?;
     major.parse().ok().zip(minor.parse().ok())
@@ -105,12 +105,12 @@ pub fn judge(host: &Host, gpu: &DeviceReport, file: &CodeFile) -> Judgement {
     let compatible = targets.iter().rev().filter(|target| is_compatible(target, sm, driver) == Some(true));
     let (ptx, cubins): (Vec<&Target>, Vec<&Target>) = compatible.partition(|target| ptx_isa(target).is_some());
 
-    let on_any_driver = match (cubins.first(), forced) {
+    let on_any_driver = match (cubins.first(), &forced) {
         (Some(cubin), None) => Judgement::new(Verdict::Yes, format!("has {cubin}")),
         _ if !ptx.is_empty() => judge_ptx(host, &ptx, driver, sm, file),
         (Some(cubin), Some(forced)) => {
             let reason = format!("has {cubin}, but {forced} allows only PTX, and it has none for sm_{sm}");
-            return Judgement::no(reason, unset(&forced));
+            return Judgement::no(reason, unset(forced));
         }
         (None, _) if targets.iter().any(|target| is_compatible(target, sm, driver).is_none()) => {
             let reason = "is a cubin for an earlier chip, and does not record whether it runs only on that chip";
@@ -118,21 +118,58 @@ pub fn judge(host: &Host, gpu: &DeviceReport, file: &CodeFile) -> Judgement {
         }
         (None, _) => return Judgement::no(describe_targets(targets), build_hint(sm, file)),
     };
-    match (file.contents.linked_cuda.or(file.contents.built_by_cuda), driver) {
+    // From CUDA 11, a program runs on any driver of the same major version.
+    let linked = file.contents.linked_cuda.map(|(major, minor)| (major, if major < 11 { minor } else { 0 }));
+    let needed = linked.or(file.contents.built_by_cuda.map(|major| (major, 0)));
+    let name = |(major, minor): Version| if minor == 0 { major.to_string() } else { format!("{major}.{minor}") };
+    // The driver unpacks only the entry that it loads.
+    let loaded = cubins.first().filter(|_| forced.is_none()).or(ptx.first());
+    let is_zstd = loaded.is_some_and(|target| file.contents.zstd_targets.contains(target));
+    match (needed, driver) {
         _ if !on_any_driver.verdict.runs() => on_any_driver,
-        (Some(needed), Some((major, minor))) if major < needed => Judgement::no(
-            format!("is built with CUDA {needed}, and the driver has only CUDA {major}.{minor}"),
-            format!("{}, or get a build for CUDA {major}", upgrade_advice((needed, 0))),
+        (Some(needed), Some(driver)) if driver < needed => Judgement::no(
+            format!("is built with CUDA {}, and the driver has only CUDA {}.{}", name(needed), driver.0, driver.1),
+            format!("{}, or get a build for CUDA {}", upgrade_advice(needed), driver.0),
         ),
-        (_, Some((major, minor))) if file.contents.has_zstd && (major, minor) < (12, 4) => Judgement::no(
+        (_, Some((major, minor))) if is_zstd && (major, minor) < (12, 4) => Judgement::no(
             format!("is compressed with zstd, which the driver's CUDA {major}.{minor} cannot unpack"),
             format!("{}, or build with --compress-mode=speed", upgrade_advice((12, 4))),
         ),
         (Some(needed), None) => Judgement::new(
             Verdict::Unknown,
-            format!("{}, but needs CUDA {needed}, and the driver's version is unknown", on_any_driver.reason),
+            format!("{}, but needs CUDA {}, and the driver's version is unknown", on_any_driver.reason, name(needed)),
         ),
-        _ => on_any_driver,
+        _ => missing_kernels(file, sm, driver).unwrap_or(on_any_driver),
+    }
+}
+
+/// Checks each container, which holds the kernels of one source file. Returns `None` if enough of them run.
+///
+/// In a small program, every container must run. A large library has kernels for particular architectures and chooses
+/// among them, so it fails only if it has fewer than half as many for this GPU as for its best-covered architecture.
+/// NVIDIA's own libraries have a separate container for each architecture.
+fn missing_kernels(file: &CodeFile, sm: u32, driver: Option<Version>) -> Option<Judgement> {
+    const MAX_TARGET_LISTS_OF_A_PROGRAM: usize = 3;
+    let containers = &file.contents.containers;
+    if names::is_vendor_library(file.name()) || !file.contents.unlinked.is_empty() || file.contents.is_standalone {
+        return None;
+    }
+    let runs = |targets: &[Target], sm| targets.iter().any(|target| is_compatible(target, sm, driver) != Some(false));
+    let count = |sm| containers.iter().filter(|(targets, _)| runs(targets, sm)).map(|(_, count)| count).sum::<usize>();
+    let built_for = file.contents.linked.iter().filter_map(|target| match target {
+        Target::Cubin { sm, .. } => Some(count(*sm)),
+        _ => None,
+    });
+    let (own, total) = (count(sm), containers.iter().map(|(_, count)| count).sum::<usize>());
+    let is_general = |targets: &[Target]| !targets.iter().all(Target::is_specialized);
+    let lacking = containers.iter().find(|(targets, _)| !runs(targets, sm) && is_general(targets));
+    let reason = format!("has code for sm_{sm} from only {own} of its {total} source files");
+    match lacking {
+        Some((targets, _)) if file.package.is_none() && containers.len() <= MAX_TARGET_LISTS_OF_A_PROGRAM => {
+            let reason = format!("{reason}; another {}", describe_targets(targets));
+            Some(Judgement { verdict: Verdict::Partial, ..Judgement::no(reason, build_hint(sm, file)) })
+        }
+        _ => (2 * own < built_for.max()? && lacking.is_some()).then(|| Judgement::no(reason, build_hint(sm, file))),
     }
 }
 
@@ -181,7 +218,7 @@ fn build_hint(sm: u32, file: &CodeFile) -> String {
     format!("get a build that has sm_{sm}, or build with {how}")
 }
 
-fn upgrade_advice(cuda: Version) -> String {
+pub fn upgrade_advice(cuda: Version) -> String {
     let release = match cuda {
         (11, 0) => " (450 or later)",
         (12, 0) => " (525 or later)",

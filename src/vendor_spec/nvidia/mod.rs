@@ -1,6 +1,6 @@
 //! The [`VendorSpec`] for NVIDIA. A GPU in MIG mode is split into subdevices, which gpuq calls slices.
 
-mod code;
+pub mod code;
 mod findings;
 mod health;
 mod mig;
