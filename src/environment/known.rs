@@ -77,8 +77,8 @@ pub static JAX: Known = Known {
     build: jax_build,
     page: "https://docs.jax.dev/en/latest/installation.html",
     script: "import jax
-x = jax.numpy.ones((8, 8))
-assert float((x @ x + 1).sum()) == 576
+x = jax.numpy.ones((8, 8), 'complex64')  # XLA uses the BLAS library for complex numbers.
+assert complex((x @ x + 1).sum()) == 576
 assert jax.default_backend() != 'cpu', 'JAX fell back to the CPU'",
     ..USUAL
 };

@@ -185,7 +185,7 @@ pub fn check_packages(
                 None => process.open_path(&path),
             };
             if outcome.is_ok() && framework.is_some_and(|known| std::ptr::eq(known, &known::TORCH)) {
-                with_torch = Some(process.clone());
+                with_torch = Some(Process { requires_symbol: advice::is_from_pytorch, ..process.clone() });
             }
             let root = *outcome.as_ref().unwrap_or(&0);
             let installed = Installed { environment, packages, package };
@@ -230,6 +230,8 @@ fn load_framework(
         }
     };
     if std::ptr::eq(known, &known::TORCH) {
+        // PyTorch opens its libraries with `RTLD_NOW`, and only the interpreter provides symbols from outside them.
+        process.requires_symbol = |name| !name.trim_start_matches('_').starts_with("Py");
         let directory = package.directory.join("torch");
         let global = Some(directory.join("lib/libtorch_global_deps.so")).filter(|path| path.is_file());
         global.map(|path| process.open_path(&path)).transpose()?;
@@ -249,18 +251,18 @@ fn load_framework(
     // TensorFlow has several main libraries, and only this one opens NVIDIA's.
     let opens_libraries = main.name().starts_with("xla_") || main.name().starts_with("libtensorflow_framework");
     if let Some(major) = cuda.filter(|major| opens_libraries && (12..=13).contains(major)) {
-        for (name, versions) in SONAMES.iter().filter(|(name, _)| known.opens.contains(name)) {
-            let mut soname = format!("lib{name}.so.{}", versions[major as usize - 12]);
+        let soname = |(name, versions): &(&str, [u32; 2])| {
+            let soname = format!("lib{name}.so.{}", versions[major as usize - 12]);
             // Releases from before 2024 use cuDNN 8.
             let is_found = |name: &str| process.search(name, root).is_some() || (process.own_copy)(name).is_some();
-            if *name == "cudnn" && major == 12 && !is_found(&soname) && is_found("libcudnn.so.8") {
-                soname = "libcudnn.so.8".into();
-            }
-            if std::ptr::eq(known, &known::JAX) {
-                preload(process, &soname);
-            }
-            process.open_name(&soname, root)?;
+            let is_old = *name == "cudnn" && major == 12 && !is_found(&soname) && is_found("libcudnn.so.8");
+            if is_old { "libcudnn.so.8".into() } else { soname }
+        };
+        let sonames: Vec<String> = SONAMES.iter().filter(|(name, _)| known.opens.contains(name)).map(soname).collect();
+        if std::ptr::eq(known, &known::JAX) {
+            sonames.iter().for_each(|name| preload(process, name));
         }
+        sonames.iter().try_for_each(|name| process.open_name(name, root))?;
     }
     if let Some(cudnn) = process.position("libcudnn.so.9") {
         CUDNN_PARTS.iter().try_for_each(|part| process.open_name(&format!("libcudnn_{part}.so.9"), cudnn))?;

@@ -29,6 +29,7 @@ fn a_damaged_file_is_reported_and_the_other_files_are_still_checked() {
     let many_targets: String = (0..1001).map(|number| format!("sm_{number} ")).collect();
     for (name, bytes, cause) in [
         ("bad.so", good[..good.len() / 2].to_vec(), "damaged or truncated: its section table runs past the end"),
+        ("bad.so", changed(good.clone(), good.len() / 2, &vec![0; good.len() - good.len() / 2]), "is blank"),
         ("bad.so", changed(good.clone(), 64 + 8, &huge), "a container of NVIDIA code runs past the end"),
         ("bad.so", changed(good.clone(), 64 + 20, &[0; 12]), "an entry's header is too short"),
         ("bad.so", changed(hip_library("gfx90a"), 64 + 24, &huge), "damaged"),

@@ -5,17 +5,20 @@ use serde_json::{Value as Json, json};
 use crate::support::Machine;
 use crate::support::code::*;
 
-fn nvidia(arch: &str, cuda: &str) -> Json {
+pub fn nvidia(arch: &str, cuda: &str) -> Json {
     json!({"index": 0, "name": "Card", "vendor": "nvidia", "arch": arch, "cuda": {"version": cuda}})
 }
 
-fn amd(target: &str) -> Json {
+pub fn amd(target: &str) -> Json {
     json!({"index": 0, "vendor": "amd", "arch": target.split(':').next(), "hip": {"gcnArchName": target}})
 }
 
-fn save(machine: &Machine, gpus: &[Json], variables: &str) {
+pub fn save(machine: &Machine, gpus: &[Json], variables: &str) {
     let variables: Json = variables.split_whitespace().map(|word| word.split_once('=').unwrap()).collect();
-    machine.write("saved", json!({"schema": 1, "host": {"variables": variables}, "gpus": gpus}).to_string());
+    machine.write(
+        "saved",
+        json!({"schema": 1, "host": {"cpu": "x86_64", "variables": variables}, "gpus": gpus}).to_string(),
+    );
 }
 
 /// Runs `can-run` on `file` for `gpu`. `expected` is the verdict, optionally followed by a colon and a substring of the
@@ -144,7 +147,13 @@ fn hip_loads_the_exact_target_then_the_generic_one_then_spirv() {
     }
     let newer_format = compressed_bundle(&bundle("gfx1100", 8), 4);
     assert_verdict(&machine, amd("gfx1100"), "", &elf(&[(".hip_fatbin", &newer_format)]), "unknown: cannot read");
-    assert_verdict(&machine, amd("gfx1100"), "", &elf(&[(".rocm_kpack_ref", b"x")]), "unknown: .kpack");
+    assert_verdict(
+        &machine,
+        amd("gfx1100"),
+        "",
+        &elf(&[(".rocm_kpack_ref", b"x")]),
+        "unknown: .kpack archives cannot be parsed",
+    );
 }
 
 #[test]
@@ -186,39 +195,120 @@ fn environment() -> Machine {
 }
 
 #[test]
-fn every_file_in_an_environment_must_run_but_one_of_several_alternatives_is_enough() {
+fn each_package_is_judged_and_one_of_several_alternatives_is_enough() {
     let machine = environment();
     save(&machine, &[nvidia("sm_61", "12.8")], "");
     machine.run("can-run venv --from saved").exits(1).prints(
-        "GPU 0  Card  sm_61  partial\n  \
-           no   torch/lib/libtorch_cuda.so  has sm_75 sm_80 sm_100, and no PTX\n       \
-                get a build that has sm_61, or build with TORCH_CUDA_ARCH_LIST=6.1\n  \
-           2 other files run\n",
+        "Environment: venv/lib/python3.12/site-packages\n\
+         GPU 0  Card  sm_61  no\n  \
+           no   torch  libtorch_cuda.so has sm_75 sm_80 sm_100, and no PTX\n       \
+           get a build that has sm_61: https://pytorch.org/get-started/locally/\n  \
+           yes  b  libb_cuda118.so has sm_60\n  \
+           yes  c  conv2d.so has sm_61\n",
     );
     let files = machine.run("can-run venv --from saved --json").json()[0]["files"].clone();
-    assert_eq!(
-        files.as_array().unwrap().iter().map(|file| file["counts"] == true).collect::<Vec<_>>(),
-        [true, false, true, true]
-    );
+    let counts: Vec<bool> = files.as_array().unwrap().iter().map(|file| file["counts"] == true).collect();
+    assert_eq!(counts, [true, false, true, true]);
     assert_eq!(files[1]["path"], "venv/lib/python3.12/site-packages/b/libb_cuda130.so");
     assert_eq!(files[1]["targets"], json!(["sm_80", "sm_120"]));
 
     save(&machine, &[nvidia("sm_86", "12.8")], "");
-    machine.run("can-run venv --from saved").exits(0).prints("GPU 0  Card  sm_86  yes\n  3 files run\n");
-    machine.write("venv/lib/python3.12/site-packages/c/conv3d.so", cuda_library("sm_90"));
-    machine.run("can-run venv --from saved").exits(1).shows(&["partial\n no c/conv3d.so"]);
+    machine.run("can-run venv --from saved").exits(0);
+    machine.write("venv/lib/python3.12/site-packages/c/conv3d.so", cuda_library("sm_90 sm_100"));
+    machine.run("can-run venv --from saved").exits(1).shows(&["partial\n", "partial c conv3d.so has sm_90 sm_100"]);
+
     save(&machine, &[amd("gfx90a")], "");
-    machine
-        .run("can-run venv --from saved")
-        .exits(0)
-        .shows(&["1 file runs"])
-        .says(&["no code for AMD GPUs: c/conv2d.so and 2 more"]);
-    save(&machine, &[json!({"index": 0, "vendor": "intel", "arch": "20.1.0"})], "");
-    machine.run("can-run venv --from saved").exits(1).shows(&[
-        "20.1.0 no\n",
-        "has code only for AMD GPUs",
-        "a build for Intel",
-    ]);
+    let run = machine.run("can-run venv --from saved").exits(1);
+    run.shows(&["no torch libtorch_cuda.so has code only for NVIDIA GPUs", "yes b libb_rocm72.so has gfx90a"]);
+}
+
+#[test]
+fn each_source_file_of_a_program_needs_code_for_the_gpu() {
+    let (machine, gpu) = (Machine::new(""), nvidia("sm_90", "13.0"));
+    let linked =
+        |lists: &[&str]| elf(&[(".nv_fatbin", &lists.iter().flat_map(|list| fatbin(list)).collect::<Vec<_>>())]);
+    assert_verdict(
+        &machine,
+        gpu.clone(),
+        "",
+        &linked(&["sm_80", "sm_90"]),
+        "partial: from only 1 of its 2 source files",
+    );
+    assert_verdict(&machine, gpu.clone(), "", &linked(&["sm_80 compute_80", "sm_90"]), "yes");
+    let mut lists = vec!["sm_100 sm_120"; 20];
+    lists.extend(["sm_100", "sm_120", "sm_100 compute_80"]);
+    assert_verdict(&machine, gpu, "", &linked(&lists), "no: from only 1 of its 23 source files");
+    assert_verdict(&machine, nvidia("sm_120", "13.0"), "", &linked(&lists), "yes");
+
+    machine.write("libcublas.so.13", linked(&["sm_100", "sm_120"]));
+    machine.run("can-run libcublas.so.13 --from saved").exits(0);
+}
+
+#[test]
+fn only_the_entry_that_the_gpu_loads_must_suit_the_driver() {
+    let (machine, mut file) = (Machine::new(""), fatbin("sm_100 sm_80"));
+    file[16 + 41] = 0x80;
+    assert_verdict(&machine, nvidia("sm_80", "12.2"), "", &file, "yes");
+    let old = linked_to("libcudart.so.10.1", "sm_70");
+    assert_verdict(&machine, nvidia("sm_70", "10.0"), "", &old, "no: built with CUDA 10.1");
+    assert_verdict(&machine, nvidia("sm_70", "10.2"), "", &old, "yes");
+}
+
+#[test]
+fn a_file_for_another_system_or_cpu_does_not_run() {
+    let (machine, gpu, mut for_arm) = (Machine::new(""), nvidia("sm_90", "13.0"), cuda_library("sm_90"));
+    for_arm[18] = 183;
+    assert_verdict(
+        &machine,
+        gpu.clone(),
+        "",
+        &for_arm,
+        "no: built for linux aarch64, and this machine is linux x86_64",
+    );
+    assert_verdict(&machine, gpu, "", &dll("cudart64_12.dll", ".nv_fatb", &fatbin("sm_90")), "no: built for windows");
+    machine.write("k-1-py3-none-win_amd64.whl", wheel("k/k.cubin", &fatbin("sm_90")));
+    machine.run("can-run k-1-py3-none-win_amd64.whl --from saved").exits(1).shows(&["no k 1 is built for win_amd64"]);
+}
+
+#[test]
+fn a_file_that_is_not_examined_is_named_and_never_called_cpu_only() {
+    let machine = Machine::nvidia(1);
+    for (name, advice) in [
+        ("a.conda", "unpack"),
+        ("a.deb", "unpack"),
+        ("a.tar.gz", "unpack"),
+        ("a.ptx", "compiled later"),
+        ("a.py", "Python"),
+    ] {
+        machine.write(name, "text");
+        let run = machine.run(&format!("can-run {name}")).exits(1).shows(&["sm_90 unknown", advice]);
+        assert_eq!(run.err, "");
+    }
+    machine.write("downloads/a.zip", "text");
+    machine.run("can-run downloads").exits(1).shows(&["unknown a.zip is an archive"]);
+    machine.write("downloads/k.so", cuda_library("sm_90"));
+    machine.run("can-run downloads").exits(0).shows(&["note: a.zip is an archive"]);
+}
+
+#[test]
+fn the_compiler_probe_of_a_cmake_build_is_ignored() {
+    let machine = Machine::nvidia(1);
+    machine.write("build/CMakeFiles/3.28.3/CompilerIdCUDA/a.out", cuda_library("sm_52"));
+    machine.write("build/CMakeFiles/app.dir/main.cu.o", cuda_library("sm_90"));
+    machine.run("can-run build").exits(0).shows(&["1 file runs"]);
+}
+
+#[test]
+fn a_hidden_gpu_does_not_count_but_one_must_be_visible() {
+    let (machine, mut old) = (Machine::new(""), nvidia("sm_61", "12.8"));
+    (old["index"], old["hidden_by"]) = (1.into(), "CUDA_VISIBLE_DEVICES".into());
+    machine.write("lib.so", cuda_library("sm_90"));
+    save(&machine, &[nvidia("sm_90", "12.8"), old], "CUDA_VISIBLE_DEVICES=0");
+    machine.run("can-run lib.so --from saved").exits(0).shows(&["sm_61 no (hidden by CUDA_VISIBLE_DEVICES"]);
+
+    let here = Machine::nvidia(1).env("CUDA_VISIBLE_DEVICES", "").faults("cuInit=100");
+    here.write("lib.so", cuda_library("sm_90"));
+    here.run("can-run lib.so").exits(1).says(&["no GPU is visible, because of CUDA_VISIBLE_DEVICES=\"\""]);
 }
 
 #[test]

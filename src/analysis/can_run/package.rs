@@ -5,9 +5,9 @@ use std::collections::BTreeSet;
 use super::verdicts::FileVerdict;
 use super::{file, verdicts};
 use crate::code::{CodeFile, Target, names};
-use crate::environment::known::{Build, JAX};
+use crate::environment::known::Build;
 use crate::environment::{GpuCode, Package};
-use crate::model::{DeviceReport, Host, Vendor};
+use crate::model::{DeviceReport, Host, Vendor, keys};
 use crate::vendor_spec::nvidia::code::{driver_cuda_version, upgrade_advice};
 use crate::vendor_spec::{Judgement, Verdict};
 
@@ -38,9 +38,20 @@ pub fn toolkit_name(vendor: Vendor) -> &'static str {
     match vendor {
         Vendor::Nvidia => "CUDA",
         Vendor::Amd => "ROCm",
-        Vendor::Intel => "Intel's oneAPI",
+        Vendor::Intel => "oneAPI",
         _ => "its vendor's",
     }
+}
+
+/// Returns the major version of CUDA whose JAX plugin suits the GPU, if this release of JAX has such a plugin.
+fn jax_plugin(gpu: &DeviceReport, package: &Package) -> Option<u32> {
+    let (driver, _) = driver_cuda_version(gpu).filter(|_| package.name == "jax")?;
+    let version: Vec<u32> = package.version.iter().flat_map(|text| text.split('.').flat_map(str::parse)).collect();
+    let sm = gpu.facts.get(keys::ARCH).and_then(|arch| arch.sm_number());
+    let plugins = [(13, [0, 7, 1], 75), (12, [0, 4, 30], 52)].into_iter();
+    let mut suitable =
+        plugins.filter(|(cuda, since, oldest)| driver >= *cuda && version[..] >= since[..] && sm >= Some(*oldest));
+    suitable.next().map(|(cuda, ..)| cuda)
 }
 
 /// Returns how to replace a known package with a build for this GPU.
@@ -48,14 +59,8 @@ fn right_build(gpu: &DeviceReport, code: &GpuCode, package: &Package) -> Option<
     let (known, cuda) = (package.known()?, driver_cuda_version(gpu).map(|(major, _)| major));
     let environment =
         package.environment.map(|position| &code.environments[position]).filter(|_| !package.is_from_conda);
-    // Only these versions have the extra, and `cuda13` needs a compute capability of 7.5.
-    let version: Vec<u32> = package.version.iter().flat_map(|text| text.split('.').flat_map(str::parse)).collect();
-    let sm = gpu.facts.get(crate::model::keys::ARCH).and_then(|arch| arch.sm_number());
-    let major = if cuda >= Some(13) && version[..] >= [0, 7, 1][..] && sm >= Some(75) { 13 } else { 12 };
-    Some(match (environment, &package.version) {
-        (Some(environment), Some(own))
-            if std::ptr::eq(known, &JAX) && cuda >= Some(12) && version[..] >= [0, 4, 30][..] =>
-        {
+    Some(match (environment, &package.version, jax_plugin(gpu, package)) {
+        (Some(environment), Some(own), Some(major)) => {
             format!("install its plugin: {}", environment.pip(&["install", &format!("jax[cuda{major}]=={own}")]))
         }
         _ => {
@@ -69,12 +74,10 @@ fn right_build(gpu: &DeviceReport, code: &GpuCode, package: &Package) -> Option<
 pub fn judge_build(gpu: &DeviceReport, code: &GpuCode, package: &Package) -> Option<Judgement> {
     let mut remedy = right_build(gpu, code, package)?;
     let reason = match (package.build, driver_cuda_version(gpu)) {
-        (Build::CpuOnly, _) if package.name == "jax" => {
-            format!(
-                "has no GPU plugin, such as jax-{}-plugin",
-                if gpu.vendor() == Vendor::Amd { "rocm7" } else { "cuda12" }
-            )
-        }
+        (Build::CpuOnly, _) if package.name == "jax" => match jax_plugin(gpu, package) {
+            Some(major) => format!("has no GPU plugin: jax-cuda{major}-plugin is not installed"),
+            None => format!("has no {} plugin", toolkit_name(gpu.vendor())),
+        },
         (Build::CpuOnly, _) => "is a CPU-only build".into(),
         (Build::For(vendor, _), _) if vendor != gpu.vendor() => format!("is built for {}", toolkit_name(vendor)),
         (Build::For(Vendor::Nvidia, Some((needed, _))), Some((major, minor))) if major < needed => {
@@ -224,8 +227,10 @@ pub fn judge<'a>(
         };
     if judgement.verdict.runs() {
         let optional = files.iter().filter(|judged| !judged.counts && !judged.verdict.runs() && !judged.is_alternative);
-        let unusable: BTreeSet<&str> =
-            optional.chain(libraries.iter().filter(is_loaded)).map(|judged| judged.file.name()).collect();
+        let unusable: BTreeSet<&str> = optional
+            .chain(libraries.iter().filter(is_loaded).filter(|_| package.is_framework()))
+            .map(|judged| judged.file.name())
+            .collect();
         let names = Vec::from_iter(unusable.iter().copied().take(3)).join(", ");
         let more = if unusable.len() > 3 { format!(" and {} more", unusable.len() - 3) } else { String::new() };
         notes.extend(

@@ -13,10 +13,10 @@ const SYSTEM_DIRECTORIES: &str = ". .. ~ dev sys proc usr local lib lib32 lib64 
     share misc hwdata home modules firmware modprobe.d x86_64-linux-gnu aarch64-linux-gnu x86_64-linux sbsa-linux \
     aarch64-linux targets stubs compat current latest cuda nvidia tegra wsl drivers rocm hip amdgpu amd intel oneapi \
     intel-opencl opencl vendors vulkan icd.d dri nix store opengl-driver .singularity.d libs envs python site-packages \
-    dist-packages torch users windows system32 driverstore filerepository program files";
+    dist-packages torch cdi users windows system32 driverstore filerepository program files";
 
 /// The last component of a path is treated as a file name, and is kept, if it has one of these extensions.
-const FILE_EXTENSIONS: [&str; 6] = ["so", "dll", "icd", "json", "ids", "conf"];
+const FILE_EXTENSIONS: [&str; 7] = ["yaml", "so", "dll", "icd", "json", "ids", "conf"];
 
 const SEPARATORS: [char; 2] = ['/', '\\'];
 

@@ -106,7 +106,7 @@ impl Run {
         self.rule_out_silent_failure()
     }
 
-    /// Returns stdout without the time at which a snapshot was taken or saved.
+    /// Returns stdout without the time of a snapshot, and without the lines that say that the snapshot is a saved one.
     pub fn timeless(&self) -> String {
         let without_time = |line: &str| match line.split_once("\"time\":\"") {
             Some((before, after)) => format!("{}{}", before.trim_end_matches(','), after.split_once('"').unwrap().1),
@@ -114,7 +114,7 @@ impl Run {
         };
         self.out
             .split_inclusive('\n')
-            .filter(|line| !line.trim_start().starts_with("Saved"))
+            .filter(|line| !line.trim_start().starts_with("Saved") && !line.starts_with("Only the machine was judged"))
             .map(without_time)
             .collect()
     }

@@ -8,7 +8,6 @@ use crate::analysis::PackageVerdict;
 use crate::cli::redaction;
 use crate::cli::render::{Output, grid, hosts, printable};
 use crate::model::grouped;
-use crate::vendor_spec::nvidia::code::driver_cuda_version;
 use crate::{CanRun, CodeFile, DeviceReport, GpuCode, Verdict, keys};
 
 /// Redacts and escapes a message, which can contain paths and text from files.
@@ -52,14 +51,12 @@ fn painted(verdict: Verdict, output: Output) -> String {
 
 pub fn heading(gpu: &DeviceReport, verdict: Verdict, counts: bool, output: Output) -> String {
     let arch = gpu.get(keys::ARCH).map_or("-".into(), |arch| arch.to_string());
-    let driver = driver_cuda_version(gpu).filter(|_| !verdict.runs());
-    let driver = driver.map_or(String::new(), |(major, minor)| format!(", driver for CUDA {major}.{minor}"));
     let remark = match gpu.get(keys::HIDDEN_BY) {
         _ if counts => String::new(),
         Ok(variable) => format!("  (hidden by {}; does not count)", printable(&variable)),
         Err(_) => "  (integrated; counts only with -d)".into(),
     };
-    format!("GPU {}  {}  {arch}{driver}  {}{remark}\n", gpu.label(), printable(&gpu.title()), painted(verdict, output))
+    format!("GPU {}  {}  {arch}  {}{remark}\n", gpu.label(), printable(&gpu.title()), painted(verdict, output))
 }
 
 fn tag(verdict: Verdict, output: Output) -> String {
