@@ -22,6 +22,14 @@ pub fn loaded_module(_vendor: u32) -> Option<Module> {
     None
 }
 
+pub fn kernels_with_module(_module: &str) -> Reading<Vec<(String, bool)>> {
+    Err(Missing::not_applicable())
+}
+
+pub fn module_builder(_module: &str) -> Option<&'static str> {
+    None
+}
+
 pub fn nvidia_module_kind() -> Option<&'static str> {
     None
 }

@@ -24,9 +24,9 @@ pub use sys_path::{SysPath, number, property};
 pub use system::{
     ICD_DIRECTORY, Worker, amd_marketing_name, become_worker, describe_host, driver_version, end_worker, find_gpus,
     find_holders, find_nics, has_gpu_open, has_pid_namespace, identify, inspect_node, is_in_linker_path,
-    is_secure_boot_on, is_wedged, kernel_log, kfd_processes, library_candidates, library_exists, library_names,
-    library_version, loaded_module, loads_only_signed_modules, module_parameter, nvidia_module_kind, nvidia_node,
-    online_numa_nodes, open_library, pci_name, registered_opencl_drivers, search_variable_for, system_memory, upstream,
-    user_name, wait_for_activity, wait_until_resumed,
+    is_secure_boot_on, is_wedged, kernel_log, kernels_with_module, kfd_processes, library_candidates, library_exists,
+    library_names, library_version, loaded_module, loads_only_signed_modules, module_builder, module_parameter,
+    nvidia_module_kind, nvidia_node, online_numa_nodes, open_library, pci_name, registered_opencl_drivers,
+    search_variable_for, system_memory, upstream, user_name, wait_for_activity, wait_until_resumed,
 };
 pub use worker::Launch;

@@ -161,7 +161,7 @@ fn put_xids(reporter: &Reporter, listed: &[ListedGpu]) {
 fn put_modules(sink: DeviceSink, files: &Files) {
     let Ok(vendor) = files.gpu.vendor_id else { return };
     sink.reporter.announce("a read of /sys/module and the firmware's variables");
-    modules::put(sink, &os::loaded_module(vendor), &sink.reporter.wanted(MODULE_KEYS));
+    modules::put(sink, &Modules::of(vendor), &sink.reporter.wanted(MODULE_KEYS));
     if vendor == NVIDIA {
         nvidia::put(sink, files, &[&NVIDIA_MODULE]);
     }

@@ -8,6 +8,7 @@ mod host;
 mod inventory;
 mod kernel_log;
 mod launch;
+mod module_tree;
 mod nics;
 mod nodes;
 mod pci;
@@ -25,6 +26,7 @@ pub use drivers::{
 pub use host::{describe_host, online_numa_nodes, system_memory};
 pub use inventory::find_gpus;
 pub use kernel_log::kernel_log;
+pub use module_tree::{kernels_with_module, module_builder};
 pub use nics::find_nics;
 pub use nodes::{inspect_node, is_wedged, nvidia_node};
 pub use pci::upstream;

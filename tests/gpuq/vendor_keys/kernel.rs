@@ -92,6 +92,14 @@ fn expect_unusual_gpus(checklist: &mut Checklist) {
             "secure_boot": true,
         }),
     );
+    machine.remove("sys/module/amdgpu");
+    machine.write("lib/modules/6.8.0/modules.dep", "amdgpu.ko:");
+    machine.write("lib/modules/6.8.0/amdgpu.ko", "");
+    machine.write("var/lib/dkms/amdgpu/source", "");
+    checklist.expect(
+        &machine.run("-b kernel --json").json()["unreachable"][0],
+        json!({"module.kernels": [{"release": "6.8.0", "has_module": true}], "module.builder": "dkms"}),
+    );
 }
 
 fn expect_signals(checklist: &mut Checklist) {
