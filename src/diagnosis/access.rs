@@ -22,7 +22,9 @@ const OTHERS: u32 = 0;
 /// Returns the problem that makes the device inaccessible to this process, if there is one.
 pub fn obstacle(host: &Host, device: &DeviceReport) -> Option<Finding> {
     match host.os() {
-        Os::Linux => driver::obstacle(device).or_else(|| node_obstacle(host, device)).or_else(|| off_the_bus(device)),
+        Os::Linux => {
+            driver::obstacle(host, device).or_else(|| node_obstacle(host, device)).or_else(|| off_the_bus(device))
+        }
         Os::Windows => windows::obstacle(device),
         Os::Other(_) => None,
     }

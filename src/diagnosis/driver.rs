@@ -1,7 +1,8 @@
 //! Explains why a GPU is not bound to the Linux kernel driver that its runtime needs.
 
+use super::unbuilt_module;
 use crate::backend::kernel;
-use crate::model::{DeviceReport, Finding, findings};
+use crate::model::{DeviceReport, Finding, Host, findings};
 use crate::vendor_spec::{self, VendorSpec};
 
 /// Kernel drivers that only provide a GPU's SR-IOV virtual functions to virtual machines.
@@ -18,15 +19,19 @@ findings! {
     CHIP_UNSUPPORTED = ("chip-unsupported", Fault, "library");
 }
 
-pub fn obstacle(device: &DeviceReport) -> Option<Finding> {
+pub fn obstacle(host: &Host, device: &DeviceReport) -> Option<Finding> {
     let bound = device.facts.reading(kernel::DRIVER)?.ok();
     let vendor = vendor_spec::of(device.vendor())?;
     let expected = (vendor.driver.names)(device);
     let (preferred, wanted) = (expected.first()?, expected.join(" or "));
     let runtime = vendor.runtime.backend.title();
+    let install = || match (vendor.driver.install_instructions)(host, device) {
+        Some(instructions) => format!("install {wanted} ({instructions})"),
+        None => format!("install {wanted}"),
+    };
     let Some(driver) = bound.as_deref() else {
         let cause = bar_unassigned(device).or_else(|| vendor.checks.module.iter().find_map(|check| check(device)));
-        return cause.or_else(|| Some(no_driver(device, &wanted, preferred)));
+        return cause.or_else(|| Some(no_driver(host, device, &wanted, preferred, &install())));
     };
     if expected.contains(&driver) {
         vendor.checks.exclusion.iter().find_map(|check| check(device))
@@ -37,19 +42,27 @@ pub fn obstacle(device: &DeviceReport) -> Option<Finding> {
     } else {
         let found = WRONG_DRIVER
             .says(format!("bound to {driver}, but {runtime} needs the {wanted} driver"))
-            .remedy(format!("install {wanted} if it supports this GPU, blacklist {driver}, and reboot"));
-        chip_unsupported(device, vendor).or_else(|| Some(with_signing(found, device)))
+            .remedy(format!("{} if it supports this GPU, blacklist {driver}, and reboot", install()));
+        chip_unsupported(device, vendor)
+            .or_else(|| unbuilt_module::explain(host, device, &wanted, &found))
+            .or_else(|| Some(with_signing(found, device)))
     }
 }
 
-fn no_driver(device: &DeviceReport, wanted: &str, preferred: &str) -> Finding {
+fn no_driver(host: &Host, device: &DeviceReport, wanted: &str, preferred: &str, install: &str) -> Finding {
     let found = NO_DRIVER.says(format!("no kernel driver is bound; it needs {wanted}"));
     // Check that the loaded module is the one that this GPU needs, because Intel has two kernel drivers (i915 and xe).
     if device.facts.text(kernel::MODULE_LOADED) == Some(wanted) {
         let remedy = format!("dmesg shows why {wanted} did not bind to this GPU; the driver may be too old for it");
         return found.because([format!("{wanted} is loaded")]).remedy(remedy);
     }
-    let install = format!("install and load {wanted} (sudo modprobe {preferred})");
+    if let Some(found) = unbuilt_module::explain(host, device, wanted, &found) {
+        return found;
+    }
+    let install = match unbuilt_module::is_installed(host, device) {
+        true => format!("load {wanted} (sudo modprobe {preferred})"),
+        false => format!("{install} and load it (sudo modprobe {preferred})"),
+    };
     let remedy = format!("{install}; if it is loaded, dmesg shows why it did not bind to this GPU");
     with_signing(found.remedy(remedy), device)
 }

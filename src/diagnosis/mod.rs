@@ -11,6 +11,7 @@ mod machine;
 mod runtime;
 mod standing;
 mod startup_errors;
+mod unbuilt_module;
 mod visibility;
 mod windows;
 mod wsl;

@@ -9,7 +9,7 @@ use crate::backend;
 use crate::model::{
     Backend, BackendReport, DeviceReport, DeviceType, Finding, Role, Severity, Snapshot, Status, findings, keys,
 };
-use crate::vendor_spec::{self, VendorSpec};
+use crate::vendor_spec::{self, VendorSpec, packages};
 
 findings! {
     static CAUSES;
@@ -114,7 +114,8 @@ fn graphics_api_failure(snapshot: &Snapshot, device: &DeviceReport) -> Option<Fi
     let (report, remedy) = (snapshot.report(spec.backend)?, spec.fallback.as_ref()?.remedy);
     let unlisted = || NO_RUNTIME.says(format!("no {} driver lists it", spec.backend.title())).remedy(remedy);
     let is_unopened = device.is_gpu() && !device.is_usable() && backend::graphics_apis_of(device).next().is_none();
-    is_unopened.then(|| library::unavailable(&snapshot.host, report, remedy).unwrap_or_else(unlisted))
+    let install = format!("{remedy} (for the loader, {})", packages::VULKAN_LOADER.instructions(&snapshot.host));
+    is_unopened.then(|| library::unavailable(&snapshot.host, report, &install).unwrap_or_else(unlisted))
 }
 
 /// Returns why the vendor's runtime does not list the device. The possible causes are tested in order, and the first
@@ -149,8 +150,9 @@ fn first_cause(
         .or_else(|| vendor.checks.module.iter().find_map(|check| check(device)))
         .or_else(|| wsl::wrong_library(host, report))
         .or_else(|| {
-            let advice = if host.wsl { vendor.runtime.wsl_advice } else { (vendor.runtime.install_advice)(host) };
-            library::unavailable(host, report, advice)
+            let advice =
+                if host.wsl { vendor.runtime.wsl_advice.into() } else { (vendor.runtime.install_advice)(host) };
+            library::unavailable(host, report, &advice)
         })
         // A typo in a visibility variable can crash a runtime, so check the variable first. The crash is still reported
         // among the findings for the machine.

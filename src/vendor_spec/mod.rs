@@ -10,6 +10,7 @@ mod commands;
 pub mod health;
 pub mod intel;
 pub mod nvidia;
+pub mod packages;
 mod shared_memory;
 mod spec;
 mod verdict;

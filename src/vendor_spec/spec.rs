@@ -55,6 +55,8 @@ pub struct KernelDriver {
     /// Whether the GPU is configured to be shared among virtual machines.
     pub is_shared_with_guests: fn(&DeviceReport) -> bool,
     pub node_advice: fn(&DeviceReport) -> NodeAdvice,
+    /// Returns how to install the driver for this device, or `None` if the driver comes with the kernel.
+    pub install_instructions: fn(&Host, &DeviceReport) -> Option<String>,
 }
 
 /// The remedies for a missing device node.
@@ -78,7 +80,7 @@ pub struct Runtime {
     /// runtime, and no other API can replace the runtime.
     pub is_part_of_driver: bool,
     /// Returns how to install the runtime on Linux.
-    pub install_advice: fn(&Host) -> &'static str,
+    pub install_advice: fn(&Host) -> String,
     /// How to install the runtime under WSL.
     pub wsl_advice: &'static str,
     /// Returns the chip's family, if no release of the runtime that gpuq can load supports it.

@@ -202,7 +202,7 @@ fn level_zero_starts_no_driver() {
     examine(&with_driver("b580", Vec::new()), &["intel-driver-missing"], 1).shows(&[
         "Intel's driver libze_intel_gpu.so.1 cannot be loaded",
         "file too short",
-        "libze-intel-gpu1",
+        "dgpu-docs.intel.com",
     ]);
     // Any loadable library can serve as the mock driver.
     examine(&with_driver("b580,bar_mib=256", fs::read(mock("level_zero")).unwrap()), &["small-bar"], 1)

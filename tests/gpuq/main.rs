@@ -20,6 +20,7 @@ mod generated;
 mod health;
 mod hosts;
 mod input;
+mod installation;
 mod integrated;
 mod intel;
 mod intel_use;

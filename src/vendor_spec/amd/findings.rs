@@ -6,6 +6,7 @@ use super::chips::{OVERRIDE, without_features};
 use super::{hip_version, major_minor};
 use crate::backend::{hip, kernel};
 use crate::model::{BackendReport, DeviceReport, Finding, NO_DEVICE, Snapshot, findings, keys};
+use crate::vendor_spec::packages;
 
 /// Architecture prefixes, each with a HIP version. No HIP release before that version supports the architecture.
 const UNKNOWN_BEFORE: [(&str, (u32, u32)); 6] = [
@@ -60,7 +61,8 @@ fn arch_unsupported(device: &DeviceReport, hip: &BackendReport) -> Option<Findin
         return None;
     };
     let found = ARCH_UNSUPPORTED.says(format!("HIP {version} does not list {arch}")).because([evidence]);
-    Some(found.because(hip.library_evidence()).remedy(format!("install a ROCm release that supports {arch}")))
+    let remedy = format!("install a ROCm release that supports {arch} (for Linux, see {})", packages::HIP.page);
+    Some(found.because(hip.library_evidence()).remedy(remedy))
 }
 
 /// Returns a note if `HSA_OVERRIDE_GFX_VERSION` makes HIP report an architecture that differs from the hardware's.

@@ -10,11 +10,12 @@ mod memory;
 mod partitions;
 mod visibility;
 
+use super::packages;
 use super::spec::{
     Checks, Fabric, Interconnect, KernelDriver, NodeAdvice, Runtime, Subdevices, VendorSpec, Visibility,
 };
 use crate::backend::{hip, kernel};
-use crate::model::{BackendReport, DeviceReport, PciAddress, Variable, Vendor, hardware};
+use crate::model::{BackendReport, DeviceReport, Host, PciAddress, Variable, Vendor, hardware};
 
 /// The variables that affect HIP on Windows. Windows has no ROCr, so ROCr's variables are omitted.
 const WINDOWS_VARIABLES: &[Variable] = &[visibility::HIP, visibility::CUDA, visibility::ORDINAL, chips::WGP_MODE];
@@ -29,8 +30,13 @@ const LINUX_VARIABLES: &[Variable] = &[
     Variable("HSA_ENABLE_DXG_DETECTION"),
 ];
 
-const INSTALL_ADVICE: &str = "install ROCm's HIP runtime (libamdhip64), or set ROCM_PATH to its directory; \
-    PyTorch's ROCm wheels include HIP, and gpuq pick works without it";
+fn install_advice(host: &Host) -> String {
+    format!(
+        "install ROCm's HIP runtime ({}), or set ROCM_PATH to its directory; PyTorch's ROCm wheels include HIP, and \
+         gpuq pick works without it",
+        packages::HIP.instructions(host)
+    )
+}
 
 pub static SPEC: VendorSpec = VendorSpec {
     vendor: Vendor::Amd,
@@ -48,11 +54,12 @@ pub static SPEC: VendorSpec = VendorSpec {
             container_flags: "--device /dev/kfd --device /dev/dri",
             host_remedy: "run sudo dmesg to see why amdgpu or kfd created no device node",
         },
+        install_instructions: |_, _| None,
     },
     runtime: Runtime {
         backend: hip::BACKEND,
         is_part_of_driver: false,
-        install_advice: |_| INSTALL_ADVICE,
+        install_advice,
         wsl_advice: "install ROCm and librocdxg inside WSL, and before ROCm 7.13 set HSA_ENABLE_DXG_DETECTION=1",
         unsupported_family: chips::unsupported_family,
         may_omit: |_, _, _| false,

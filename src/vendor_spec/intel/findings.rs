@@ -2,6 +2,7 @@
 
 use crate::backend::{kernel, level_zero};
 use crate::model::{BackendReport, DeviceReport, Finding, Host, findings};
+use crate::vendor_spec::packages;
 
 /// The size of a GPU's memory BAR when Resizable BAR is off.
 const SMALL_BAR_BYTES: u64 = 256 << 20;
@@ -46,5 +47,6 @@ pub fn driver_missing(host: &Host, report: &BackendReport) -> Option<Finding> {
         .because([&driver.error])
         .because(&report.message)
         .because(report.library_evidence());
-    Some(found.remedy_on_linux(host, "install Intel's compute runtime (libze-intel-gpu1, or intel-level-zero-gpu)"))
+    let remedy = format!("install Intel's compute runtime ({})", packages::LEVEL_ZERO.instructions(host));
+    Some(found.remedy_on_linux(host, remedy))
 }

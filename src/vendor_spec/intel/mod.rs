@@ -15,6 +15,7 @@ mod visibility;
 
 use super::commands::gpu_argument;
 use super::health::RESET_NEEDED;
+use super::packages;
 use super::spec::{
     Checks, Fabric, Interconnect, KernelDriver, NodeAdvice, Runtime, Subdevices, VendorSpec, Visibility,
 };
@@ -36,11 +37,14 @@ pub static SPEC: VendorSpec = VendorSpec {
         is_left_for_display: |_, _| false,
         is_shared_with_guests: |device| device.facts.has(&kernel::VIRTUAL_FUNCTIONS),
         node_advice: |_| NodeAdvice::RENDER_NODE,
+        install_instructions: |_, _| None,
     },
     runtime: Runtime {
         backend: level_zero::BACKEND,
         is_part_of_driver: false,
-        install_advice: |_| "install the Level Zero loader and Intel's driver (libze1 and libze-intel-gpu1)",
+        install_advice: |host| {
+            format!("install the Level Zero loader and Intel's driver ({})", packages::LEVEL_ZERO.instructions(host))
+        },
         wsl_advice: "install Intel's driver in Windows, and libze1 and libze-intel-gpu1 inside WSL",
         unsupported_family: generations::unsupported_family,
         may_omit: |_, _, _| false,

@@ -11,6 +11,7 @@ mod visibility;
 mod xids;
 
 use super::commands::as_admin;
+use super::packages;
 use super::spec::{
     Checks, Fabric, Interconnect, KernelDriver, NodeAdvice, Runtime, Subdevices, VendorSpec, Visibility,
 };
@@ -49,11 +50,12 @@ pub static SPEC: VendorSpec = VendorSpec {
         is_left_for_display,
         is_shared_with_guests,
         node_advice,
+        install_instructions: |host, device| (!is_jetson(device)).then(|| modules::install_instructions(host, device)),
     },
     runtime: Runtime {
         backend: cuda::BACKEND,
         is_part_of_driver: true,
-        install_advice: |host| if host.container { INSTALL_IN_CONTAINER } else { INSTALL_ON_HOST },
+        install_advice,
         wsl_advice: "install or update NVIDIA's driver in Windows, and no Linux driver inside WSL",
         unsupported_family: |_| None,
         may_omit,
@@ -96,10 +98,19 @@ pub static SPEC: VendorSpec = VendorSpec {
     },
 };
 
-const INSTALL_IN_CONTAINER: &str =
-    "start the container with --gpus all and the compute capability, which mounts the host's libcuda";
-const INSTALL_ON_HOST: &str = "install the driver's libraries (libcuda1, libnvidia-compute or \
-    nvidia-driver-cuda-libs); the toolkit is not needed";
+fn install_advice(host: &Host) -> String {
+    if host.container {
+        return "start the container with --gpus all and the compute capability, which mounts the host's libcuda"
+            .into();
+    }
+    let names = "the package is libcuda1, libnvidia-compute or nvidia-driver-cuda-libs";
+    format!(
+        "install the driver's libraries from the same source as its kernel module ({}; see {}); the toolkit is not \
+         needed",
+        packages::LIBCUDA.command(host).unwrap_or(names),
+        packages::LIBCUDA.page
+    )
+}
 
 /// Returns an `nvidia-smi` command that changes one GPU, which needs administrator rights.
 fn nvidia_smi(host: &Host, arguments: &str, gpu: &str) -> String {

@@ -2,7 +2,8 @@
 //! device ID, because newer generations have higher IDs.
 
 use crate::backend::kernel;
-use crate::model::{DeviceReport, Finding, findings, keys};
+use crate::model::{DeviceReport, Finding, Host, findings, keys};
+use crate::vendor_spec::packages::{self, Distribution, NVIDIA_DRIVER};
 
 const FIRST_MAXWELL: u32 = 0x1340;
 const FIRST_TURING: u32 = 0x1e00;
@@ -30,7 +31,27 @@ pub fn wrong_module(device: &DeviceReport) -> Option<Finding> {
             .remedy("install the open kernel module (nvidia-open) instead, and reboot"),
         _ => return None,
     };
-    Some(finding.because([format!("its device ID is {id:#06x}")]))
+    let remedy = finding.remedy.as_ref().map(|remedy| format!("{remedy}; see {}", NVIDIA_DRIVER.page));
+    Some(Finding { remedy, ..finding }.because([format!("its device ID is {id:#06x}")]))
+}
+
+/// Returns how to install the driver. The distribution's command is given only if its packages support the chip, and
+/// never in a container, whose distribution need not be the host's.
+pub fn install_instructions(host: &Host, device: &DeviceReport) -> String {
+    let is_packaged = |id: u32| match packages::distribution(host) {
+        // `ubuntu-drivers` chooses the branch and the module for the chip.
+        Some((Distribution::Ubuntu, _)) => true,
+        // Debian's packages have the proprietary module of branch 535 or 550.
+        Some((Distribution::Debian, _)) => {
+            (FIRST_MAXWELL..FIRST_BLACKWELL).contains(&id) && !GRACE_HOPPER.contains(&id)
+        }
+        _ => last_branch(id).is_none(),
+    };
+    match device.facts.get(keys::DEVICE_ID).is_some_and(is_packaged) {
+        _ if host.container => format!("on the host, not in this container; see {}", NVIDIA_DRIVER.page),
+        true => NVIDIA_DRIVER.instructions(host),
+        false => format!("see {}", NVIDIA_DRIVER.page),
+    }
 }
 
 /// Returns whether `device` has an older chip than `other`. The device IDs of one chip differ only in the low 7 bits.
