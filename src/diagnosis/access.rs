@@ -12,7 +12,12 @@ findings! {
     NODE_MISSING = ("node-missing", Fault, "node") reads [kernel::NODES, kernel::SHARED_NODES];
     NODE_DENIED = ("node-denied", Fault, "node") reads [kernel::NODES, kernel::SHARED_NODES];
     NODE_BLOCKED = ("node-blocked", Fault, "node") reads [kernel::NODES, kernel::SHARED_NODES];
+    NODE_STALE = ("node-stale", Fault, "node") reads [kernel::STALE_NODES];
 }
+
+const RESTORE_ACCESS: &str = "if the GPU worked in this container before, restart the container: a container update or \
+    systemctl daemon-reload on the host can revoke the access that --gpus gave. If it never worked, or to prevent \
+    this, use CDI (--device nvidia.com/gpu=all), or add --device for each /dev/nvidia* node";
 
 // The bit offset of each class of user in a file's permission mode.
 const OWNER: u32 = 6;
@@ -148,11 +153,30 @@ fn denied(host: &Host, nodes: &[&DeviceNode]) -> Finding {
 
 fn blocked(host: &Host, nodes: &[&DeviceNode]) -> Finding {
     let allocate = "ask for the GPU in the job's allocation (Slurm: --gres=gpu:N)";
+    // A scheduler blocks only the nodes of single GPUs. If the control node is blocked too, the container has either
+    // lost its access or never had it, and nothing inside the container shows which.
+    let blocks_control_node = nodes.iter().any(|node| node.path == DeviceNode::NVIDIA_CONTROL);
     NODE_BLOCKED
         .says(format!("{} is blocked by a device cgroup, though its mode allows access", nodes[0].path))
         .because(nodes.iter().map(|node| format!("{}, and access fails with EPERM", describe(node))))
         .remedy(match host.container {
+            true if blocks_control_node => RESTORE_ACCESS.into(),
             true => format!("pass it to the container with --device, not as a volume; in a job, {allocate}"),
             false => allocate.into(),
         })
+}
+
+/// Returns a fault if a device node was created before its driver was last loaded, and no longer leads to that driver.
+pub fn stale_node(host: &Host, device: &DeviceReport) -> Option<Finding> {
+    let node = device.facts.items(kernel::STALE_NODES).into_iter().next()?;
+    let (path, major, current): (String, u32, u32) =
+        (node.field("path")?, node.field("major")?, node.field("current")?);
+    let found = NODE_STALE
+        .says(format!("{path} is out of date, and does not lead to its driver"))
+        .because([format!("the node has the major number {major}, but /proc/devices gives the driver {current}")]);
+    Some(found.remedy(match host.container {
+        true => "recreate the container; if the node is still wrong, run gpuq doctor on the host, whose own node or CDI \
+                 file may be out of date".into(),
+        false => format!("reboot, or remove {path} and create it again with the major number {current}"),
+    }))
 }

@@ -1,6 +1,7 @@
 //! Diagnoses an accessible device. The steps are the runtime's library, the runtime's initialization, and visibility
 //! variables such as `CUDA_VISIBLE_DEVICES`.
 
+use super::access::stale_node;
 use super::driver::{bar_unassigned, chip_unsupported, virtualization_host};
 use super::library::{self, RUNTIME_FAILED, STARTUP_ERROR, crash_or_timeout, failed, rejected_libraries};
 use super::visibility::hidden_by_variable;
@@ -145,9 +146,10 @@ fn first_cause(
     if absence.is_some() && is_shared {
         return Some(virtualization_host(device));
     }
-    // Check for an unsupported chip or kernel module first, because installing a library would fix neither.
+    // Check for an unsupported chip or kernel module and a stale node first, because no library would fix them.
     unsupported
         .or_else(|| vendor.checks.module.iter().find_map(|check| check(device)))
+        .or_else(|| stale_node(host, device))
         .or_else(|| wsl::wrong_library(host, report))
         .or_else(|| {
             let advice =

@@ -78,6 +78,30 @@ pub fn inspect_node(path: &str) -> DeviceNode {
     DeviceNode { path: path.into(), ..DeviceNode::default() }
 }
 
+pub fn node_major(_path: &str) -> Option<u32> {
+    None
+}
+
+pub fn current_major(_path: &str) -> Option<u32> {
+    None
+}
+
+pub fn is_container() -> bool {
+    false
+}
+
+pub fn has_program(_name: &str) -> bool {
+    false
+}
+
+pub fn is_absent(_path: &str) -> bool {
+    false
+}
+
+pub fn cdi_files(_directory: &str) -> Vec<SysPath> {
+    Vec::new()
+}
+
 pub fn pci_name(_vendor: u32, _device: u32) -> Option<String> {
     None
 }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use crate::backend::kernel;
 use crate::backend::spec::BackendSpec;
 use crate::model::{Backend, KeyInfo, Role, Scope, Vendor, keys};
 use crate::{catalogue, diagnosis};
@@ -79,7 +80,9 @@ impl Requirements {
         } else if self.cost == Cost::Passive {
             // The kernel's keys are enough to explain why a GPU is inaccessible.
             let is_inventory_key = |key: &&KeyInfo| key.backend().is_some_and(|own| own.role() == Role::Inventory);
-            needed.extend(diagnosis::keys_of_causes().into_iter().filter(is_inventory_key));
+            // A stale node explains only the failure of a runtime, which a passive survey does not start.
+            let is_needed = |key: &&KeyInfo| is_inventory_key(key) && *key != kernel::STALE_NODES.info();
+            needed.extend(diagnosis::keys_of_causes().into_iter().filter(is_needed));
         }
         Some(needed)
     }

@@ -99,6 +99,17 @@ pub const LIBCUDA: Software = Software {
     commands: &[(Debian, 12..=13, "sudo apt install libcuda1"), (Arch, ALL, "sudo pacman -S nvidia-utils")],
 };
 
+pub const CONTAINER_TOOLKIT: Software = Software {
+    page: "https://docs.nvidia.com/datacenter/cloud-native/container-toolkit/latest/install-guide.html",
+    commands: &[
+        (Debian, ALL, "sudo apt install nvidia-container-toolkit, from NVIDIA's repository"),
+        (Ubuntu, ALL, "sudo apt install nvidia-container-toolkit, from NVIDIA's repository"),
+        (Fedora, ALL, "sudo dnf install nvidia-container-toolkit, from NVIDIA's repository"),
+        (Rhel, 8..=LATEST, "sudo dnf install nvidia-container-toolkit, from NVIDIA's repository"),
+        (Arch, ALL, "sudo pacman -S nvidia-container-toolkit"),
+    ],
+};
+
 pub const HIP: Software = Software {
     page: "https://rocm.docs.amd.com/projects/install-on-linux/en/latest/",
     commands: &[

@@ -10,6 +10,7 @@ mod causes;
 mod common_keys;
 mod comparisons;
 mod compilers;
+mod containers;
 mod containment;
 mod defaults;
 mod doctor;

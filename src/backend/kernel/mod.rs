@@ -3,7 +3,9 @@
 
 mod amdgpu;
 mod bars;
+mod cdi;
 mod clients;
+mod containers;
 mod fdinfo;
 mod files;
 mod gpu_metrics;
@@ -21,11 +23,13 @@ mod usage;
 mod usage_rules;
 mod windows;
 mod xids;
+mod yaml;
 
-use std::cell::LazyCell;
+use std::cell::{LazyCell, OnceCell};
 
 pub use amdgpu::*;
 pub(crate) use bars::{is_discrete_intel_gpu, is_nvidia_soc};
+pub use containers::*;
 use files::Files;
 pub use intel::*;
 pub use kfd::*;
@@ -62,6 +66,7 @@ pub(crate) static SPEC: BackendSpec = BackendSpec {
         SAMPLED_KEYS,
         PROCESS_KEYS,
         WINDOWS_KEYS,
+        CONTAINER_KEYS,
     ],
     rules: rules::RULES,
     ..BackendSpec::new(BACKEND, ProbeMethod::System(probe))
@@ -145,6 +150,8 @@ fn probe(reporter: &Reporter) -> Result<(), Failure> {
         }
     }
     usage::put(reporter, &drm_gpus);
+    // These keys are read last, because a CDI file can name a path on a network file system that hangs.
+    put_containers(reporter, &listed);
     Ok(())
 }
 
@@ -155,6 +162,15 @@ fn put_xids(reporter: &Reporter, listed: &[ListedGpu]) {
             reporter.announce("a read of /dev/kmsg");
             xids::put(gpu.sink, &(&log, address), &wanted);
         }
+    }
+}
+
+fn put_containers(reporter: &Reporter, listed: &[ListedGpu]) {
+    let (wanted, setup) = (reporter.wanted(CONTAINER_KEYS), &OnceCell::new());
+    let all: Vec<&Files> = listed.iter().map(|gpu| &gpu.files).collect();
+    for ListedGpu { sink, files, .. } in listed.iter().filter(|_| !wanted.is_empty()) {
+        reporter.announce("a read of /proc/devices and the CDI files");
+        containers::put(*sink, &Sources { files, all: &all, setup }, &wanted);
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod child;
 mod chip;
+mod containers;
 mod dlopen;
 mod drivers;
 mod host;
@@ -19,11 +20,12 @@ mod sysroot;
 mod worker;
 
 pub use child::{become_worker, end_worker, wait_until_resumed};
+pub use containers::{cdi_files, current_major, has_program, is_absent, node_major};
 pub use dlopen::{library_version, open_library};
 pub use drivers::{
     driver_version, is_secure_boot_on, loaded_module, loads_only_signed_modules, module_parameter, nvidia_module_kind,
 };
-pub use host::{describe_host, online_numa_nodes, system_memory};
+pub use host::{describe_host, is_container, online_numa_nodes, system_memory};
 pub use inventory::find_gpus;
 pub use kernel_log::kernel_log;
 pub use module_tree::{kernels_with_module, module_builder};

@@ -1,6 +1,7 @@
 //! The [`VendorSpec`] for NVIDIA. A GPU in MIG mode is split into subdevices, which gpuq calls slices.
 
 pub mod code;
+mod containers;
 mod findings;
 mod health;
 mod mig;
@@ -86,7 +87,7 @@ pub static SPEC: VendorSpec = VendorSpec {
     check_code: code::judge,
     health: &health::CHECKS,
     checks: Checks {
-        causes: &[findings::CAUSES, mig::CAUSES, modules::CAUSES, refusals::CAUSES],
+        causes: &[containers::CAUSES, findings::CAUSES, mig::CAUSES, modules::CAUSES, refusals::CAUSES],
         exclusion: &[findings::excluded],
         module: &[modules::wrong_module],
         hardware: &[],
@@ -94,7 +95,7 @@ pub static SPEC: VendorSpec = VendorSpec {
         runtime: &[findings::cuda_error, mig::why_unlisted],
         management: &[findings::nvml_error],
         refusal: &[refusals::find_refusal],
-        remarks: &[],
+        remarks: &[containers::cdi_stale, containers::toolkit_missing],
     },
 };
 

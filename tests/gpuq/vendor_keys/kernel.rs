@@ -102,6 +102,26 @@ fn expect_unusual_gpus(checklist: &mut Checklist) {
     );
 }
 
+fn expect_containers(checklist: &mut Checklist) {
+    let machine = Machine::new("h200");
+    machine.write("usr/bin/podman", "");
+    let device = json!({"name": "0", "containerEdits": {"deviceNodes": [{"path": "/dev/nvidia-uvm", "major": 511}]}});
+    machine.write("etc/cdi/gpus.json", json!({"kind": "nvidia.com/gpu", "devices": [device]}).to_string());
+    machine.write("proc/devices", "234 nvidia-uvm\n");
+    machine.remove("dev/nvidia-uvm");
+    std::os::unix::fs::symlink("/dev/null", machine.path("dev/nvidia-uvm")).unwrap();
+    let stale = json!({"file": "/etc/cdi/gpus.json", "path": "/dev/nvidia-uvm", "saved": "511", "current": "234"});
+    checklist.expect(
+        &machine.gpus("-b kernel")[0],
+        json!({
+            "stale_nodes": [{"path": "/dev/nvidia-uvm", "major": 1, "current": 234}],
+            "containers.engines": ["Podman"],
+            "containers.nvidia_toolkit": true,
+            "containers.stale_cdi": [stale],
+        }),
+    );
+}
+
 fn expect_signals(checklist: &mut Checklist) {
     let sensors = "temp1_input=1001,temp1_crit=1002,temp2_input=1003,temp2_crit=1004,temp3_input=1005,temp3_crit=1006,\
         power1_average=1007,power1_input=1008,freq1_input=1009";
@@ -202,6 +222,7 @@ fn each_key_has_its_own_file_or_line() {
     );
 
     expect_unusual_gpus(&mut checklist);
+    expect_containers(&mut checklist);
     expect_signals(&mut checklist);
     let lost = Machine::new("mi210 mi210");
     lost.write("sys/bus/pci/devices/0000:13:00.0/config", [0x02; 64]);
