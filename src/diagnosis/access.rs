@@ -174,9 +174,14 @@ pub fn stale_node(host: &Host, device: &DeviceReport) -> Option<Finding> {
     let found = NODE_STALE
         .says(format!("{path} is out of date, and does not lead to its driver"))
         .because([format!("the node has the major number {major}, but /proc/devices gives the driver {current}")]);
-    Some(found.remedy(match host.container {
-        true => "recreate the container; if the node is still wrong, run gpuq doctor on the host, whose own node or CDI \
-                 file may be out of date".into(),
-        false => format!("reboot, or remove {path} and create it again with the major number {current}"),
-    }))
+    Some(
+        found.remedy(match host.container {
+            true => {
+                "recreate the container; if the node is still wrong, run gpuq doctor on the host, whose own node or \
+                 CDI file may be out of date"
+                    .into()
+            }
+            false => format!("reboot, or remove {path} and create it again with the major number {current}"),
+        }),
+    )
 }

@@ -149,7 +149,8 @@ fn first_cause(
     // Check for an unsupported chip or kernel module and a stale node first, because no library would fix them.
     unsupported
         .or_else(|| vendor.checks.module.iter().find_map(|check| check(device)))
-        .or_else(|| stale_node(host, device))
+        // All GPUs share the node, so it works if the runtime lists any GPU.
+        .or_else(|| stale_node(host, device).filter(|_| report.device_count() == 0))
         .or_else(|| wsl::wrong_library(host, report))
         .or_else(|| {
             let advice =

@@ -78,8 +78,8 @@ fn is_created_on_demand(path: &str, gpu_nodes: &[String]) -> bool {
 }
 
 impl Spec {
-    /// Returns a record for each of the first paths that no longer match the machine. `saved` and `current` are libcuda's
-    /// versions or a node's major numbers. They are null if the problem is that the path does not exist.
+    /// Returns a record for each of the first few paths that no longer match the machine. `saved` and `current` are the
+    /// driver's versions or a node's major numbers. A record without them means that the path does not exist.
     pub fn problems(&self, loaded_version: Option<&str>, gpu_nodes: &[String]) -> Vec<Record> {
         let edits = self.devices.iter().map(|device| &device.container_edits).chain([&self.container_edits]);
         let entries = edits.flat_map(|edits| edits.device_nodes.iter().chain(&edits.mounts).chain(&edits.hooks));
@@ -87,18 +87,16 @@ impl Spec {
             .map(|entry| (if entry.host_path.is_empty() { &*entry.path } else { &*entry.host_path }, entry.major))
             .filter(|(path, _)| path.starts_with('/'))
             .collect();
+        let record =
+            |path: &str| Record::default().with("file", Some(self.file.clone())).with("path", Some(path.to_owned()));
         let changed = paths.iter().filter_map(|&(path, major)| {
             let (saved, current) = match major {
                 0 => (driver_version(path)?.to_owned(), loaded_version?.to_owned()),
                 _ => (major.to_string(), os::current_major(path)?.to_string()),
             };
-            (saved != current).then_some((path, Some(saved), Some(current)))
+            (saved != current).then(|| record(path).with("saved", Some(saved)).with("current", Some(current)))
         });
         let absent = paths.iter().filter(|(path, _)| !is_created_on_demand(path, gpu_nodes) && os::is_absent(path));
-        let record = |(path, saved, current): (&str, Option<String>, Option<String>)| {
-            let record = Record::default().with("file", Some(self.file.clone())).with("path", Some(path.to_owned()));
-            record.with("saved", saved).with("current", current)
-        };
-        changed.chain(absent.map(|&(path, _)| (path, None, None))).take(MAX_PROBLEMS_PER_FILE).map(record).collect()
+        changed.chain(absent.map(|(path, _)| record(path))).take(MAX_PROBLEMS_PER_FILE).collect()
     }
 }

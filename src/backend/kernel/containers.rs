@@ -69,13 +69,14 @@ facts! {
             => unless_empty(sources.stale_node().as_slice())?;
     }
     group("kernel.containers.", "Kernel", "the host's programs and CDI files") {
-        CONTAINER_ENGINES: Vec<String> = ("engines", Text, "Container engines").remark("only on a host with an NVIDIA GPU")
+        CONTAINER_ENGINES: Vec<String> = ("engines", Text, "Container engines")
+            .remark("only on a host with an NVIDIA GPU")
             => unless_empty(&sources.setup()?.engines)?;
         CONTAINER_TOOLKIT: bool = ("nvidia_toolkit", Bool, "NVIDIA Container Toolkit")
             .remark("only if a container engine is installed")
             => unless_empty(&sources.setup()?.engines).and(sources.setup())?.has_toolkit;
         STALE_CDI: Vec<Record> = ("stale_cdi", Count, "Stale CDI entries")
-            .remark("file, path, and the saved and current version or major number, or null if the path does not exist")
+            .remark("file and a missing path, or file, path, and the saved and current version or major number")
             => unless_empty(&sources.setup()?.stale_cdi)?;
     }
 }

@@ -32,8 +32,8 @@ const LINUX_VARIABLES: &[Variable] = &[
 
 fn install_advice(host: &Host) -> String {
     format!(
-        "install ROCm's HIP runtime ({}), or set ROCM_PATH to its directory; PyTorch's ROCm wheels include HIP, and \
-         gpuq pick works without it",
+        "install ROCm's HIP runtime, libamdhip64 ({}), or set ROCM_PATH to its directory; PyTorch's ROCm wheels \
+         include HIP, and gpuq pick works without it",
         packages::HIP.instructions(host)
     )
 }
