@@ -2,7 +2,6 @@
 
 use std::io;
 
-use super::kpack::Marker;
 use super::target::Target;
 use crate::model::Vendor;
 
@@ -52,6 +51,15 @@ pub struct Contents {
     pub is_standalone: bool,
     /// The error that prevented reading the whole file.
     pub damage: Option<String>,
+}
+
+/// A library's reference to the `.kpack` archives that hold its kernels.
+#[derive(Clone, Debug, serde::Deserialize)]
+pub struct Marker {
+    /// The name under which the archives list the library's kernels.
+    pub kernel_name: String,
+    /// The paths of the archives, relative to the library's directory.
+    pub kpack_search_paths: Vec<String>,
 }
 
 /// An operating system and a CPU, named as in a snapshot. The CPU is `None` if it is unknown.

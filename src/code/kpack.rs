@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use serde::Deserialize;
 use serde::de::{DeserializeOwned, IgnoredAny};
 
-use super::contents::{Contents, MAX_TARGET_LENGTH};
+use super::contents::{Contents, MAX_TARGET_LENGTH, Marker};
 use super::span::{Meter, Span, damaged, number};
 use super::target::Target;
 
@@ -21,14 +21,6 @@ const PLACEHOLDER: &str = "@GFXARCH@";
 const MAX_MARKER_BYTES: u64 = 64 << 10;
 const MAX_TABLE_BYTES: u64 = 4 << 20;
 const MAX_SEARCH_PATHS: usize = 16;
-
-#[derive(Clone, Debug, Deserialize)]
-pub struct Marker {
-    /// The name under which the archives list the library's kernels.
-    kernel_name: String,
-    /// The paths of the archives, relative to the library's directory.
-    kpack_search_paths: Vec<String>,
-}
 
 #[derive(Deserialize)]
 struct RawTable {

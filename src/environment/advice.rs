@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::known::Build;
-use super::linker::{Failure, Process};
+use super::linker::{Failure, Process, is_from_pytorch};
 use super::package::Package;
 use super::python::Environment;
 use crate::code::{Problem, names};
@@ -134,15 +134,4 @@ pub fn explain(failure: Failure, process: &Process, installed: Option<Installed>
         Failure::Symbol { by, name, .. } => (format!("{by} has the undefined symbol {}", short(&name)), true),
     };
     Problem { reason: format!("{} load: {reason}", if is_certain { "cannot" } else { "may not" }), remedy, is_certain }
-}
-
-/// Returns whether a symbol belongs to PyTorch's C++ namespaces or to its stable C interface.
-pub fn is_from_pytorch(symbol: &str) -> bool {
-    let in_namespace = symbol
-        .strip_prefix("_Z")
-        .and_then(|rest| rest.split_once('N'))
-        .map(|(_, rest)| rest.trim_start_matches(['K', 'R', 'O']));
-    symbol.starts_with("aoti_torch_")
-        || in_namespace
-            .is_some_and(|rest| ["3c10", "2at", "5torch", "6caffe2"].iter().any(|name| rest.starts_with(name)))
 }

@@ -18,6 +18,17 @@ const MAX_OBJECTS: usize = 2000;
 const RUNTIME_LIBRARIES: &str =
     "ld-linux libc. libm. libdl. librt. libpthread. libutil. libgcc_s. libstdc++. libgomp. libcuda. libcudart.";
 
+/// Returns whether a symbol belongs to PyTorch's C++ namespaces or to its stable C interface.
+pub fn is_from_pytorch(symbol: &str) -> bool {
+    let in_namespace = symbol
+        .strip_prefix("_Z")
+        .and_then(|rest| rest.split_once('N'))
+        .map(|(_, rest)| rest.trim_start_matches(['K', 'R', 'O']));
+    symbol.starts_with("aoti_torch_")
+        || in_namespace
+            .is_some_and(|rest| ["3c10", "2at", "5torch", "6caffe2"].iter().any(|name| rest.starts_with(name)))
+}
+
 /// The system's library search path, and the files that have been read so far.
 pub struct Linker {
     library_path: Vec<PathBuf>,
@@ -274,7 +285,8 @@ impl<'a> Process<'a> {
                     expected.and_then(Object::dynamic).is_some_and(|dynamic| dynamic.symbols.is_some())
                         && tables.iter().all(Option::is_some)
                 }
-                None if !self.assumed.is_empty() && !name.starts_with("_Z") => false,
+                // A library that counts as present may define any symbol of C or of the C++ standard library.
+                None if !self.assumed.is_empty() && !is_from_pytorch(name) => false,
                 None => !has_unknown_library && (self.requires_symbol)(name),
             };
             if is_missing {

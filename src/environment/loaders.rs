@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use super::advice::{self, Installed};
 use super::known::{self, Known};
-use super::linker::{Failure, Linker, Process};
+use super::linker::{Failure, Linker, Process, is_from_pytorch};
 use super::metadata::entries;
 use super::package::Package;
 use super::python::Environment;
@@ -84,7 +84,7 @@ pub fn check_file(path: &Path, linker: &Linker, walk: &mut Walk) {
     }
     if problem.is_some() && !walk.files.iter().any(is_own) {
         let (path, load) = (path.to_string_lossy().into(), Some(load_of(&process, 0, problem)));
-        walk.files.push(CodeFile { path, load, ..CodeFile::default() });
+        walk.files.push(CodeFile { path, load, is_required: true, ..CodeFile::default() });
         walk.match_count += 1;
     }
     add_ggml_backends(&process, walk);
@@ -161,7 +161,7 @@ pub fn check_packages(
     if environment.python.as_ref().is_some_and(|path| python.open_path(path).is_err()) {
         python.objects.clear();
     }
-    python.requires_symbol = advice::is_from_pytorch;
+    python.requires_symbol = is_from_pytorch;
     let mut with_torch = None;
     let mut order: Vec<usize> = (0..packages.len()).collect();
     order.sort_by_key(|&position| packages[position].name != "torch");
@@ -185,7 +185,7 @@ pub fn check_packages(
                 None => process.open_path(&path),
             };
             if outcome.is_ok() && framework.is_some_and(|known| std::ptr::eq(known, &known::TORCH)) {
-                with_torch = Some(Process { requires_symbol: advice::is_from_pytorch, ..process.clone() });
+                with_torch = Some(process.clone());
             }
             let root = *outcome.as_ref().unwrap_or(&0);
             let installed = Installed { environment, packages, package };
@@ -248,6 +248,7 @@ fn load_framework(
         Some(position) => position,
         None => process.open_path(path)?,
     };
+    process.requires_symbol = is_from_pytorch;
     // TensorFlow has several main libraries, and only this one opens NVIDIA's.
     let opens_libraries = main.name().starts_with("xla_") || main.name().starts_with("libtensorflow_framework");
     if let Some(major) = cuda.filter(|major| opens_libraries && (12..=13).contains(major)) {

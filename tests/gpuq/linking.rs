@@ -134,7 +134,7 @@ fn any_one_backend_of_llama_cpp_is_enough() {
     machine.write("llama/libggml-cuda.so", cuda_library("sm_90"));
     machine
         .mock("vulkan")
-        .env("MOCK_VENDOR", "amd")
+        .under("MOCK_VENDOR=4098 MOCK_DEVICE=29772")
         .run("can-run llama")
         .exits(0)
         .shows(&["jit libggml-vulkan.so has Vulkan shaders"]);

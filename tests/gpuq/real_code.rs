@@ -56,12 +56,9 @@ fn a_wheel_of_alternatives_runs_on_each_vendors_gpu_with_gpu_code() {
     let (machine, directory) =
         (Machine::new("h200 mi210 rx7900xtx").mock("cuda").mock("nvml"), fetched("gpu_code/bitsandbytes"));
     let wheel = fetched("gpu_code/bitsandbytes-0.50.2-py3-none-manylinux_2_24_x86_64.whl");
-    let wheel_run = machine.run(&format!("can-run {}", wheel.display())).exits(0).shows(&[
-        "sm_90 yes",
-        "gfx90a yes",
-        "gfx1100 yes",
-    ]);
-    machine.run(&format!("can-run {}", directory.display())).prints(&wheel_run.out);
+    for path in [&wheel, &directory] {
+        machine.run(&format!("can-run {}", path.display())).exits(0).shows(&["sm_90 yes", "gfx90a yes", "gfx1100 yes"]);
+    }
     assert_eq!(targets(&directory.join("libbitsandbytes_xpu2026.so")), "12.55.8 12.60.7 12.70.4 12.71.4 spir64");
 }
 

@@ -35,6 +35,7 @@ fn doctor_explains_device_managers_problem_codes() {
 #[test]
 fn can_run_reads_a_dll() {
     let machine = Machine::nvidia(1);
+    machine.write("saved", machine.run("--json").out.replace(r#""os":"linux""#, r#""os":"windows""#));
     for (runtime, section, bytes, expected) in [
         ("cudart64_110.dll", ".nv_fatb", fatbin("sm_90"), "sm_90 yes"),
         ("cudart64_14.dll", ".nv_fatb", fatbin("sm_90"), "is built with CUDA 14"),
@@ -43,10 +44,10 @@ fn can_run_reads_a_dll() {
         ("kernel32.dll", ".text", fatbin("sm_90"), "no GPU code"),
     ] {
         machine.write("k.dll", dll(runtime, section, &bytes));
-        machine.run("can-run k.dll").shows(&[expected]);
+        machine.run("can-run k.dll --from saved").shows(&[expected]);
     }
     machine.write("k.lib", archive(&[("k.obj", b"\x64\x86 .nv_fatbin")]));
-    machine.run("can-run k.lib").shows(&["sm_90 unknown"]);
+    machine.run("can-run k.lib --from saved").shows(&["sm_90 unknown"]);
 }
 
 #[test]

@@ -78,9 +78,13 @@ pub fn can_run<'a>(snapshot: &Snapshot, gpu: &DeviceReport, code: &'a GpuCode) -
     let frameworks = verdicts::combine(
         counted().filter(|judged| judged.package.is_framework()).map(|judged| judged.judgement.verdict),
     );
+    let cannot_start = |judged: &FileVerdict| {
+        let problem = judged.file.load.as_ref().and_then(|load| load.problem.as_ref());
+        judged.file.is_required && problem.is_some_and(|problem| problem.is_certain)
+    };
     let of_files = loose.iter().filter(|judged| judged.counts).map(|judged| judged.verdict);
     let verdict = match verdicts::combine(counted().map(|judged| judged.judgement.verdict).chain(of_files)) {
-        _ if frameworks == Some(Verdict::No) => Verdict::No,
+        _ if frameworks == Some(Verdict::No) || loose.iter().any(cannot_start) => Verdict::No,
         Some(verdict) => verdict,
         None if code.problems.is_empty() => Verdict::No,
         None => Verdict::Unknown,
