@@ -17,7 +17,7 @@ use crate::cli::input::{self, Input};
 use crate::cli::progress::{self, Watcher};
 use crate::cli::render::{Output, wrap};
 use crate::cli::{launch, notes, redaction};
-use crate::environment::Subject;
+
 use crate::survey::DEFAULT_TIMEOUT;
 use crate::{Check, GpuCode, Selection, Snapshot, Survey};
 
@@ -91,24 +91,22 @@ impl<'a> Request<'a> {
         let (mut watcher, is_local) =
             (Watcher::new(self.options.verbose, self.options.redact), !self.output.is_from_files);
         let mut take = |survey: &Survey| survey.run_with_progress(|progress| watcher.update(progress));
-        let (mut code, surveyed) =
-            read_code_in_parallel(self.task.subjects(), is_local, || is_local.then(|| take(&self.survey)).transpose());
+        let subjects = self.task.subjects();
+        let read = || match self.task {
+            Task::Doctor => GpuCode::of_active_frameworks(),
+            _ => progress::read_code(subjects, is_local),
+        };
+        let needs_code = !subjects.is_empty() || (is_local && matches!(self.task, Task::Doctor));
+        let mut survey = || is_local.then(|| take(&self.survey)).transpose();
+        let (mut code, surveyed) = if needs_code { in_parallel(read, survey) } else { (GpuCode::default(), survey()) };
         if let Some(mut snapshot) = surveyed? {
             // Starting Vulkan is slow, so it is queried only when a file turns out to need it.
             if code.files.iter().any(|file| file.contents.has_vulkan) && !snapshot.was_asked(vulkan::BACKEND) {
                 snapshot = take(&self.survey.clone().and(&[&vulkan::INDEX]))?;
             }
-            match self.task {
-                Task::CanRun { runs: true, .. } => {
-                    trials::run(
-                        &snapshot,
-                        &self.selection,
-                        &mut code,
-                        self.options.timeout.unwrap_or(DEFAULT_TIMEOUT),
-                    )?;
-                }
-                Task::Doctor => code = GpuCode::of_active_frameworks(),
-                _ => {}
+            if let Task::CanRun { runs: true, .. } = self.task {
+                let timeout = self.options.timeout.unwrap_or(DEFAULT_TIMEOUT);
+                trials::run(&snapshot, &self.selection, &mut code, timeout)?;
             }
             snapshots.push(snapshot);
         }
@@ -140,13 +138,9 @@ impl<'a> Request<'a> {
     }
 }
 
-/// Reads the GPU code of `subjects` on a second thread while `survey` runs, because the two take about equally long.
-fn read_code_in_parallel<T>(subjects: &[Subject], is_local: bool, survey: impl FnOnce() -> T) -> (GpuCode, T) {
-    if subjects.is_empty() {
-        return (GpuCode::default(), survey());
-    }
+/// Runs `read` on a second thread while `survey` runs, because the two take about equally long.
+fn in_parallel<T>(read: impl Fn() -> GpuCode + Send + Copy, survey: impl FnOnce() -> T) -> (GpuCode, T) {
     thread::scope(|scope| {
-        let read = || progress::read_code(subjects, is_local);
         let reader = thread::Builder::new().spawn_scoped(scope, read);
         let surveyed = survey();
         // Starting the thread fails if the process limit is reached. The files are then read on this thread.
