@@ -80,7 +80,8 @@ impl<'a> Request<'a> {
         if options.redact && task.scope() == Scope::Verdict {
             redaction::check_filters_survive_redaction(&selection, task.checks())?;
         }
-        let survey = task.survey().enough_for(&selection).active(options.active).keep_output(options.verbose);
+        let survey =
+            task.survey(options.active).enough_for(&selection).active(options.active).keep_output(options.verbose);
         let survey = options.timeout.into_iter().fold(survey, Survey::timeout);
         Ok(Request { options, task, selection, survey, output })
     }

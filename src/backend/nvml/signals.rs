@@ -79,7 +79,8 @@ facts! {
         SRAM_THRESHOLD_EXCEEDED: u32 = ("sramThresholdExceeded", Flag, "SRAM error threshold exceeded").volatile()
             => device.api.sram_threshold_is_exceeded(device.handle)?;
         INFOROM_IS_CORRUPT: u32 = ("inforomCorrupt", Flag, "InfoROM corrupt")
-            .remark("takes 70 ms, so it is read only by doctor or when requested by name").volatile().slow()
+            .remark("takes 70 ms, so it is read only by doctor --active or when requested by name")
+            .volatile().slow()
             => device.api.inforom_is_corrupt(device.handle)?;
         NVLINK_REPLAY_ERRORS: u64 = ("nvlink.replayErrors", Count, "NVLink replay errors")
             .metric("nvlink_replay_errors_total").volatile() => device.nvlink_errors(52, 0)?;

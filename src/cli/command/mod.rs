@@ -98,13 +98,14 @@ impl Task {
         })
     }
 
-    pub fn survey(&self) -> Survey {
+    pub fn survey(&self, is_active: bool) -> Survey {
         let of = |keys: Vec<&KeyInfo>| Survey::of(&keys);
         match self {
             Task::Report(Format::Table | Format::Csv) => Survey::of(&rows::OVERVIEW),
             Task::Diff(fields) if !fields.is_empty() => of(fields.iter().flat_map(Field::keys).collect()),
-            Task::Report(_) | Task::Diff(_) => Survey::all(),
-            Task::Doctor => Survey::all().and(&[&key::nvml::INFOROM_IS_CORRUPT]),
+            // While the driver validates an InfoROM, no program can start CUDA.
+            Task::Doctor if is_active => Survey::all().and(&[&key::nvml::INFOROM_IS_CORRUPT]),
+            Task::Report(_) | Task::Diff(_) | Task::Doctor => Survey::all(),
             Task::List => Survey::of(&[&key::NAME, &key::SEEN_BY]),
             Task::Count => Survey::of(&[]),
             Task::Query(fields) => of(fields.iter().flat_map(Field::keys).collect()),

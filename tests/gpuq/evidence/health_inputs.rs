@@ -152,9 +152,10 @@ fn doctor_says_what_it_checked_and_what_it_could_not() {
 }
 
 #[test]
-fn only_doctor_takes_the_time_to_validate_the_inforom() {
+fn only_an_active_doctor_takes_the_time_to_validate_the_inforom() {
     let machine = Machine::nvidia(1).env("MOCK_INFOROM", "14");
-    machine.run("doctor").exits(0).shows(&["warning [inforom-corrupt]"]);
+    machine.run("doctor --active").exits(0).shows(&["warning [inforom-corrupt]"]);
+    assert!(!machine.calls("doctor").contains(&"nvmlDeviceValidateInforom".into()));
     for command in ["", "--json", "status", "pick", "check health=ok"] {
         assert!(!machine.calls(command).contains(&"nvmlDeviceValidateInforom".into()), "{command}");
     }
