@@ -30,7 +30,7 @@ pub struct Contents {
     pub has_vulkan: bool,
     /// The reference to the `.kpack` archives that hold the file's AMD kernels, if it has one.
     pub kpack: Option<Marker>,
-    /// The targets whose `.kpack` archive has no kernel for this file. `None` if no archives were searched.
+    /// The targets whose `.kpack` archive lacks some or all kernels of this file. `None` if no archives were searched.
     pub empty_archives: Option<Vec<String>>,
     /// The name of each `.kpack` archive that cannot be read, with the error.
     pub broken_archives: Vec<(String, String)>,

@@ -32,8 +32,8 @@ struct RawTable {
 /// An archive's table of contents.
 pub struct Table {
     targets: Vec<String>,
-    /// The pairs of a library's name and a target for which the archive has kernels.
-    kernels: BTreeSet<(String, String)>,
+    /// The number of code objects for each pair of a library's name and a target.
+    kernels: BTreeMap<(String, String), usize>,
 }
 
 /// The archives that have been read, because many libraries share each one.
@@ -60,13 +60,13 @@ fn read_table(mut archive: Span) -> io::Result<Table> {
         return Err(io::Error::other(format!("its table is larger than the limit of {} MiB", MAX_TABLE_BYTES >> 20)));
     }
     let RawTable { gfx_arches, toc } = parse(&archive.load("its table")?, "a kpack archive's table")?;
-    let mut kernels = BTreeSet::new();
+    let mut kernels = BTreeMap::new();
     for (object, targets) in toc {
         let library = object.rsplit_once('#').map_or(&*object, |(library, _)| library);
         if library.len() > 4 * MAX_TARGET_LENGTH || targets.len() > 100 {
             return Err(damaged("a kpack archive's entry is too large"));
         }
-        kernels.extend(targets.into_keys().map(|target| (library.to_owned(), target)));
+        targets.into_keys().for_each(|target| *kernels.entry((library.to_owned(), target)).or_default() += 1);
     }
     Ok(Table { targets: gfx_arches, kernels })
 }
@@ -74,21 +74,21 @@ fn read_table(mut archive: Span) -> io::Result<Table> {
 /// Reads an archive that the user named. Its targets are those for which it has any kernel.
 pub fn read_archive(archive: Span, contents: &mut Contents) -> io::Result<()> {
     contents.is_standalone = true;
-    read_table(archive)?.kernels.into_iter().try_for_each(|(_, target)| contents.add(Target::Gfx(target)))
+    read_table(archive)?.kernels.into_keys().try_for_each(|(_, target)| contents.add(Target::Gfx(target)))
 }
 
 /// Adds the targets for which the archives beside the library have its kernels.
 pub fn resolve(library: &Path, contents: &mut Contents, cache: &mut Cache) -> io::Result<()> {
     let Some(Marker { kernel_name, kpack_search_paths }) = contents.kpack.clone() else { return Ok(()) };
-    let mut empty = BTreeSet::new();
+    let mut counts: BTreeMap<String, usize> = BTreeMap::new();
     for path in kpack_search_paths.iter().take(MAX_SEARCH_PATHS).flat_map(|pattern| expand(library, pattern)) {
         match cache.entry(path.canonicalize()?).or_insert_with_key(|path| open(path).map_err(|error| error.to_string()))
         {
             Ok(Table { targets, kernels }) => {
                 for target in targets.iter().filter(|target| target.len() <= MAX_TARGET_LENGTH) {
-                    match kernels.contains(&(kernel_name.clone(), target.clone())) {
-                        true => contents.add(Target::Gfx(target.clone()))?,
-                        false => empty.extend((empty.len() < 100).then(|| target.clone())),
+                    let count = kernels.get(&(kernel_name.clone(), target.clone())).copied().unwrap_or(0);
+                    if count > 0 || counts.len() < 100 {
+                        counts.entry(target.clone()).and_modify(|most| *most = count.max(*most)).or_insert(count);
                     }
                 }
             }
@@ -96,6 +96,15 @@ pub fn resolve(library: &Path, contents: &mut Contents, cache: &mut Cache) -> io
                 let name = path.file_name().unwrap_or_default().to_string_lossy();
                 contents.broken_archives.push((name.into(), error.clone()));
             }
+        }
+    }
+    let mut empty = BTreeSet::new();
+    for (target, &count) in &counts {
+        // An archive for one mode of a chip, such as `gfx90a:xnack-`, may have only some of the chip's code objects.
+        let of_chip = target.split(':').next().and_then(|chip| counts.get(chip));
+        match count > 0 && of_chip.is_none_or(|&all| count >= all) {
+            true => contents.add(Target::Gfx(target.clone()))?,
+            false => empty.extend((empty.len() < 100).then(|| target.clone())),
         }
     }
     empty.retain(|target| !contents.targets.contains(&Target::Gfx(target.clone())));

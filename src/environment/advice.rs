@@ -63,8 +63,12 @@ impl Installed<'_> {
 
     fn remedy_for_missing(&self, name: &str) -> Option<String> {
         let Installed { environment, package, .. } = *self;
-        if let Some((owner, _)) = self.owner_of(name) {
-            return Some(environment.reinstall(owner));
+        match self.owner_of(name) {
+            Some((_, path)) if path.is_file() => {
+                return Some(format!("add {} to LD_LIBRARY_PATH", path.parent()?.display()));
+            }
+            Some((owner, _)) => return Some(environment.reinstall(owner)),
+            None => {}
         }
         let (known, version) = (package.known().filter(|_| !package.is_from_conda)?, package.version.as_ref()?);
         let extra = match (known.extra, package.build) {

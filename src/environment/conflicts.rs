@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use super::known::Build;
+use super::metadata::{read_text, release};
 use super::package::Package;
 use super::python::Environment;
 use crate::code::{Problem, names};
@@ -18,6 +19,8 @@ fn problem(reason: String, remedy: String) -> Option<Problem> {
 pub fn find(environment: &Environment, packages: &mut [Package], is_local: bool, notes: &mut Vec<String>) {
     find_overwritten_files(environment, packages, notes);
     let torch = packages.iter().find(|package| package.name == "torch").map(|torch| torch.build);
+    let is_cudnn = |package: &&Package| package.name.starts_with("nvidia-cudnn-cu");
+    let cudnn: Vec<Package> = packages.iter().filter(is_cudnn).cloned().collect();
     for package in packages {
         let is_main = |path: &Path| {
             package.known().is_some_and(|known| known.is_main_file(names::file_name(&path.to_string_lossy())))
@@ -26,7 +29,7 @@ pub fn find(environment: &Environment, packages: &mut [Package], is_local: bool,
             package.problem =
                 problem(format!("is incomplete: {} is missing", path.display()), environment.reinstall(package));
         } else if package.name == "jax" {
-            check_jax(environment, package, is_local);
+            check_jax(environment, package, &cudnn, is_local);
         } else if let ("bitsandbytes", Some(Build::For(vendor, Some(version)))) = (&*package.name, torch) {
             select_bitsandbytes_build(package, vendor, version, is_local);
         }
@@ -70,7 +73,19 @@ fn find_overwritten_files(environment: &Environment, packages: &mut [Package], n
     }
 }
 
-fn check_jax(environment: &Environment, jax: &mut Package, is_local: bool) {
+/// Describes a cuDNN package that is older than JAX's plugin requires. PyTorch often installs such a version.
+fn outdated_cudnn(jax: &Package, (major, plugin): (u32, &str), installed: &[Package]) -> Option<String> {
+    let cudnn = installed.iter().find(|package| package.name == format!("nvidia-cudnn-cu{major}"))?;
+    let metadata =
+        read_text(&jax.directory.join(format!("jax_cuda{major}_plugin-{plugin}.dist-info/METADATA"))).ok()?;
+    let requirement = metadata.lines().find(|line| line.starts_with(&format!("Requires-Dist: {}", cudnn.name)))?;
+    let mut oldest = release(requirement.split_once(">=")?.1);
+    oldest.truncate(2);
+    let text = Vec::from_iter(oldest.iter().map(u32::to_string)).join(".");
+    (cudnn.release() < oldest).then(|| format!("requires cuDNN {text} or newer, but {} is installed", cudnn.title()))
+}
+
+fn check_jax(environment: &Environment, jax: &mut Package, cudnn: &[Package], is_local: bool) {
     let version_of =
         |name: &str| jax.members.iter().find(|(member, _)| member == name).map(|(_, version)| version.clone());
     if let (Build::For(Vendor::Nvidia, Some((major, _))), Some(version)) = (jax.build, &jax.version) {
@@ -83,6 +98,10 @@ fn check_jax(environment: &Environment, jax: &mut Package, is_local: bool) {
         {
             let reason = format!("has {} {plugin}, which does not match jaxlib {jaxlib}", halves[0]);
             jax.problem = Some(Problem { reason, remedy: Some(remedy), is_certain: false });
+        } else if let Some(reason) =
+            version_of(&halves[0]).and_then(|plugin| outdated_cudnn(jax, (major, &plugin), cudnn))
+        {
+            jax.problem = Some(Problem { reason, remedy: Some(remedy), is_certain: false });
         }
     }
     let platforms = std::env::var("JAX_PLATFORMS").unwrap_or_default();
@@ -93,20 +112,21 @@ fn check_jax(environment: &Environment, jax: &mut Package, is_local: bool) {
     }
 }
 
-/// bitsandbytes loads its build for PyTorch's toolkit version. If it has none, it takes the nearest older one of the
-/// same major version, or else the nearest newer one.
+/// bitsandbytes loads its build for PyTorch's toolkit version. If it has none, releases from 0.50 on take the nearest
+/// older one of the same major version, or else the nearest newer one.
 fn select_bitsandbytes_build(package: &mut Package, vendor: Vendor, (major, minor): (u32, u32), is_local: bool) {
     let (toolkit, variable) =
         if vendor == Vendor::Amd { ("rocm", "BNB_ROCM_VERSION") } else { ("cuda", "BNB_CUDA_VERSION") };
     let prefix = format!("libbitsandbytes_{toolkit}");
     let forced = std::env::var(variable).ok().filter(|digits| is_local && !digits.is_empty());
+    let falls_back = package.release()[..] >= [0, 50][..];
     let rank = |name: &str| {
         let digits = name.strip_prefix(&prefix)?.split('.').next()?;
         let own: u32 = match &forced {
             Some(forced) => return (forced == digits).then_some((false, 0)),
             None => digits.strip_prefix(&major.to_string())?.parse().ok()?,
         };
-        Some((own > minor, own.abs_diff(minor)))
+        (falls_back || own == minor).then(|| (own > minor, own.abs_diff(minor)))
     };
     let names = package.binaries.iter().filter_map(|(path, _)| path.file_name()?.to_str());
     package.selected_file = names.filter_map(|name| Some((rank(name)?, name.to_owned()))).min().map(|(_, name)| name);

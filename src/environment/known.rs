@@ -134,6 +134,11 @@ impl Known {
         matches(self.members, name)
     }
 
+    pub fn lacks_main_file(&self, binaries: &[(PathBuf, Option<u64>)]) -> bool {
+        let mut names = binaries.iter().filter_map(|(path, _)| path.file_name()?.to_str());
+        !self.main_files.is_empty() && !names.any(|name| self.is_main_file(name))
+    }
+
     pub fn is_main_file(&self, name: &str) -> bool {
         matches(self.main_files, name)
     }

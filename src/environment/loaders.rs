@@ -15,16 +15,17 @@ use super::python::Environment;
 use crate::code::{CodeFile, Load, Problem, Walk, names};
 use crate::model::Vendor;
 
-/// The version in each NVIDIA library's file name, for CUDA 12 and for CUDA 13.
-const SONAMES: [(&str, [u32; 2]); 8] = [
-    ("cudart", [12, 13]),
-    ("cublas", [12, 13]),
-    ("cublasLt", [12, 13]),
-    ("cupti", [12, 13]),
-    ("cudnn", [9, 9]),
-    ("cufft", [11, 12]),
-    ("cusolver", [11, 12]),
-    ("cusparse", [12, 12]),
+/// The version in each NVIDIA library's file name, for CUDA 11, 12 and 13. Only JAX opens CUPTI, and its builds for
+/// CUDA 11 are not checked.
+const SONAMES: [(&str, [&str; 3]); 8] = [
+    ("cudart", ["11.0", "12", "13"]),
+    ("cublas", ["11", "12", "13"]),
+    ("cublasLt", ["11", "12", "13"]),
+    ("cupti", ["11.8", "12", "13"]),
+    ("cudnn", ["8", "9", "9"]),
+    ("cufft", ["10", "11", "12"]),
+    ("cusolver", ["11", "11", "12"]),
+    ("cusparse", ["11", "12", "12"]),
 ];
 /// The libraries that cuDNN 9 opens for a convolution.
 const CUDNN_PARTS: [&str; 4] = ["graph", "engines_precompiled", "engines_runtime_compiled", "heuristic"];
@@ -219,8 +220,12 @@ fn load_framework(
     package: &Package,
     main: &CodeFile,
 ) -> Result<usize, Failure> {
-    let path = Path::new(&main.path);
+    let (path, version, is_jax) = (Path::new(&main.path), package.release(), std::ptr::eq(known, &known::JAX));
     let cuda = main.contents.linked_cuda.map(|(major, _)| major).or(main.contents.built_by_cuda);
+    // TensorFlow's own releases use CUDA 11 until 2.14, which their files do not state.
+    let cuda = cuda
+        .or((package.name.starts_with("tensorflow") && version[..] < [2, 15][..] && !package.is_from_conda)
+            .then_some(11));
     let cuda = cuda.filter(|_| main.contents.targets.iter().any(|target| target.vendor() == Vendor::Nvidia));
     // Python code ignores a library that it fails to load in advance.
     let preload = |process: &mut Process, name: &str| {
@@ -236,8 +241,7 @@ fn load_framework(
         let global = Some(directory.join("lib/libtorch_global_deps.so")).filter(|path| path.is_file());
         global.map(|path| process.open_path(&path)).transpose()?;
         // From version 2.6, PyTorch makes sure that its own copies of these two libraries are used.
-        let version: Vec<u32> =
-            package.version.iter().flat_map(|text| text.split('.').take(2).flat_map(str::parse)).collect();
+
         if let Some(major) = cuda.filter(|_| version[..] >= [2, 6][..]) {
             ["nvrtc", "nvJitLink"].iter().for_each(|name| preload(process, &format!("lib{name}.so.{major}")));
         }
@@ -250,18 +254,25 @@ fn load_framework(
     };
     process.requires_symbol = is_from_pytorch;
     // TensorFlow has several main libraries, and only this one opens NVIDIA's.
-    let opens_libraries = main.name().starts_with("xla_") || main.name().starts_with("libtensorflow_framework");
-    if let Some(major) = cuda.filter(|major| opens_libraries && (12..=13).contains(major)) {
-        let soname = |(name, versions): &(&str, [u32; 2])| {
-            let soname = format!("lib{name}.so.{}", versions[major as usize - 12]);
-            // Releases from before 2024 use cuDNN 8.
-            let is_found = |name: &str| process.search(name, root).is_some() || (process.own_copy)(name).is_some();
-            let is_old = *name == "cudnn" && major == 12 && !is_found(&soname) && is_found("libcudnn.so.8");
+    let opener = process.position("libtensorflow_framework.so.2").or(is_jax.then_some(root));
+    let oldest = if is_jax || version[..] < [2, 5][..] { 12 } else { 11 };
+    if let Some((major, root)) = cuda.filter(|major| (oldest..=13).contains(major)).zip(opener) {
+        let soname = |(name, versions): &(&str, [&str; 3])| {
+            let soname = format!("lib{name}.so.{}", versions[major as usize - 11]);
+            // The projects' own releases changed to cuDNN 9 in 2024. Conda's builds changed at other times.
+            let is_old = *name == "cudnn"
+                && match package.is_from_conda {
+                    true => process.search(&soname, root).is_none() && process.search("libcudnn.so.8", root).is_some(),
+                    false => version[..] < *if is_jax { &[0, 4, 29] } else { &[2, 18][..] },
+                };
             if is_old { "libcudnn.so.8".into() } else { soname }
         };
         let sonames: Vec<String> = SONAMES.iter().filter(|(name, _)| known.opens.contains(name)).map(soname).collect();
-        if std::ptr::eq(known, &known::JAX) {
+        if is_jax {
             sonames.iter().for_each(|name| preload(process, name));
+        } else {
+            // TensorFlow loads nothing in advance, and relies on its `DT_RUNPATH`.
+            process.own_copy = &|_| None;
         }
         sonames.iter().try_for_each(|name| process.open_name(name, root))?;
     }

@@ -43,6 +43,12 @@ pub fn normalize(name: &str) -> String {
     name.to_lowercase().replace(['_', '.'], "-")
 }
 
+/// Returns the numbers at the start of a version, such as `[2, 8, 0]` for `2.8.0+cpu` or `2.8.0rc1`.
+pub fn release(version: &str) -> Vec<u32> {
+    let numbers = version.split(|c: char| !c.is_ascii_digit() && c != '.').next().unwrap_or_default();
+    numbers.split('.').map_while(|number| number.parse().ok()).collect()
+}
+
 /// What gpuq needs from a package's list of files.
 #[derive(Debug, Default, PartialEq)]
 pub struct Record {

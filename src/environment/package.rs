@@ -55,6 +55,19 @@ impl Package {
         self.known().is_some_and(|known| known.is_framework)
     }
 
+    /// Returns the numbers of the release, such as `[2, 8, 0]` for `2.8.0+cpu`.
+    pub fn release(&self) -> Vec<u32> {
+        metadata::release(self.version.as_deref().unwrap_or_default())
+    }
+
+    /// Returns whether its `RECORD` describes the files that are installed.
+    fn is_intact(&self) -> bool {
+        let has_size = |(path, size): &(PathBuf, Option<u64>)| {
+            path.metadata().is_ok_and(|found| size.is_none_or(|size| size == found.len()))
+        };
+        !self.top_level.is_empty() && self.binaries.iter().all(has_size)
+    }
+
     /// Returns the name and the version, such as `torch 2.8.0`.
     pub fn title(&self) -> String {
         self.version.iter().fold(self.name.clone(), |name, version| format!("{name} {version}"))
@@ -91,6 +104,21 @@ pub fn installed(environment: &Environment, only_frameworks: bool, notes: &mut V
                     *first = package
                 }
                 Some(first) if first.version.is_some() && first.version == package.version => {}
+                // An interrupted upgrade can leave the metadata of two versions in one directory.
+                Some(first) if first.directory == package.directory => {
+                    let rank = |one: &Package| (one.version.is_some(), one.is_intact(), one.release());
+                    if rank(&package) > rank(first) {
+                        *first = package;
+                    }
+                }
+                // An editable install has only a `.pth` file, which leads to the project's directory.
+                Some(first)
+                    if package.version.is_none()
+                        && first.top_level.iter().any(|name| name.ends_with(".pth"))
+                        && first.binaries.is_empty() =>
+                {
+                    (first.directory, first.trees) = (package.directory, package.trees);
+                }
                 Some(first) => first.notes.push(format!(
                     "it is imported from {}, and hides {} in {}",
                     first.directory.display(),
@@ -108,9 +136,16 @@ pub fn installed(environment: &Environment, only_frameworks: bool, notes: &mut V
     packages.iter_mut().for_each(|package| package.is_dependency = required.contains(&package.name));
     merge_members(&mut packages);
     for package in &mut packages {
-        let Package { directory, members, binaries, .. } = &*package;
+        let (directory, members, binaries) = (&package.directory, &package.members, &package.binaries);
         let installation = Installation { directory, members, binaries };
         package.build = package.known().map_or(Build::Unknown, |known| (known.build)(&installation));
+        // A RECORD that was cut at the end of a line looks complete.
+        if matches!(package.build, Build::For(..))
+            && package.trees.is_empty()
+            && package.known().is_some_and(|known| known.lacks_main_file(binaries))
+        {
+            package.trees.extend(Some(directory.join(&package.name)).filter(|path| path.is_dir()));
+        }
     }
     packages
 }
@@ -198,11 +233,15 @@ fn read_distribution(info: &Path, package: &mut Package, notes: &mut Vec<String>
         let origin =
             read_text(&info.join("direct_url.json")).ok().and_then(|text| text.parse::<serde_json::Value>().ok());
         if let Some(project) = origin.as_ref().and_then(|origin| origin["url"].as_str()?.strip_prefix("file://")) {
+            let project = percent_encoding::percent_decode_str(project).decode_utf8_lossy();
             let modules = read_text(&info.join("top_level.txt")).unwrap_or_else(|_| package.name.replace('-', "_"));
             let paths = modules
                 .split_whitespace()
-                .flat_map(|module| ["", "src", "python"].map(|parent| Path::new(project).join(parent).join(module)));
+                .flat_map(|module| ["", "src", "python"].map(|parent| Path::new(&*project).join(parent).join(module)));
             package.trees.extend(paths.filter(|path| path.is_dir()));
+            if let Some(parent) = package.trees.first().and_then(|tree| tree.parent()) {
+                package.directory = parent.into();
+            }
         }
     }
 }

@@ -22,6 +22,9 @@ def call(name: str, *arguments: Any) -> ctypes.c_void_p:
 llama_cpp.llama_backend_init()
 assert llama_cpp.llama_supports_gpu_offload(), "llama.cpp finds no GPU"
 backend = call("backend_init_best")
+# A build with RPC support claims that it can offload even without a GPU. Device type 0 is the CPU.
+device_type = call("backend_dev_type", call("backend_get_device", backend))
+assert ctypes.c_int(device_type.value or 0).value, "llama.cpp fell back to the CPU"
 context = call("init", Parameters(16 << 20, None, True))
 x = call("new_tensor_1d", context, F32, ctypes.c_int64(8))
 total = call("add", context, x, x)

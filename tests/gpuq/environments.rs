@@ -142,6 +142,51 @@ fn bitsandbytes_is_judged_by_its_build_for_pytorchs_cuda() {
 }
 
 #[test]
+fn an_older_bitsandbytes_needs_a_build_for_exactly_pytorchs_cuda() {
+    for (stem, code) in [("bitsandbytes-0.49.2", 1), ("bitsandbytes-0.50.0", 0)] {
+        let (machine, library) = (activated(), cuda_library("sm_90"));
+        cuda_torch(&machine, "12.8", &library);
+        install(&machine, stem, &[("bitsandbytes/libbitsandbytes_cuda126.so", &library)]);
+        machine.run("can-run bitsandbytes").exits(code);
+    }
+}
+
+#[test]
+fn jax_does_not_pass_with_an_older_cudnn_than_its_plugin_requires() {
+    for (stem, code) in [("nvidia_cudnn_cu13-9.1.0.70", 1), ("nvidia_cudnn_cu13-9.12.0.46", 0)] {
+        let machine = activated();
+        cuda_jax(&machine);
+        install_in(&machine, SITE, "jax_cuda13_plugin-0.7.2", "nvidia-cudnn-cu13<10.0,>=9.12", &[]);
+        install(&machine, stem, &[]);
+        machine.run("can-run").exits(code).shows(&[if code == 1 { "requires cuDNN 9.12 or newer" } else { "yes jax" }]);
+    }
+}
+
+#[test]
+fn leftover_or_shortened_metadata_does_not_hide_a_package() {
+    let machine = activated();
+    cuda_torch(&machine, "12.8", &cuda_library("sm_90"));
+    machine.write(&format!("{SITE}/torch-2.7.1.dist-info/INSTALLER"), "pip");
+    machine.run("can-run").exits(0).shows(&["yes torch 2.8.0"]);
+    machine.write(&format!("{SITE}/torch-2.8.0.dist-info/RECORD"), "torch/version.py,,\n");
+    machine.run("can-run").exits(0).shows(&["yes torch 2.8.0"]);
+}
+
+#[test]
+fn an_editable_package_is_judged_in_its_project() {
+    let machine = activated();
+    machine.write("my src/myext/__init__.py", "");
+    machine.write("my src/myext/_C.so", cuda_library("sm_80"));
+    let project = machine.path("my src").display().to_string();
+    install(&machine, "myext-1.0", &[("__editable__.myext-1.0.pth", project.as_bytes())]);
+    machine.run("can-run").exits(1).shows(&["no myext 1.0 _C.so has sm_80"]);
+    install(&machine, "myext-1.0", &[("__editable__.myext-1.0.pth", b"import x"), ("__editable___finder.py", b"")]);
+    let origin = json!({"url": format!("file://{}", project.replace(' ', "%20"))});
+    machine.write(&format!("{SITE}/myext-1.0.dist-info/direct_url.json"), origin.to_string());
+    machine.run("can-run").exits(1).shows(&["no myext 1.0 _C.so has sm_80"]);
+}
+
+#[test]
 fn two_packages_that_own_the_same_file_are_reported() {
     let machine = activated();
     let provider = ("onnxruntime/libonnxruntime_providers_cuda.so", &cuda_library("sm_90")[..]);

@@ -12,8 +12,13 @@ use crate::support::{Machine, seeded};
 const NAME: &str = "torch/lib/libtorch_hip.so";
 
 fn archive(target: &str, library: &str) -> Vec<u8> {
+    archive_of(target, library, 1)
+}
+
+fn archive_of(target: &str, library: &str, objects: usize) -> Vec<u8> {
     let entry = json!({target: {"type": "hsaco", "ordinal": 0, "original_size": 4}});
-    let table = json!({"format_version": 1, "gfx_arches": [target], "toc": {format!("{library}#0"): entry}});
+    let toc: serde_json::Value = (0..objects).map(|number| (format!("{library}#{number}"), entry.clone())).collect();
+    let table = json!({"format_version": 1, "gfx_arches": [target], "toc": toc});
     [&b"KPAK\x01\0\0\0"[..], &64_u64.to_le_bytes(), &[0; 48], &rmp_serde::to_vec(&table).unwrap()].concat()
 }
 
@@ -36,7 +41,11 @@ fn a_library_runs_if_the_archive_that_hip_opens_has_its_kernels() {
     machine.write("torch/.kpack/torch_gfx90a:xnack+.kpack", archive("gfx90a:xnack+", "other.so"));
     run().exits(0);
     machine.write("torch/.kpack/torch_gfx90a:xnack-.kpack", archive("gfx90a:xnack-", "other.so"));
-    run().exits(1).shows(&["no kernels in the .kpack archive for gfx90a:xnack-"]);
+    run().exits(1).shows(&["unknown", "lacks kernels in the .kpack archive for gfx90a:xnack-"]);
+    machine.write("torch/.kpack/torch_gfx90a:xnack-.kpack", archive("gfx90a:xnack-", NAME));
+    run().exits(0);
+    machine.write("torch/.kpack/torch_gfx90a.kpack", archive_of("gfx90a", NAME, 2));
+    run().exits(1).shows(&["unknown", "lacks kernels in the .kpack archive for gfx90a:xnack-"]);
     machine.write("torch/.kpack/torch_gfx90a:xnack-.kpack", "KPAK");
     run().exits(1).shows(&["unknown", "torch_gfx90a:xnack-.kpack, which cannot be read"]);
 }

@@ -51,6 +51,21 @@ fn libraries_are_searched_in_the_dynamic_linkers_order() {
 }
 
 #[test]
+fn tensorflow_finds_nvidias_packages_only_through_its_search_path() {
+    let (machine, main) = (activated(), "tensorflow/libtensorflow_framework.so.2");
+    compile(&machine, "built/libany.so", WORK, "", "");
+    compile(&machine, "built/libmain.so", WORK, "sm_90", "-Wl,-soname,libtensorflow_framework.so.2");
+    let read = |name: &str| std::fs::read(machine.path(name)).unwrap();
+    install(&machine, "tensorflow-2.14.1", &[(main, &read("built/libmain.so"))]);
+    let names = "cudart.so.11.0 cublas.so.11 cublasLt.so.11 cudnn.so.8 cufft.so.10 cusolver.so.11 cusparse.so.11";
+    let (library, paths) =
+        (read("built/libany.so"), Vec::from_iter(names.split(' ').map(|name| format!("nvidia/lib/lib{name}"))));
+    install(&machine, "nvidia_all-1", &Vec::from_iter(paths.iter().map(|path| (&**path, &library[..]))));
+    machine.run("can-run").exits(1).shows(&["needs libcudart.so.11.0", "nvidia/lib to LD_LIBRARY_PATH"]);
+    machine.env("LD_LIBRARY_PATH", machine.path(&format!("{SITE}/nvidia/lib"))).run("can-run").exits(0);
+}
+
+#[test]
 fn rpath_is_inherited_and_runpath_is_not() {
     let machine = Machine::nvidia(1);
     compile(&machine, "lib/libggml-cuda.so", WORK, "sm_90", "");

@@ -46,7 +46,7 @@ pub fn toolkit_name(vendor: Vendor) -> &'static str {
 /// Returns the major version of CUDA whose JAX plugin suits the GPU, if this release of JAX has such a plugin.
 fn jax_plugin(gpu: &DeviceReport, package: &Package) -> Option<u32> {
     let (driver, _) = driver_cuda_version(gpu).filter(|_| package.name == "jax")?;
-    let version: Vec<u32> = package.version.iter().flat_map(|text| text.split('.').flat_map(str::parse)).collect();
+    let version = package.release();
     let sm = gpu.facts.get(keys::ARCH).and_then(|arch| arch.sm_number());
     let plugins = [(13, [0, 7, 1], 75), (12, [0, 4, 30], 52)].into_iter();
     let mut suitable =
@@ -140,7 +140,8 @@ fn mark_optional_files(package: &Package, files: &mut [FileVerdict]) {
             is_narrow || contents.is_standalone || contents.targets.iter().all(Target::is_specialized);
         let cannot_load = judged.file.load.as_ref().is_some_and(|load| load.problem.is_some());
         let is_optional = is_for_some_gpus || (cannot_load && (own, kernels) < (widest, most_kernels));
-        judged.verdict.runs() || contents.damage.is_some() || !is_optional
+        let is_main = package.known().is_some_and(|known| known.is_main_file(judged.file.name()));
+        judged.verdict.runs() || contents.damage.is_some() || !is_optional || (is_main && cannot_load)
     });
 }
 

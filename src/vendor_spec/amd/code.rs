@@ -125,7 +125,7 @@ fn archive_problem(chip: &str, modes: &str, file: &CodeFile, has_kernels: bool) 
         let has_mode = |feature: &&str| mode(target, feature).is_none_or(|own| mode(modes, feature) == Some(own));
         chips::without_features(target) == chip && FEATURES.iter().all(has_mode)
     };
-    // HIP opens only the archive with the most specific name, even if that archive has no kernel for the file.
+    // HIP 7.14.0 opens only the archive with the most specific name. Newer releases also search the others.
     let empty = contents.empty_archives.as_ref()?.iter().filter(is_for_gpu).max_by_key(|target| target.len());
     let filled: Vec<String> = contents.targets.iter().map(Target::to_string).collect();
     let best = filled.iter().filter(is_for_gpu).map(String::len).max();
@@ -138,8 +138,14 @@ fn archive_problem(chip: &str, modes: &str, file: &CodeFile, has_kernels: bool) 
         return Some(Judgement { verdict: Verdict::Unknown, ..Judgement::no(reason, format!("re{remedy}")) });
     }
     match empty {
-        Some(target) if best.is_none_or(|length| length < target.len()) => {
-            Some(Judgement::no(format!("has no kernels in the .kpack archive for {target}, which HIP opens"), remedy))
+        Some(target) if best.is_none() => {
+            Some(Judgement::no(format!("has no kernels in the .kpack archive for {target}"), remedy))
+        }
+        Some(target) if best < Some(target.len()) => {
+            let reason =
+                format!("lacks kernels in the .kpack archive for {target}, the only one that HIP 7.14.0 opens");
+            let remedy = "test it with gpuq can-run --run; if that fails, upgrade ROCm or remove that archive";
+            Some(Judgement { verdict: Verdict::Unknown, ..Judgement::no(reason, remedy) })
         }
         _ if has_kernels || contents.targets.contains(&Target::AmdSpirv) => None,
         _ => {
