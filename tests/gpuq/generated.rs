@@ -20,7 +20,8 @@ fn help_starts_with_examples_and_fits_a_screen() {
 
 #[test]
 fn each_command_has_its_own_help_with_examples_that_parse() {
-    let machine = Machine::nvidia(1);
+    let machine = crate::environments::activated();
+    crate::environments::cuda_torch(&machine, "12.8", &crate::support::code::cuda_library("sm_90"));
     let overview = machine.run("help").exits(0).out;
     let section = |help: &str, heading: &str| -> Vec<String> {
         let lines = help.lines().skip_while(|line| *line != heading).skip(1).take_while(|line| !line.is_empty());
