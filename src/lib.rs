@@ -75,8 +75,8 @@ pub use diagnosis::Standing;
 pub use environment::GpuCode;
 pub use model::{
     Arch, Backend, BackendReport, DeviceReport, DeviceType, Driver, Error, ErrorKind, Finding, Health, Host, Key,
-    KeyInfo, KeyType, Missing, MissingKind, Nature, Nic, Os, PciAddress, Process, Record, Rejected, RuntimeIndex,
-    Severity, Snapshot, Status, Unit, Value, Vendor,
+    KeyInfo, KeyType, Missing, MissingKind, Nature, Nic, Os, PciAddress, Process, Record, Rejected, Reservation,
+    RuntimeIndex, Severity, Snapshot, Status, Unit, Value, Vendor,
 };
 pub use query::{Condition, DeviceSelector, Field, Selection};
 pub use survey::{Survey, init};

@@ -6,6 +6,7 @@ mod check;
 mod diff;
 mod doctor;
 mod pick;
+mod processes;
 mod redact;
 #[cfg(test)]
 mod tests;
@@ -16,5 +17,6 @@ pub use check::{Check, CheckFailure};
 pub use diff::{Comparison, Difference, Outliers, Subject, compare, compare_gpus, outliers};
 pub use doctor::{Diagnosis, GpuDiagnosis, diagnose};
 pub use pick::{Pick, PickError, VULKAN_VARIABLE, pick};
+pub use processes::compute_processes;
 pub use redact::Redactor;
 pub use topo::{Link, nearest_nic};

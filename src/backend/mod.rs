@@ -5,6 +5,7 @@
 //! Every `pub` item here is exported as `gpuq::keys`, so only the backend modules and their keys are `pub`.
 
 mod call;
+mod cgroup;
 mod convert;
 mod display;
 pub(crate) mod intel_quirks;

@@ -1,8 +1,9 @@
-//! Looks up the command name and the user of each process that a driver lists.
+//! Looks up the command name, user, job, container and start time of each process that a driver lists.
 
 use std::cell::RefCell;
 use std::collections::HashMap;
 
+use super::cgroup;
 use super::protocol::PROBE_NAME_PREFIX;
 use super::reporter::Reporter;
 use crate::model::Process;
@@ -32,8 +33,20 @@ impl<'a> Owners<'a> {
 
     /// Returns the process with its name and user, or `None` if it is a probe process of this or another gpuq run.
     pub fn of(&self, pid: u32, identity: &Identity) -> Option<Process> {
-        let user = identity.uid.map(|uid| self.user_name(uid)).or(identity.user.clone());
-        (!is_probe(identity)).then(|| Process { pid, user, name: identity.name.clone(), memory: None })
+        if is_probe(identity) {
+            return None;
+        }
+        self.reporter.announce("a read of /proc");
+        let cgroups = os::cgroups(pid).unwrap_or_default();
+        Some(Process {
+            pid,
+            name: identity.name.clone(),
+            memory: None,
+            job: cgroup::job(&cgroups),
+            container: cgroup::container(&cgroups),
+            started: os::start_time(pid).map(|time| humantime::format_rfc3339_seconds(time).to_string()),
+            user: identity.uid.map(|uid| self.user_name(uid)).or(identity.user.clone()),
+        })
     }
 
     fn user_name(&self, uid: u32) -> String {

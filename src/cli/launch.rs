@@ -1,4 +1,4 @@
-//! Runs the program given in `gpuq pick -- COMMAND`.
+//! Runs the program given in `gpuq pick -- COMMAND`, and sets how signals are handled.
 
 use std::ffi::OsStr;
 use std::io::{self, ErrorKind};
@@ -26,6 +26,22 @@ pub fn exec(mut program: Command) -> ! {
         if error.kind() == ErrorKind::NotFound { NOT_FOUND } else { CANNOT_RUN }
     });
     std::process::exit(code)
+}
+
+/// Makes Ctrl-C and `SIGTERM` end this process with exit code 0, which is how nvidia-smi ends a loop.
+#[allow(unsafe_code)]
+pub fn succeed_when_interrupted() {
+    #[cfg(windows)]
+    let _ = ctrlc::set_handler(|| std::process::exit(0));
+    #[cfg(target_os = "linux")]
+    for signal in [libc::SIGINT, libc::SIGTERM] {
+        extern "C" fn succeed(_: libc::c_int) {
+            // SAFETY: `_exit` is async-signal-safe, and takes only an integer.
+            unsafe { libc::_exit(0) }
+        }
+        // SAFETY: the handler has the signature that `signal` expects.
+        unsafe { libc::signal(signal, succeed as extern "C" fn(_) as libc::sighandler_t) };
+    }
 }
 
 /// If gpuq was started with `SIGPIPE` ignored, as a systemd service is, makes the launched program ignore it too. Rust

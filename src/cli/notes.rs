@@ -10,7 +10,7 @@ use crate::{Backend, BackendReport, DeviceReport, Selection, Snapshot, Status, V
 const NO_MATCH: &str = "no GPU matches";
 
 /// One message, with optional detail lines that are printed indented below it.
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub struct Note {
     line: String,
     details: Vec<String>,

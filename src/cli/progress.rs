@@ -28,12 +28,11 @@ impl Watcher {
 
     pub fn update(&mut self, progress: Progress) {
         match progress {
-            Progress::Waiting { waited, calls, .. } if waited >= PROGRESS_DELAY && stderr().is_terminal() => {
+            Progress::Waiting { waited, calls, .. } if waited >= PROGRESS_DELAY => {
                 let calls =
                     calls.iter().map(|(backend, call)| format!("{} ({})", backend.name(), call.unwrap_or("starting")));
                 let line = format!("gpuq: waiting {} s for {}", waited.as_secs(), calls.collect::<Vec<_>>().join(", "));
-                // The line is truncated, because a line that wraps could not be erased.
-                self.show(printable(&line).chars().take(79).collect());
+                self.show(line);
             }
             Progress::Ended { report, output, took, .. } => {
                 self.show(String::new());
@@ -52,8 +51,11 @@ impl Watcher {
         self.lines.drain(..).for_each(|line| print(&redaction::text(&line)));
     }
 
-    fn show(&mut self, line: String) {
-        if line != self.shown {
+    /// Replaces the progress line, if stderr is a terminal.
+    pub fn show(&mut self, line: String) {
+        // The line is truncated, because a line that wraps could not be erased.
+        let line: String = printable(&line).chars().take(79).collect();
+        if line != self.shown && stderr().is_terminal() {
             let _ = write!(stderr(), "\r\x1b[K{line}");
             self.shown = line;
         }

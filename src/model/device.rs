@@ -8,6 +8,7 @@ use super::key::{Key, KeyInfo};
 use super::key_type::KeyType;
 use super::keys;
 use super::missing::Missing;
+use super::reservation::Reservation;
 use super::runtime_index::RuntimeIndex;
 use super::value::Value;
 use super::vendor::Vendor;
@@ -127,6 +128,11 @@ impl DeviceReport {
 
     pub(crate) fn is_usable(&self) -> bool {
         self.facts.get(keys::USABLE) == Some(true)
+    }
+
+    /// Returns the reservations that other commands hold. A reservation under which this process runs is omitted.
+    pub(crate) fn foreign_reservations(&self) -> Vec<Reservation> {
+        self.facts.items(keys::RESERVATIONS).into_iter().filter(|reservation| !reservation.inherited).collect()
     }
 
     pub(crate) fn is_hidden(&self) -> bool {

@@ -5,6 +5,7 @@ use super::arch::Arch;
 use super::device_type::DeviceType;
 use super::health::Health;
 use super::process::Process;
+use super::reservation::Reservation;
 use super::runtime_index::RuntimeIndex;
 use super::value::{Record, Value};
 use super::vendor::Vendor;
@@ -72,7 +73,8 @@ convert! {
     DeviceType: Text, |value| value.as_str().map(DeviceType::named), |kind| text(kind.name());
     Health: Text, |value| value.as_str().map(Health::named), |health| text(health.name());
     Record: Record, record, Value::Record;
-    Process: Record, process, process_record;
+        Process: Record, |value| Process::of(&record(value)?), |process| Value::Record(process.into_record());
+    Reservation: Record, reservation, reservation_record;
 }
 
 impl Record {
@@ -110,14 +112,35 @@ fn record(value: &Value) -> Option<Record> {
     if let Value::Record(record) = value { Some(record.clone()) } else { None }
 }
 
-fn process(value: &Value) -> Option<Process> {
-    let Value::Record(record) = value else { return None };
-    let (user, name) = (record.field("user"), record.field("name"));
-    Some(Process { pid: record.field("pid")?, user, name, memory: record.field("memory") })
+impl Process {
+    pub(crate) fn of(record: &Record) -> Option<Process> {
+        let [user, name, job, container, started] =
+            ["user", "name", "job", "container", "started"].map(|name| record.field(name));
+        Some(Process { pid: record.field("pid")?, user, name, memory: record.field("memory"), job, container, started })
+    }
+
+    fn into_record(self) -> Record {
+        let memory = self.memory;
+        self.record_with(&[("memory", memory)])
+    }
+
+    /// Returns a record in which the given sizes take the place of the field `memory`.
+    pub(crate) fn record_with(self, sizes: &[(&str, Option<u64>)]) -> Record {
+        let record = Record::default().with("pid", Some(self.pid)).with("user", self.user).with("name", self.name);
+        let record = sizes.iter().fold(record, |record, &(name, bytes)| record.with(name, bytes));
+        record.with("job", self.job).with("container", self.container).with("started", self.started)
+    }
 }
 
-fn process_record(Process { pid, user, name, memory }: Process) -> Value {
-    Value::Record(Record::default().with("pid", Some(pid)).with("user", user).with("name", name).with("memory", memory))
+fn reservation(value: &Value) -> Option<Reservation> {
+    let record = record(value)?;
+    let (pid, user, name) = (record.field("pid"), record.field("user"), record.field("name"));
+    Some(Reservation { pid, user, name, exclusive: record.field("exclusive")?, inherited: record.field("inherited")? })
+}
+
+fn reservation_record(Reservation { pid, user, name, exclusive, inherited }: Reservation) -> Value {
+    let holder = Record::default().with("pid", pid).with("user", user).with("name", name);
+    Value::Record(holder.with("exclusive", Some(exclusive)).with("inherited", Some(inherited)))
 }
 
 fn text(shown: impl ToString) -> Value {

@@ -7,6 +7,7 @@ use super::device_type::DeviceType;
 use super::health::Health;
 use super::key::{Table, keys};
 use super::process::Process;
+use super::reservation::Reservation;
 use super::row::Split::{Inherited, Own, Shared, Sum};
 use super::runtime_index::RuntimeIndex;
 use super::vendor::Vendor::{self, Amd, Intel, Nvidia};
@@ -51,7 +52,12 @@ keys! {
             .remark("the reasons why the clock is reduced, such as power_cap or thermal").volatile().split(Shared);
         PROCESS_COUNT: usize = ("process_count", Count, "Process count").metric("processes").volatile().split(Own);
         PROCESSES: Vec<Process> = ("processes", Count, "Process")
-            .remark("the pid, user, name and memory of each process that uses GPU memory").processes().split(Own);
+            .remark("the pid, user, name, memory, job, container and start time of each process that uses GPU memory")
+            .processes().split(Own);
+        RESERVED: bool = ("reserved", Bool, "Reserved").metric("reserved")
+            .remark("a running command has reserved the GPU with gpuq pick").volatile();
+        RESERVATIONS: Vec<Reservation> = ("reservations", Count, "Reservation")
+            .remark("the pid, user and name of each such command, and whether it is exclusive").processes();
     }
     group("", "Health", "") {
         HEALTH: Health = ("health", Text, "Health").remark("ok, warning or fault").split(Shared);

@@ -13,4 +13,10 @@ pub struct Process {
     pub name: Option<String>,
     /// The memory that the process uses on this GPU, in bytes.
     pub memory: Option<u64>,
+    /// The ID of the Slurm job that the process belongs to.
+    pub job: Option<String>,
+    /// The short ID of the container in which the process runs.
+    pub container: Option<String>,
+    /// The time at which the process started, in UTC and in RFC 3339 format.
+    pub started: Option<String>,
 }

@@ -2,9 +2,10 @@
 //! "not applicable" result.
 
 use std::path::Path;
+use std::time::SystemTime;
 
 use super::gpu_entry::Module;
-use super::process::{Holders, LogLine};
+use super::process::{Claim, Holders, LogLine};
 use super::sys_path::SysPath;
 use crate::model::{DeviceNode, Missing, Nic, Reading};
 
@@ -132,4 +133,44 @@ pub fn library_version(_file: &Path) -> Option<String> {
 
 pub fn search_variable_for(_file: &Path) -> Option<&'static str> {
     None
+}
+
+pub fn cgroups(_pid: u32) -> Option<String> {
+    None
+}
+
+pub fn start_time(_pid: u32) -> Option<SystemTime> {
+    None
+}
+
+pub fn first_argument(_pid: u32) -> Option<String> {
+    None
+}
+
+const NO_RESERVATIONS: &str = "reservations are available only on Linux";
+
+pub fn claims() -> Reading<Vec<Claim>> {
+    Err(Missing::new(crate::model::MissingKind::NotReported, NO_RESERVATIONS))
+}
+
+pub enum Ledger {}
+
+impl Ledger {
+    pub fn is_named() -> bool {
+        false
+    }
+
+    pub fn lock(_must_be_shared: bool, _timeout: std::time::Duration) -> Result<Ledger, String> {
+        Err(NO_RESERVATIONS.into())
+    }
+
+    pub fn reserve(&self, _gpu: &str, _is_exclusive: bool) -> Result<Held, String> {
+        match *self {}
+    }
+}
+
+pub struct Held;
+
+impl Held {
+    pub fn pass_on(_all: &[Held], _program: &mut std::process::Command) {}
 }

@@ -46,3 +46,17 @@ pub struct LogLine {
     pub text: String,
     pub age: Option<Duration>,
 }
+
+/// A process's reservation of a GPU, as stored on this machine.
+#[derive(Clone, PartialEq)]
+pub struct Claim {
+    /// The text that identifies the GPU or subdevice.
+    pub gpu: String,
+    pub is_exclusive: bool,
+    /// Whether this process runs under the reservation, as a nested `gpuq pick` does.
+    pub is_inherited: bool,
+    /// `None` if the process is in another container.
+    pub pid: Option<u32>,
+    pub uid: u32,
+    pub name: Option<String>,
+}

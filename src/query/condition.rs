@@ -2,12 +2,11 @@
 
 use std::cmp::Ordering;
 
+use super::compare::{compare, compare_fields};
 use super::field::Field;
 use super::operand::{self, Operand, Operator};
 use super::plausibility;
-use crate::model::{
-    Arch, Convert, DeviceReport, Error, KeyInfo, MissingKind, Nature, PciAddress, Snapshot, Unit, Value, keys,
-};
+use crate::model::{DeviceReport, Error, KeyInfo, MissingKind, Nature, Snapshot, Unit, Value, keys};
 
 /// The characters that can start an operator.
 const OPERATOR_CHARS: [char; 5] = ['=', '!', '<', '>', '~'];
@@ -173,10 +172,17 @@ impl Condition {
 
     /// Returns whether the condition always selects the same GPUs, because it does not test their load or health.
     pub(crate) fn is_stable(&self) -> bool {
-        let is_state = |key: &&KeyInfo| {
-            key.nature() == Nature::Volatile || [&*keys::HEALTH, &keys::USABLE, &keys::REASON].contains(key)
-        };
         self.is_on_identity() || !self.keys().iter().any(is_state)
+    }
+
+    /// Returns whether the condition tests a value that can be read and that changes over time. A minimum for the free
+    /// memory is excluded, because the GPU's size limits that value.
+    pub(crate) fn may_hold_later(&self, snapshot: &Snapshot, device: &DeviceReport) -> bool {
+        let needs_memory = self.field.keys() == [keys::MEMORY_FREE.info()]
+            && matches!(self.operator, Operator::AtLeast | Operator::Greater);
+        let is_readable =
+            |field: &Field| field.get(snapshot, device).err().is_none_or(|reason| reason.kind() == MissingKind::Asleep);
+        !needs_memory && self.keys().iter().any(is_state) && self.fields().all(is_readable)
     }
 
     /// Returns whether the condition tests memory or compute units, which a GPU divides among its subdevices.
@@ -211,39 +217,9 @@ impl Condition {
     }
 }
 
-fn compare_fields(left: &Field, left_value: &Value, right: &Field, right_value: &Value) -> Option<Ordering> {
-    if let Some((left_size, right_size)) = left.unit_size().zip(right.unit_size()).filter(|(a, b)| a != b) {
-        let difference = left_value.as_f64()? * left_size - right_value.as_f64()? * right_size;
-        // The value in the larger unit was rounded, so a difference of less than that unit counts as equal.
-        let is_equal = difference.abs() < left_size.max(right_size);
-        return if is_equal { Some(Ordering::Equal) } else { difference.partial_cmp(&0.0) };
-    }
-    let exact = left_value.as_int().zip(right_value.as_int()).map(|(a, b)| a.cmp(&b));
-    exact.or_else(|| left_value.as_f64()?.partial_cmp(&right_value.as_f64()?))
-}
-
-fn compare(value: &Value, operand: &Operand) -> Option<Ordering> {
-    match operand {
-        Operand::Bool(expected) => Some(value.as_bool()?.cmp(expected)),
-        Operand::Integer(number) if value.as_int().is_some() => Some(value.as_int()?.cmp(number)),
-        Operand::Integer(number) => value.to_string().parse::<f64>().ok()?.partial_cmp(&(*number as f64)),
-        Operand::Fraction(number) => value.to_string().parse::<f64>().ok()?.partial_cmp(number),
-        // Lists are only tested for equality, so `Less` stands for "not equal".
-        Operand::Numbers(numbers) => {
-            let mut pairs = value.items().iter().zip(numbers);
-            let is_alike = pairs.all(|(item, number)| compare(item, number) == Some(Ordering::Equal));
-            Some(if is_alike { value.items().len().cmp(&numbers.len()) } else { Ordering::Less })
-        }
-        Operand::Version(parts) => Some(operand::version_parts(value.as_str()?)?.cmp(parts)),
-        Operand::Field(_) => None,
-        Operand::Sm(number) => Some(Arch::from_value(value)?.sm_number()?.cmp(number)),
-        Operand::Address(address) => Some(PciAddress::parse(value.as_str()?)?.cmp(address)),
-        // An unrecognized key has no declared type, so it is compared as a number if both sides are numbers.
-        Operand::Text(text) if value.as_f64().is_some() && text.parse::<f64>().is_ok() => {
-            value.as_f64()?.partial_cmp(&text.parse().ok()?)
-        }
-        Operand::Text(text) => Some(value.to_string().to_lowercase().cmp(text)),
-    }
+/// Returns whether the key describes a GPU's load or health.
+fn is_state(key: &&KeyInfo) -> bool {
+    key.nature() == Nature::Volatile || [&*keys::HEALTH, &keys::USABLE, &keys::REASON].contains(key)
 }
 
 /// Returns whether a condition's value contains a second condition, such as `count=8` or `<560`.

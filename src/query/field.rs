@@ -7,22 +7,25 @@ use wildmatch::WildMatch;
 
 use super::{field_names, guess};
 use crate::model::{
-    Arch, Convert, DeviceReport, Error, Host, KeyInfo, Missing, PciAddress, Snapshot, Status, Unit, Value, keys,
+    Arch, Convert, DeviceReport, Error, KeyInfo, Missing, PciAddress, Snapshot, Status, Unit, Value, keys,
 };
 use crate::{catalogue, format};
 
 const HOST_NAME: &str = "host.name";
 
-type HostReader = fn(&Host) -> Option<&str>;
+type HostReader = fn(&Snapshot) -> Option<&str>;
 
 /// The properties of the host that can be queried like a key of any device.
 const HOST_FIELDS: [(&str, HostReader); 5] = [
-    (HOST_NAME, |host| host.name.as_deref()),
-    ("host.os", |host| Some(host.os().name())),
-    ("host.cpu", |host| host.cpu.as_deref()),
-    ("host.distribution", |host| host.distribution.as_deref()),
-    ("host.gpuq_version", |host| host.gpuq_version.as_deref()),
+    (HOST_NAME, |snapshot| snapshot.host.name.as_deref()),
+    ("host.os", |snapshot| Some(snapshot.host.os().name())),
+    ("host.cpu", |snapshot| snapshot.host.cpu.as_deref()),
+    ("host.distribution", |snapshot| snapshot.host.distribution.as_deref()),
+    ("host.gpuq_version", |snapshot| snapshot.host.gpuq_version.as_deref()),
 ];
+
+/// The time of the snapshot. No pattern matches this field, because it would make every comparison differ.
+const TIME: (&str, HostReader) = ("time", |snapshot| snapshot.time.as_deref());
 
 /// The `nvidia-smi --query-gpu` names that gpuq accepts, each with its key and output format.
 const ALIASES: [(&str, &KeyInfo, View); 18] = [
@@ -118,7 +121,7 @@ impl Field {
 
     /// Returns the names to offer in shell completions and in suggestions for a misspelled key.
     pub(crate) fn names() -> impl Iterator<Item = &'static str> {
-        catalogue::all().map(KeyInfo::name).chain([HOST_NAME]).chain(ALIASES.map(|(alias, ..)| alias))
+        catalogue::all().map(KeyInfo::name).chain([HOST_NAME, TIME.0]).chain(ALIASES.map(|(alias, ..)| alias))
     }
 
     /// Returns the vendor's field name, such as `warpSize`, if that name alone selects the key. Otherwise returns the
@@ -218,7 +221,7 @@ impl Field {
 
     fn named(name: &str, snapshots: &[Snapshot]) -> Result<Field, Error> {
         let is_named = |known: &str| known.eq_ignore_ascii_case(name);
-        if let Some(entry) = HOST_FIELDS.into_iter().find(|(known, _)| is_named(known)) {
+        if let Some(entry) = HOST_FIELDS.into_iter().chain([TIME]).find(|(known, _)| is_named(known)) {
             return Ok(Field::of_host(entry));
         }
         if let Some((alias, key, view)) = ALIASES.into_iter().find(|(alias, ..)| is_named(alias)) {
@@ -251,7 +254,7 @@ impl Field {
                 HOST_NAME => Missing::other("the snapshot has no host name"),
                 _ => Missing::other("the snapshot does not record it"),
             };
-            return Some((&self.name, reader(&snapshot.host).map(|text| Value::Text(text.into())).ok_or_else(absent)));
+            return Some((&self.name, reader(snapshot).map(|text| Value::Text(text.into())).ok_or_else(absent)));
         }
         let path = |key: &'a KeyInfo| if matches!(self.view, View::Plain) { key.name() } else { self.name.as_str() };
         let Some((key, fact)) = self.keys.iter().find_map(|key| Some((key, device.facts.fact(key)?))) else {

@@ -3,6 +3,7 @@
 //! A [`Field`] names a key, a [`Condition`] compares a field with a value, and a [`DeviceSelector`] names devices. A
 //! [`Selection`] combines them to choose devices from a snapshot.
 
+mod compare;
 mod condition;
 mod device_selector;
 mod field;

@@ -26,6 +26,10 @@ pub struct Selection {
     pub all: bool,
     /// Whether to include NPUs even if no option requests them, as `gpuq -l` and a saved snapshot do.
     pub(crate) npus: bool,
+    /// Whether `pick` may choose only GPUs that no other command has reserved, like `--exclusive`.
+    pub(crate) unreserved: bool,
+    /// Whether a condition on a changing value, such as the utilization, counts as met if it can be met later.
+    pub(crate) is_optimistic: bool,
 }
 
 impl Selection {
@@ -249,6 +253,7 @@ impl Selection {
     fn holds(&self, condition: &Condition, snapshot: &Snapshot, device: &DeviceReport) -> bool {
         let visible = if self.slices && condition.is_on_capacity() { devices_in_a_program(device) } else { Vec::new() };
         match visible.is_empty() {
+            _ if self.is_optimistic && condition.may_hold_later(snapshot, device) => true,
             true => condition.holds(snapshot, device),
             false => visible.iter().all(|subdevice| condition.holds(snapshot, subdevice)),
         }

@@ -23,6 +23,8 @@ pub const VERSION: &str = env!("CARGO_PKG_VERSION");
 pub struct Settings {
     pub timeout: Duration,
     pub keeps_output: bool,
+    /// The environment variables that the survey and its probes ignore.
+    pub ignored: Vec<&'static str>,
     /// The program to start as a probe. `None` means this program.
     pub program: Option<PathBuf>,
 }
@@ -65,7 +67,8 @@ pub fn start(runner: &mut Runner<usize, Collector>, tag: usize, job: &Job, setti
         ..job.request.clone()
     };
     let name = job.backend().name();
-    let variables: Vec<_> = backend::ALL.iter().flat_map(|spec| spec.variables).copied().collect();
+    let mut variables: Vec<_> = backend::ALL.iter().flat_map(|spec| spec.variables).copied().collect();
+    variables.extend(settings.ignored.iter().map(|&name| (name, None)));
     let sdk_variables = backend::ALL.iter().flat_map(|spec| spec.installation_variables()).map(|&name| name.into());
     let path_variables: Vec<String> = sdk_variables.chain(job.backend().library_variable()).collect();
     let (request, parent) = (serde_json::to_string(&request)?, std::process::id().to_string());

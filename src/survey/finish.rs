@@ -1,9 +1,10 @@
-//! Completes a snapshot after the last probe: fills in missing GPU names, and records why other keys have no value.
+//! Completes a snapshot after the last probe: fills in missing GPU names and the reservations, and records why other keys have no value.
 
 use std::collections::HashMap;
 use std::sync::Arc;
 
 use super::requirements::Requirements;
+use super::reservations;
 use crate::backend::spec::BackendSpec;
 use crate::backend::{kernel, vulkan};
 use crate::model::{DeviceReport, KeyInfo, Missing, MissingKind, Role, RuntimeIndex, Snapshot, Status, Vendor, keys};
@@ -12,6 +13,9 @@ use crate::{backend, catalogue, os};
 pub fn finish(snapshot: &mut Snapshot, requirements: &Requirements) {
     if requirements.asks(&keys::NAME) {
         fill_missing_names(snapshot, requirements);
+    }
+    if requirements.asks(&keys::RESERVED) || requirements.asks(&keys::RESERVATIONS) {
+        reservations::mark(snapshot, &os::claims(), os::user_name);
     }
     explain_unlisted(snapshot, requirements);
     attribute_failures(snapshot);

@@ -12,6 +12,7 @@ mod plan;
 mod progress;
 mod replay;
 mod requirements;
+pub(crate) mod reservations;
 mod saved;
 mod supervisor;
 #[cfg(test)]
@@ -66,7 +67,7 @@ impl Survey {
     /// Creates a survey that queries only the backends that these keys need, which can be much faster than
     /// [`Survey::all`]. Any other key may be missing from the snapshot.
     pub fn of(keys: &[&KeyInfo]) -> Survey {
-        let settings = Settings { timeout: DEFAULT_TIMEOUT, keeps_output: false, program: None };
+        let settings = Settings { timeout: DEFAULT_TIMEOUT, keeps_output: false, ignored: Vec::new(), program: None };
         Survey { requirements: Requirements::default(), settings }.and(keys)
     }
 
@@ -107,6 +108,13 @@ impl Survey {
     /// all vendors.
     pub(crate) fn only_for(mut self, vendors: &[Vendor]) -> Survey {
         self.requirements.vendors = vendors.into();
+        self
+    }
+
+    /// Examines the machine as if no visibility variable hid a GPU.
+    pub(crate) fn with_all_visible(mut self) -> Survey {
+        let hiding = vendor_spec::all().flat_map(|vendor| vendor.visibility.hiding);
+        self.settings.ignored = hiding.map(|variable| variable.0).collect();
         self
     }
 
@@ -174,7 +182,8 @@ impl Survey {
             let message = "call gpuq::init() first in main, or name an installed gpuq with Survey::probe_program";
             return Err(Error::new(ErrorKind::NotInitialized, message));
         }
-        let (host, time) = (describe_host()?, humantime::format_rfc3339_seconds(SystemTime::now()).to_string());
+        let (mut host, time) = (describe_host()?, humantime::format_rfc3339_seconds(SystemTime::now()).to_string());
+        host.variables.retain(|name, _| !self.settings.ignored.contains(&name.as_str()));
         let mut snapshot = probe(self, &host, Supervisor::new(&self.settings, &mut watch))?;
         finish::finish(&mut snapshot, &self.requirements);
         (snapshot.time, snapshot.scope) = (Some(time), Some(self.requirements.scope()));

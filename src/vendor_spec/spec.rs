@@ -103,6 +103,12 @@ pub type Assignments = Vec<(Variable, String)>;
 pub struct Visibility {
     /// Returns all the variables that affect the runtime. A snapshot records those that are set.
     pub variables: fn(&Host) -> &'static [Variable],
+    /// The variables that can hide a GPU.
+    pub hiding: &'static [Variable],
+    /// Returns each device with the index that selects it in a visibility variable. The snapshot must have been taken
+    /// without the `hiding` variables, and with `numbering_keys`.
+    pub numbering: fn(&Snapshot) -> Vec<(u32, &DeviceReport)>,
+    pub numbering_keys: &'static [&'static KeyInfo],
     /// Returns the variable, if any, that hides a device. The arguments after the snapshot are the physical GPU and the
     /// device to test, which is that GPU or one of its subdevices.
     pub hidden_by: fn(&Snapshot, &DeviceReport, &DeviceReport) -> Option<Variable>,

@@ -61,10 +61,12 @@ fn calls_in_source(library: &str) -> BTreeSet<String> {
     let words = source.split(|c: char| !c.is_alphanumeric() && c != '_');
     let is_a_type =
         |word: &&str| word.contains("_t") || ["nvmlReturn", "hipUUID", "hipDeviceAttributeImageSupport"].contains(word);
-    // The first two are only looked up, to detect the library's version. Only `doctor` calls the third.
-    let symbols =
-        ["nvmlDeviceGetConfComputeMemSizeInfo", "nvmlDeviceGetRunningProcessDetailList", "nvmlDeviceValidateInforom"];
-    words.filter(has_vendor_prefix).filter(|word| !is_a_type(word) && !symbols.contains(word)).map(Into::into).collect()
+    // The first two are only looked up, to detect the library's version. The full report calls none of the others.
+    let skipped = "ConfComputeMemSizeInfo RunningProcessDetailList ValidateInforom EnforcedPowerLimit DefaultLimit \
+        LimitConstraints PerformanceState FanSpeed DisplayActive DisplayMode GpuMaxPcieLinkGeneration coderUtilization \
+        EncoderStats";
+    let is_skipped = |word: &&str| library == "nvml" && skipped.split(' ').any(|ending| word.ends_with(ending));
+    words.filter(has_vendor_prefix).filter(|word| !is_a_type(word) && !is_skipped(word)).map(Into::into).collect()
 }
 
 fn known_facts(snapshot: &Json, prefix: &str) -> Vec<Json> {

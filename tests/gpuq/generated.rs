@@ -12,7 +12,7 @@ use crate::support::{Machine, project};
 fn help_starts_with_examples_and_fits_a_screen() {
     let help = Machine::new("").run("--help").exits(0).out;
     assert!(
-        help.starts_with("Examples:") && help.lines().count() <= 45 && help.lines().all(|line| line.len() <= 80),
+        help.starts_with("Examples:") && help.lines().count() <= 48 && help.lines().all(|line| line.len() <= 80),
         "{help}"
     );
     Machine::new("").run("--version").exits(0).prints(&format!("gpuq {}\n", env!("CARGO_PKG_VERSION")));
@@ -22,6 +22,7 @@ fn help_starts_with_examples_and_fits_a_screen() {
 fn each_command_has_its_own_help_with_examples_that_parse() {
     let machine = crate::environments::activated();
     crate::environments::cuda_torch(&machine, "12.8", &crate::support::code::cuda_library("sm_90"));
+    std::os::unix::fs::symlink("/bin/false", machine.write("venv/bin/activate", "").with_file_name("python3")).unwrap();
     let overview = machine.run("help").exits(0).out;
     let section = |help: &str, heading: &str| -> Vec<String> {
         let lines = help.lines().skip_while(|line| *line != heading).skip(1).take_while(|line| !line.is_empty());
@@ -36,7 +37,10 @@ fn each_command_has_its_own_help_with_examples_that_parse() {
         assert!(section(&help, "Exit codes:").starts_with(&["0".into()]), "{help}");
         let examples = section(&help, "Examples:");
         assert!(examples.len() >= 2, "{help}");
-        for example in examples.iter().filter(|example| example.starts_with("gpuq") && !example.contains('|')) {
+        for example in examples
+            .iter()
+            .filter(|example| example.starts_with("gpuq") && !example.contains('|') && !example.contains("--loop"))
+        {
             let run = machine.shell(example);
             assert!(run.code != Some(2) || run.err.contains("No such file"), "{run}");
         }

@@ -16,11 +16,11 @@ fn listed(machine: &Machine) -> Vec<Json> {
 }
 
 fn named(pid: u32, name: &str, mib: u64) -> Json {
-    json!({"pid": pid, "user": "trainer", "name": name, "memory": mib * MIB})
+    json!({"pid": pid, "user": "trainer", "name": name, "memory": mib * MIB, "job": null, "container": null, "started": null})
 }
 
 fn unnamed(pid: u32, mib: u64) -> Json {
-    json!({"pid": pid, "user": null, "name": null, "memory": mib * MIB})
+    json!({"pid": pid, "user": null, "name": null, "memory": mib * MIB, "job": null, "container": null, "started": null})
 }
 
 fn amdgpu(client: u32, bus: u32, mib: u64) -> String {
@@ -44,7 +44,7 @@ fn nvmls_three_lists_give_each_process_once() {
         machine.add_process(pid, name, 1000, NVIDIA);
     }
     let machine = machine.env("MOCK_RUNNING", "0:c:10:700+0:g:10:700+0:g:11:30+1:m:12:-1+1:c:13:500");
-    let without_memory = json!({"pid": 12, "user": "trainer", "name": "client", "memory": null});
+    let without_memory = json!({"pid": 12, "user": "trainer", "name": "client", "memory": null, "job": null, "container": null, "started": null});
     let first = json!([named(10, "blender", 700), named(11, "Xorg", 30)]);
     assert_eq!(listed(&machine), [first.clone(), json!([without_memory])]);
     machine.run("status").shows(&["1 12 trainer - client\n", "1.3 GiB on GPU 0\n"]);

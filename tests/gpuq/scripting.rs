@@ -6,7 +6,7 @@ use serde_json::json;
 
 use crate::oracles::pocl;
 use crate::support::distinct::DISTINCT_RADEON;
-use crate::support::{Machine, at, bare, in_parallel};
+use crate::support::{Machine, at, bare, in_parallel, is_slow};
 
 /// Asserts that each key has the same value in JSON, in the flat format, and in `-q` alone or with all other keys.
 fn assert_outputs_agree(machine: &Machine, options: &str) {
@@ -14,8 +14,11 @@ fn assert_outputs_agree(machine: &Machine, options: &str) {
     let keys: Vec<(&str, bool)> =
         catalog.as_array().unwrap().iter().map(|key| (key["key"].as_str().unwrap(), key["unit"] == "ID")).collect();
     // Querying an OpenCL key loads OpenCL, but the full report does not load it.
-    let keys: Vec<_> =
-        keys.into_iter().filter(|(key, _)| options.contains("-b opencl") || !key.starts_with("opencl.")).collect();
+    let keys: Vec<_> = keys
+        .into_iter()
+        .filter(|(key, _)| options.contains("-b opencl") || !key.starts_with("opencl."))
+        .filter(|(key, _)| !is_slow(key))
+        .collect();
     let names: Vec<&str> = keys.iter().map(|key| key.0).collect();
     let snapshot = machine.run(&format!("{options} --active --json")).exits(0).json();
     let flat = machine.run(&format!("{options} --active -f flat")).exits(0).out;

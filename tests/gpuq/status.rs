@@ -156,7 +156,7 @@ fn the_keys_work_in_every_format_and_by_nvidia_smis_names() {
     machine
         .run("-q utilization.gpu,temperature.gpu,power.draw,compute.clock_now,throttled_by,process_count")
         .prints("100|31|687.4|345|power_cap|1\n");
-    let process = r#"{"pid":2034,"user":"trainer","name":"python3","memory":1073741824}"#;
+    let process = r#"{"pid":2034,"user":"trainer","name":"python3","memory":1073741824,"job":null,"container":null,"started":null}"#;
     machine.run("-q processes").prints(&format!("{process}\n"));
     machine.run("-q processes --json").prints(&format!("[{{\"processes\":[{process}]}}]\n"));
     machine

@@ -239,7 +239,9 @@ fn the_other_commands_work_with_platforms() {
     );
     machine.write("env/Lib/site-packages/k/k.dll", fs::read(dll).unwrap());
     machine.write("env/k.whl", wheel("k/k.pyd", &cuda_library("sm_90")));
-    gpuq(&machine, "can-run env").exits(1).shows(&["partial", r"no k\k.dll has sm_80, and no PTX"]);
+    gpuq(&machine, "can-run env")
+        .exits(1)
+        .shows(&[r"Environment: env\Lib\site-packages", "no k k.dll has sm_80, and no PTX"]);
 }
 
 #[test]

@@ -28,7 +28,7 @@ struct pci {
 };
 
 static int put_pci(struct pci *pci, unsigned card) {
-    *pci = (struct pci){.bus = bus_of(card), .device_id = 0x233510de};
+    *pci = (struct pci){.bus = bus_of(card), .device_id = 0x233510de, .subsystem_id = 0x18bf10de};
     snprintf(pci->id, sizeof pci->id, "00000000:%02X:00.0", pci->bus);
     return 0;
 }
@@ -179,7 +179,7 @@ int nvmlDeviceGetUtilizationRates(handle device, unsigned *rates) {
 /* The aggregate (lifetime) count is never 0 here, and does not indicate a fault. */
 int nvmlDeviceGetTotalEccErrors(handle device, int is_uncorrected, int is_aggregate, uint64_t *count) {
     REACH;
-    *count = is_aggregate ? 999 : is_uncorrected ? SIGNAL("UNCORRECTED", 0) : SIGNAL("CORRECTED", 0);
+    *count = is_aggregate ? 999 + is_uncorrected : is_uncorrected ? SIGNAL("UNCORRECTED", 0) : SIGNAL("CORRECTED", 0);
     return 0;
 }
 
@@ -208,6 +208,9 @@ int nvmlDeviceGetRetiredPagesPendingStatus(handle device, unsigned *is_pending) 
 /* Each field has its own return code, in addition to the call's. */
 int nvmlDeviceGetFieldValues(handle device, int count, char *field) {
     REACH;
+    /* The memory's temperature and the two power readings equal their field IDs, in degrees and in watts. */
+    unsigned id = U32(field, 0);
+    if (id == 82 || id == 185 || id == 186) return U32(field, 24) = 1, U32(field, 32) = id == 82 ? id : id * 1000, 0;
     /* Under MOCK_LINK_TOTALS, each NVLink total equals its field ID. */
     if (U32(field, 0) != 230 && getenv("MOCK_LINK_TOTALS")) return U32(field, 24) = 3, U64(field, 32) = U32(field, 0), 0;
     U32(field, 24) = 1;
@@ -270,3 +273,16 @@ int nvmlDeviceGetNvLinkRemoteDeviceType(handle device, unsigned link, int *type)
 }
 
 int nvmlDeviceGetNvLinkRemotePciInfo_v2(handle device, unsigned link, struct pci *pci) { ENTER; return put_pci(pci, (device - 1) ^ 1); }
+
+#define UNSIGNED_PAIR(call, first, second) int call(handle device, unsigned *a, unsigned *b) { REACH; *a = first, *b = second; return 0; }
+NUMBER(nvmlDeviceGetGpuMaxPcieLinkGeneration, 6)
+NUMBER(nvmlDeviceGetDisplayActive, 0)
+NUMBER(nvmlDeviceGetDisplayMode, 1)
+NUMBER(nvmlDeviceGetPerformanceState, 2)
+NUMBER(nvmlDeviceGetFanSpeed, 37)
+NUMBER(nvmlDeviceGetEnforcedPowerLimit, 650000)
+NUMBER(nvmlDeviceGetPowerManagementDefaultLimit, 690000)
+UNSIGNED_PAIR(nvmlDeviceGetPowerManagementLimitConstraints, 200000, 710000)
+UNSIGNED_PAIR(nvmlDeviceGetEncoderUtilization, 11, 200000)
+UNSIGNED_PAIR(nvmlDeviceGetDecoderUtilization, 12, 200000)
+int nvmlDeviceGetEncoderStats(handle device, unsigned *count, unsigned *fps, unsigned *latency) { REACH; *count = 3, *fps = 60, *latency = 900; return 0; }

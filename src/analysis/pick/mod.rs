@@ -1,5 +1,6 @@
 //! Chooses the least used GPUs and the environment variables that select them, for `gpuq pick`.
 
+mod prospects;
 mod rank;
 mod sets;
 mod vulkan;
@@ -39,6 +40,7 @@ impl Pick<'_> {
         keys::HEALTH.info(),
         keys::HEALTH_REASON.info(),
         keys::PROCESS_COUNT.info(),
+        keys::RESERVATIONS.info(),
         // These two keys are requested instead of `utilization`, which on Intel GPUs would wait between two samples.
         nvml::UTILIZATION.info(),
         kernel::GPU_BUSY_PERCENT.info(),
@@ -100,8 +102,8 @@ impl fmt::Display for PickError {
 
 impl std::error::Error for PickError {}
 
-/// Chooses the `wanted` least used GPUs of one vendor that are usable and have no fault, as `gpuq pick` does. The GPUs
-/// are not reserved.
+/// Chooses the `wanted` least used GPUs of one vendor that are usable and have no fault, as `gpuq pick` does. It prefers
+/// GPUs that are not reserved, but does not reserve them.
 ///
 /// The snapshot should come from [`Survey::for_pick`](crate::Survey::for_pick).
 pub fn pick(snapshot: &Snapshot, wanted: usize) -> Result<Pick<'_>, PickError> {
@@ -120,7 +122,9 @@ impl<'a> Pick<'a> {
             return Err(PickError::SeveralVendors);
         }
         let mut devices = as_programs_see(selection).judged(snapshot);
-        devices.retain(|gpu| gpu.is_gpu() && why_unsuitable(snapshot, selection, gpu).is_none());
+        devices.retain(|gpu| {
+            gpu.is_gpu() && why_unsuitable(snapshot, selection, gpu).is_none() && !is_taken(selection, gpu)
+        });
         choose(snapshot, &devices, wanted)
     }
 
@@ -142,6 +146,20 @@ impl<'a> Pick<'a> {
         vendors.into_iter().filter_map(backend::native_runtime).collect()
     }
 
+    /// Returns the visible GPUs that match the selection, but that another command's reservation rules out.
+    pub(crate) fn taken(snapshot: &'a Snapshot, selection: &Selection) -> Vec<&'a DeviceReport> {
+        let devices = as_programs_see(selection).judged(snapshot).into_iter();
+        devices.filter(|gpu| !gpu.is_hidden() && is_taken(selection, gpu)).collect()
+    }
+
+    /// Returns the snapshot and the selection that describe the best case for a request that waits: no GPU is in use or
+    /// reserved, and each condition on a changing value holds if it can.
+    pub(crate) fn best_case(snapshot: &Snapshot, selection: &Selection) -> (Snapshot, Selection) {
+        let mut selection = selection.clone();
+        selection.is_optimistic = true;
+        (prospects::when_idle(snapshot), selection)
+    }
+
     /// Returns the visible GPUs that match the selection but are not suitable, each with the reason.
     pub(crate) fn skipped(snapshot: &'a Snapshot, selection: &Selection) -> Vec<(&'a DeviceReport, String)> {
         let devices = as_programs_see(selection).judged(snapshot).into_iter().filter(|gpu| !gpu.is_hidden());
@@ -153,6 +171,10 @@ fn as_programs_see(selection: &Selection) -> Selection {
     let mut selection = selection.clone();
     (selection.slices, selection.all) = (true, false);
     selection
+}
+
+fn is_taken(selection: &Selection, gpu: &DeviceReport) -> bool {
+    gpu.foreign_reservations().iter().any(|reservation| reservation.exclusive || selection.unreserved)
 }
 
 fn why_unsuitable(snapshot: &Snapshot, selection: &Selection, gpu: &DeviceReport) -> Option<String> {

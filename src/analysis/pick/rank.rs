@@ -1,4 +1,4 @@
-//! Ranks a GPU for `pick` by its type, load and free memory.
+//! Ranks a GPU for `pick` by its type, reservations, load and free memory.
 
 use std::cmp::Reverse;
 
@@ -24,6 +24,7 @@ pub struct Rank {
 struct Class {
     is_integrated: bool,
     lacks_runtime: bool,
+    reservations: usize,
     is_nearly_full: bool,
     load: Load,
 }
@@ -44,6 +45,7 @@ impl Rank {
         let class = Class {
             is_integrated: device.facts.get(keys::INTEGRATED) == Some(true),
             lacks_runtime: *snapshot.status(runtime) == Status::NotInstalled,
+            reservations: device.foreign_reservations().len(),
             is_nearly_full: free.is_some_and(|free| free < MIN_FREE_BYTES.max(total.unwrap_or(0) / 20)),
             load: load(snapshot, device),
         };

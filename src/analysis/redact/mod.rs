@@ -22,7 +22,7 @@ const DEVICES: [&str; 3] = ["gpus", "unreachable", "subdevices"];
 /// The JSON fields whose entire value can be a path.
 const PATHS: [&str; 3] = ["variables", "library", "icd_file"];
 
-/// Replaces host and user names, serial numbers, UUIDs, process names and directory names with placeholders, as
+/// Replaces host and user names, serial numbers, UUIDs, process names, job and container IDs and directory names with placeholders, as
 /// `--redact` does.
 ///
 /// Equal values get the same placeholder, and different values get different ones. A redacted snapshot therefore gives
@@ -106,6 +106,10 @@ impl Redactor {
                 let host = fields.contains_key("container").then_some(Kind::Host);
                 let name_kind = if fields.contains_key("pid") { Some(Kind::Program) } else { host };
                 for (name, value) in fields {
+                    // A start time could be matched with a scheduler's records, and has no useful placeholder.
+                    if name == "started" && name_kind == Some(Kind::Program) {
+                        *value = Json::Null;
+                    }
                     let key = format!("{key_prefix}{name}");
                     let content = match content {
                         Content::Path | Content::FreeText => content,
@@ -142,6 +146,8 @@ fn content_of_field(field: &str, value: &Json, name_kind: Option<Kind>) -> Conte
     match field {
         "name" => name_kind.map_or(Content::Other, Content::Name),
         "user" => Content::Name(Kind::User),
+        "job" => Content::Name(Kind::Job),
+        "container" => Content::Name(Kind::Container),
         "group" if !value.as_str().is_some_and(|group| SYSTEM_GROUPS.contains(&group)) => Content::Name(Kind::Group),
         _ if PATHS.contains(&field) => Content::Path,
         _ if FREE_TEXT.contains(&field) => Content::FreeText,

@@ -27,6 +27,8 @@ pub enum Kind {
     User,
     Group,
     Program,
+    Job,
+    Container,
     Serial,
     Dir,
 }

@@ -30,6 +30,8 @@ facts! {
             => files.live_if_present("current_memory_partition")?.text()?;
         GPU_BUSY_PERCENT: u32 = ("gpu_busy_percent", Percent, "GPU busy").volatile()
             => files.live_if_present("gpu_busy_percent")?.optional_number::<u32>()?;
+                MEM_BUSY_PERCENT: u32 = ("mem_busy_percent", Percent, "Memory controller busy").volatile().slow()
+            => files.live_if_present("mem_busy_percent")?.optional_number::<u32>()?;
         XGMI_LINK_STATUS: Vec<u32> = ("xgmi_link_status", Count, "xGMI link states")
             .remark("1 is up and 0 is down; any other value is a port that is not in use").volatile()
             => gpu_metrics::xgmi_link_status(&files.live_if_present("gpu_metrics")?.bytes().unwrap_or_default())

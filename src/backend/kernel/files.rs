@@ -152,6 +152,11 @@ impl<'a> Files<'a> {
         }
     }
 
+    /// Returns the bridge that connects the GPU's branch to the root complex. A virtual machine may have none.
+    pub fn root_port(&self) -> Reading<SysPath> {
+        Ok(self.upstream()?.get(1).ok_or_else(Missing::not_applicable)?.1.clone())
+    }
+
     pub fn bridges(&self) -> Reading<Vec<String>> {
         Ok(self.upstream()?.iter().map(|(name, _)| name.clone()).collect())
     }

@@ -38,6 +38,7 @@ pub use nvidia::*;
 pub use pci::*;
 pub use processes::*;
 pub use ras::*;
+pub(crate) use rules::pcie_generation;
 pub use samples::*;
 pub use sensors::*;
 use usage::ListedGpu;

@@ -86,9 +86,8 @@ impl ProcessData<'_> {
     }
 }
 
-fn record((Process { pid, user, name, .. }, MemoryUsage { vram, gtt, kfd }): (Process, MemoryUsage)) -> Record {
-    let record = Record::default().with("pid", Some(pid)).with("user", user).with("name", name);
-    record.with("vram", vram).with("gtt", gtt).with("kfd", kfd)
+fn record((process, MemoryUsage { vram, gtt, kfd }): (Process, MemoryUsage)) -> Record {
+    process.record_with(&[("vram", vram), ("gtt", gtt), ("kfd", kfd)])
 }
 
 /// Maps the local PID of each process to the host PID that KFD uses for it. Outside a container, the two PIDs are
@@ -130,7 +129,7 @@ facts! {
     read from data: &ProcessData;
     group("kernel.", "Kernel", "/proc/*/fdinfo, /sys/class/kfd/kfd/proc") {
         PROCESSES: Vec<Record> = ("processes", Count, "Process using the driver")
-            .remark("pid, user, name, and memory in bytes: vram, gtt, and kfd (as counted by KFD)").processes()
+            .remark("as in processes, with the memory in bytes as vram, gtt, and kfd (as counted by KFD)").processes()
             => data.records()?;
         SEES_ALL_PROCESSES: bool = ("sees_all_processes", Bool, "All processes are visible")
             .remark("root is needed to see other users' processes, and a container hides the host's")

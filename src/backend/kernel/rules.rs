@@ -114,7 +114,7 @@ fn device_type(driver: Option<String>) -> Derived<DeviceType> {
     known(if matches!(driver.as_deref(), Some("intel_vpu" | "npu")) { DeviceType::Npu } else { DeviceType::Gpu })
 }
 
-fn pcie_generation(speed: String) -> Option<u64> {
+pub fn pcie_generation(speed: String) -> Option<u64> {
     let rate: f64 = speed.split_whitespace().next()?.parse().ok()?;
     PCIE_RATES.iter().position(|&known| known == rate).map(|index| index as u64 + 1)
 }

@@ -35,5 +35,9 @@ facts! {
             => files.sensor_if_present::<u64>("power2_cap")?;
         FREQ1_INPUT: u64 = ("freq1_input", Hz, "Shader clock").volatile()
             => files.sensor_if_present::<u64>("freq1_input")?;
+        FREQ2_INPUT: u64 = ("freq2_input", Hz, "Memory clock in hwmon").volatile().slow()
+            => files.sensor_if_present::<u64>("freq2_input")?;
+        PWM1: u32 = ("pwm1", Count, "Fan duty cycle").remark("0 to 255").volatile().slow()
+            => files.sensor_if_present::<u32>("pwm1")?;
     }
 }

@@ -68,9 +68,7 @@ pub fn holders(records: &[Record], is_integrated: bool) -> Vec<Process> {
         let drm = [size("vram"), size("gtt").filter(|_| is_integrated)].into_iter().flatten().reduce(|a, b| a + b);
         let memory = drm.max(size("kfd")).or(size("gtt"));
         let has_only_opened_gpu = record.field::<u64>("kfd") == Some(0) && memory <= Some(MAX_OPEN_OVERHEAD);
-        let (user, name) = (record.field("user"), record.field("name"));
-        Some(Process { pid: record.field("pid")?, user, name, memory })
-            .filter(|_| memory != Some(0) && !has_only_opened_gpu)
+        Some(Process { memory, ..Process::of(record)? }).filter(|_| memory != Some(0) && !has_only_opened_gpu)
     };
     records.iter().filter_map(process).collect()
 }

@@ -40,6 +40,7 @@ const INSUFFICIENT_SIZE: i64 = 7;
 const CORRUPTED_INFOROM: i64 = 14;
 /// Selects the ECC counters that count the errors since the driver was loaded.
 const VOLATILE_ECC: u32 = 0;
+const LIFETIME_ECC: u32 = 1;
 const GPU_SENSOR: u32 = 0;
 const SLOWDOWN_THRESHOLD: u32 = 1;
 
@@ -139,6 +140,15 @@ macro_rules! number_getters {
     )*};
 }
 
+macro_rules! pair_getters {
+    ($($method:ident -> $number:ty = $function:ident;)*) => {$(
+        pub fn $method(&self, device: Handle) -> Outcome<($number, $number)> {
+            // SAFETY: the handle came from NVML, and the call writes one number to each of two locals.
+            filled((0, 0), |(first, second)| unsafe { call!(self, $function(device.0, first, second)) })
+        }
+    )*};
+}
+
 macro_rules! text_getters {
     ($($method:ident = $function:ident();)*) => {$(
         pub fn $method(&self, device: Handle) -> Outcome<String> {
@@ -234,6 +244,14 @@ impl<'a> Api<'a> {
         clock(kind) -> u32 = nvmlDeviceGetClockInfo(kind);
         max_clock(kind) -> u32 = nvmlDeviceGetMaxClockInfo(kind);
         ecc_errors(kind) -> u64 = nvmlDeviceGetTotalEccErrors(kind, VOLATILE_ECC);
+                lifetime_ecc_errors(kind) -> u64 = nvmlDeviceGetTotalEccErrors(kind, LIFETIME_ECC);
+        enforced_power_limit() -> u32 = nvmlDeviceGetEnforcedPowerLimit();
+        default_power_limit() -> u32 = nvmlDeviceGetPowerManagementDefaultLimit();
+        performance_state() -> u32 = nvmlDeviceGetPerformanceState();
+        fan_speed() -> u32 = nvmlDeviceGetFanSpeed();
+        display_active() -> u32 = nvmlDeviceGetDisplayActive();
+        display_mode() -> u32 = nvmlDeviceGetDisplayMode();
+        gpu_max_pcie_generation() -> u32 = nvmlDeviceGetGpuMaxPcieLinkGeneration();
         retirement_is_pending() -> u32 = nvmlDeviceGetRetiredPagesPendingStatus();
         pcie_replays() -> u32 = nvmlDeviceGetPcieReplayCounter();
         pcie_generation() -> u32 = nvmlDeviceGetCurrPcieLinkGeneration();
@@ -245,20 +263,21 @@ impl<'a> Api<'a> {
         nvlink_errors(link, counter) -> u64 = nvmlDeviceGetNvLinkErrorCounter(link, counter);
     }
 
-    pub fn mig_mode(&self, device: Handle) -> Outcome<u32> {
-        // SAFETY: the handle came from NVML, and the call writes one unsigned int to each of two locals.
-        Ok(filled((0, 0), |(now, pending)| unsafe { call!(self, nvmlDeviceGetMigMode(device.0, now, pending)) })?.0)
+    // The second number is the pending value of a mode, and the sampling period of a utilization.
+    pair_getters! {
+        mig_mode -> u32 = nvmlDeviceGetMigMode;
+        ecc_mode -> u32 = nvmlDeviceGetEccMode;
+        compute_capability -> i32 = nvmlDeviceGetCudaComputeCapability;
+        encoder_utilization -> u32 = nvmlDeviceGetEncoderUtilization;
+        decoder_utilization -> u32 = nvmlDeviceGetDecoderUtilization;
+        power_limit_range -> u32 = nvmlDeviceGetPowerManagementLimitConstraints;
     }
 
-    pub fn ecc_mode(&self, device: Handle) -> Outcome<u32> {
-        // SAFETY: the handle came from NVML, and the call writes one enum value to each of two locals.
-        Ok(filled((0, 0), |(now, pending)| unsafe { call!(self, nvmlDeviceGetEccMode(device.0, now, pending)) })?.0)
-    }
-
-    pub fn compute_capability(&self, device: Handle) -> Outcome<(i32, i32)> {
-        // SAFETY: the handle came from NVML, and the call writes one int to each of two locals.
-        filled((0, 0), |(major, minor)| unsafe {
-            call!(self, nvmlDeviceGetCudaComputeCapability(device.0, major, minor))
+    /// Returns the number of encoder sessions, their average frame rate and their average latency.
+    pub fn encoder_stats(&self, device: Handle) -> Outcome<[u32; 3]> {
+        // SAFETY: the handle came from NVML, and the call writes one unsigned int to each of three locals.
+        filled([0; 3], |[count, fps, latency]| unsafe {
+            call!(self, nvmlDeviceGetEncoderStats(device.0, count, fps, latency))
         })
     }
 
@@ -278,10 +297,10 @@ impl<'a> Api<'a> {
         }
     }
 
-    pub fn utilization(&self, device: Handle) -> Outcome<u32> {
+    pub fn utilization(&self, device: Handle) -> Outcome<nvmlUtilization_t> {
         let blank = nvmlUtilization_t { gpu: 0, memory: 0 };
         // SAFETY: the handle came from NVML, and the call fills one local struct of the type that it expects.
-        Ok(filled(blank, |rates| unsafe { call!(self, nvmlDeviceGetUtilizationRates(device.0, rates)) })?.gpu)
+        filled(blank, |rates| unsafe { call!(self, nvmlDeviceGetUtilizationRates(device.0, rates)) })
     }
 
     /// Returns the bit mask of reasons why the clocks are reduced. Drivers before 535 call these "throttle reasons",

@@ -4,7 +4,7 @@ use std::cell::OnceCell;
 
 use nvml_wrapper_sys::bindings::{
     nvmlDeviceAttributes_t, nvmlIntNvLinkDeviceType_enum_NVML_NVLINK_DEVICE_TYPE_SWITCH as NVLINK_TO_SWITCH,
-    nvmlPciInfo_t,
+    nvmlPciInfo_t, nvmlUtilization_t,
 };
 
 use super::api::{Api, Handle, INVALID_ARGUMENT, Memory, ProcessUsage, RemappedRows};
@@ -35,6 +35,7 @@ struct Cache {
     memory: OnceCell<Outcome<Memory>>,
     processes: OnceCell<Outcome<Vec<ProcessUsage>>>,
     remapped_rows: OnceCell<Outcome<RemappedRows>>,
+    utilization: OnceCell<Outcome<nvmlUtilization_t>>,
     fabric: OnceCell<Outcome<(u32, u32)>>,
     nvlinks: OnceCell<Outcome<NvLinks>>,
 }
@@ -82,7 +83,7 @@ impl<'a> Device<'a> {
     }
 
     pub fn mig_mode(&self) -> Outcome<u32> {
-        once(&self.cache.mig_mode, || self.api.mig_mode(self.handle)).copied()
+        once(&self.cache.mig_mode, || Ok(self.api.mig_mode(self.handle)?.0)).copied()
     }
 
     pub fn memory(&self) -> Outcome<&Memory> {
@@ -143,6 +144,14 @@ impl<'a> Device<'a> {
             Some(_) => Ok(self.api.attributes(self.handle)?),
             None => Err(Missing::not_applicable()),
         }
+    }
+
+    pub fn utilization(&self) -> Outcome<&nvmlUtilization_t> {
+        once(&self.cache.utilization, || self.api.utilization(self.handle))
+    }
+
+    pub fn field(&self, id: u32) -> Reading<u64> {
+        self.api.field(self.handle, id)?.ok_or_else(|| Missing::driver_lacks(&format!("NVML's field {id}")))
     }
 
     pub fn recovery_action(&self) -> Reading<u32> {

@@ -43,7 +43,7 @@ facts! {
         MULTIPROCESSOR_COUNT: u32 = ("multiprocessorCount", Count, "SMs of the MIG slice")
             => device.slice_attributes()?.multiprocessorCount;
         MIG_MODE: u32 = ("migMode", Flag, "MIG mode") => device.mig_mode()?;
-        ECC_MODE: u32 = ("eccMode", Flag, "ECC mode") => device.api.ecc_mode(device.handle)?;
+        ECC_MODE: u32 = ("eccMode", Flag, "ECC mode") => device.api.ecc_mode(device.handle)?.0;
         PERSISTENCE_MODE: u32 = ("persistenceMode", Flag, "Persistence mode")
             => device.api.persistence_mode(device.handle)?;
         COMPUTE_MODE: u32 = ("computeMode", Count, "NVML compute mode").display(display::compute_mode)
@@ -77,7 +77,7 @@ facts! {
             => device.api.power_limit(device.handle)?;
         TEMPERATURE: u32 = ("temperature", Celsius, "Temperature").volatile() => device.api.temperature(device.handle)?;
         UTILIZATION: u32 = ("utilization.gpu", Percent, "NVML utilization").volatile()
-            => device.api.utilization(device.handle)?;
+            => device.utilization()?.gpu;
         POWER_USAGE: u32 = ("powerUsage", Milliwatts, "Power usage").volatile()
             => device.api.power_usage(device.handle)?;
         CLOCK_SM: u32 = ("clock.sm", MHz, "SM clock").volatile() => device.api.clock(device.handle, SM)?;

@@ -2,6 +2,7 @@
 //! `CUDA_VISIBLE_DEVICES`, and starts ten times faster than CUDA.
 
 mod api;
+mod details;
 mod device;
 mod facts;
 mod processes;
@@ -9,6 +10,7 @@ mod rules;
 mod signals;
 
 use api::Api;
+pub use details::*;
 use device::Device;
 pub use facts::*;
 pub use processes::*;
@@ -30,7 +32,7 @@ const NO_PERMISSION: i64 = 4;
 const MEMORY: &[&KeyInfo] = &[MEMORY_TOTAL.info(), MEMORY_USED.info(), MEMORY_FREE.info(), MEMORY_RESERVED.info()];
 
 pub(crate) static SPEC: BackendSpec = BackendSpec {
-    tables: &[KEYS, SIGNAL_KEYS, PROCESS_KEYS],
+    tables: &[KEYS, SIGNAL_KEYS, PROCESS_KEYS, DETAIL_KEYS],
     rules: rules::RULES,
     name: Some(NAME),
     // Starting CUDA uses some GPU memory, so NVML reads the memory keys again after the CUDA probe has exited.
@@ -71,6 +73,7 @@ fn probe(library: libloading::Library, reporter: &Reporter) -> Result<(), Failur
     for gpu in &gpus {
         facts::put(sink(reporter, gpu), gpu, &details);
         signals::put(sink(reporter, gpu), gpu, &reporter.wanted(SIGNAL_KEYS));
+        details::put(sink(reporter, gpu), gpu, &reporter.wanted(DETAIL_KEYS));
     }
     put_processes(reporter, &gpus, &slices, &gpus_with_slice_errors);
     if !gpus.is_empty() && reporter.wait_for_turn() {

@@ -36,6 +36,11 @@ fn memory_by_process(device: &Device) -> Outcome<BTreeMap<u32, Option<u64>>> {
 }
 
 impl ProcessQuery<'_> {
+    fn compute_processes(&self) -> Outcome<Vec<Process>> {
+        let lists = self.devices.iter().map(|device| device.processes()).collect::<Outcome<Vec<_>>>()?;
+        Ok(lists.into_iter().flatten().map(|&(pid, memory)| Process { pid, memory, ..Process::default() }).collect())
+    }
+
     fn processes(&self) -> Outcome<Vec<Process>> {
         let mut memory_by_pid: BTreeMap<u32, Option<u64>> = BTreeMap::new();
         for device in &self.devices {
@@ -55,5 +60,8 @@ facts! {
     group("nvml.", "NVML", "nvmlDeviceGet*RunningProcesses, /proc") {
         PROCESSES: Vec<Process> = ("runningProcesses", Count, "Running process")
             .remark("compute, graphics and MPS processes").processes() => query.processes()?;
+        COMPUTE_PROCESS_LIST: Vec<Process> = ("computeProcesses", Count, "Compute process")
+            .remark("only the pid and memory, in NVML's order; read only when requested by name").processes().slow()
+            => query.compute_processes()?;
     }
 }

@@ -3,13 +3,15 @@
 use std::ffi::OsString;
 use std::io::{self, Write};
 use std::path::PathBuf;
+use std::time::Duration;
 
 use clap::error::ContextValue;
 use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum};
 
 use super::format;
 use super::manual::{MAIN, Manual};
-use super::options::Options;
+use super::options::{Options, seconds};
+use super::smi::{self, SMI, SmiArguments};
 use crate::cli::blocking::BlockingStream;
 use crate::cli::render::{printable, width_of, wrap};
 
@@ -32,6 +34,10 @@ pub struct Cli {
     /// Print these keys or patterns, one line per GPU
     #[arg(short, long, value_name = "KEY,..", value_delimiter = ',')]
     pub query: Vec<String>,
+    /// Repeat -q or status at this interval
+    #[arg(long = "loop", value_name = "SECONDS", value_parser = seconds)]
+    pub interval: Option<Duration>,
+
     #[command(flatten)]
     pub options: Options,
 }
@@ -39,7 +45,11 @@ pub struct Cli {
 #[derive(Subcommand, Debug)]
 pub enum Command {
     /// Show each GPU's load, health and processes
-    Status,
+    Status {
+        /// Repeat at this interval until interrupted
+        #[arg(long = "loop", value_name = "SECONDS", value_parser = seconds)]
+        interval: Option<Duration>,
+    },
     /// Diagnose why a GPU is unusable or unhealthy
     Doctor,
     /// Check whether a Python environment or a program can use each GPU
@@ -68,14 +78,9 @@ pub enum Command {
         fallback: Option<String>,
     },
     /// Select the least used GPUs, and print variables or run a command
-    Pick {
-        /// Select this many GPUs, all from one vendor
-        #[arg(short = 'n', value_name = "N", default_value = "1", value_parser = clap::value_parser!(u16).range(1..))]
-        number: u16,
-        /// Run this command on the selected GPUs and return its exit code
-        #[arg(last = true, value_name = "COMMAND")]
-        command: Vec<OsString>,
-    },
+    Pick(PickArguments),
+    /// Answer nvidia-smi's queries, for any vendor
+    Smi(SmiArguments),
     /// Show how the GPUs are connected
     Topo,
     /// Test conditions on every GPU, and print the ones that fail
@@ -100,6 +105,31 @@ pub enum Command {
         #[arg(hide_possible_values = true)]
         what: Generated,
     },
+}
+
+#[derive(Args, Clone, Debug)]
+pub struct PickArguments {
+    /// Select this many GPUs of one vendor
+    #[arg(short = 'n', value_name = "N", default_value = "1", value_parser = clap::value_parser!(u16).range(1..))]
+    pub number: u16,
+    /// Take only unreserved GPUs, and do not share them
+    #[arg(long)]
+    pub exclusive: bool,
+    /// Wait until the request can be met, or this long
+    #[arg(long, value_name = "SECONDS", num_args = 0..=1, require_equals = true, default_missing_value = "inf")]
+    #[arg(value_parser = time_limit)]
+    pub wait: Option<Duration>,
+    /// Run this command on the selected GPUs and return its exit code
+    #[arg(last = true, value_name = "COMMAND")]
+    pub command: Vec<OsString>,
+}
+
+fn time_limit(text: &str) -> Result<Duration, String> {
+    match text {
+        "inf" => Ok(Duration::MAX),
+        "0" => Ok(Duration::ZERO),
+        _ => seconds(text),
+    }
 }
 
 #[derive(ValueEnum, Clone, Copy, Debug, PartialEq)]
@@ -138,6 +168,9 @@ fn complete(command: clap::Command) -> clap::Command {
     let template = format!(
         "{description}\n\n{{usage-heading}} {{usage}}\n\n{{all-args}}\n\nExamples:\n{examples}\nExit codes:\n{codes}"
     );
+    if manual.name == SMI {
+        return command.help_template(template);
+    }
     Options::augment_args(command.next_help_heading(SHARED_HEADING)).help_template(template).mut_args(|argument| {
         let is_unused = argument.get_help_heading() == Some(SHARED_HEADING) && !manual.uses(argument.get_id().as_str());
         match argument.get_id().as_str() {
@@ -155,17 +188,26 @@ fn indented(text: &str) -> String {
 
 /// Parses the process's arguments. Exits with code 2 if they are invalid.
 pub fn parse() -> Cli {
-    let matches = definition().try_get_matches().unwrap_or_else(|error| exit(error));
+    let refuse = |message| exit(clap::Error::raw(clap::error::ErrorKind::UnknownArgument, printable(message)));
+    let words = smi::normalize(std::env::args_os().collect());
+    let matches = definition()
+        .try_get_matches_from(words.as_ref().unwrap_or_else(|message| refuse(message)))
+        .unwrap_or_else(|error| exit(error));
     let mut cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| exit(error));
     if let Some((name, after_command)) = matches.subcommand() {
         cli.command_name = Manual::of(name).name;
-        cli.options.extend(Options::from_arg_matches(after_command).unwrap_or_else(|error| exit(error)));
+        if name != SMI {
+            cli.options.extend(Options::from_arg_matches(after_command).unwrap_or_else(|error| exit(error)));
+        }
     }
     match &mut cli.command {
+        Some(Command::Status { interval }) => cli.interval = interval.or(cli.interval),
         Some(Command::Diff { query, .. }) => query.append(&mut cli.query),
         // clap does not distinguish `pick --` from `pick`. Add an empty program name, so that `validate` rejects a `--`
         // that has no command after it.
-        Some(Command::Pick { command, .. }) if command.is_empty() && std::env::args_os().any(|word| word == "--") => {
+        Some(Command::Pick(PickArguments { command, .. }))
+            if command.is_empty() && std::env::args_os().any(|word| word == "--") =>
+        {
             command.push(OsString::new());
         }
         _ => {}

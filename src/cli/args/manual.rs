@@ -33,7 +33,7 @@ gpuq -q name,memory.free   Print bare values, for scripts",
 
 const USUAL: Manual = Manual { formats: &[Text, Json], ..MAIN };
 
-pub const COMMANDS: [Manual; 10] = [
+pub const COMMANDS: [Manual; 11] = [
     Manual {
         name: "status",
         description: "\
@@ -43,7 +43,7 @@ unless an option such as -b cuda, -d cuda:0 or -w usable=true needs a runtime.",
         examples: "\
 gpuq status                      Show all GPUs and their processes
 gpuq status -w process_count=0   Show only the idle GPUs
-watch gpuq status                Refresh every two seconds",
+gpuq status --loop 2             Refresh every two seconds",
         exit_codes: "\
 0  The status was printed, even if a GPU is unhealthy.
 1  No GPU was found or matched.
@@ -122,18 +122,39 @@ gpuq arch --for cmake-cuda --fallback 80   Print 80 if no GPU suits CUDA",
         description: "\
 Selects the least used GPUs of one vendor that are usable and have no fault.
 It prints the visibility variables for them, such as CUDA_VISIBLE_DEVICES, or
-runs COMMAND with those variables set. It does not reserve the GPUs.",
+runs COMMAND with those variables set. The GPUs stay reserved until COMMAND
+ends, and other picks prefer GPUs that are not reserved.",
         examples: "\
 gpuq pick -- python train.py             Run on the least used GPU
+gpuq pick --exclusive --wait -- ./job    Wait for a GPU, and do not share it
 gpuq pick -n 2 -w 'memory.free>=40GiB'   Print the variables for two GPUs",
         exit_codes: "\
 0  The variables were printed. With COMMAND, its own exit code is returned.
 1  Too few GPUs are suitable, or no variable can select them.
-2  The usage is wrong, an input cannot be read, or -b must choose a vendor.
+2  The usage or an input is wrong, -b is needed, or reserving a GPU failed.
 3  A backend failed, or a saved snapshot lacks data.
 126  COMMAND cannot be executed.
 127  COMMAND was not found.",
         ..USUAL
+    },
+    Manual {
+        name: "smi",
+        description: "\
+Answers nvidia-smi's queries in nvidia-smi's format, for the GPUs of one vendor.
+Without a query, it prints the status. It never changes a setting. A link to
+gpuq that is named nvidia-smi runs this command.",
+        examples: "\
+gpuq smi --query-gpu=index,memory.free --format=csv   Query each GPU
+gpuq smi --query-compute-apps=pid,used_memory         Query each process
+gpuq smi -L                                           List the GPUs",
+        exit_codes: "\
+0  The query was answered.
+2  An option, a field or the format is not supported.
+6  No GPU was found or matched.
+9  NVIDIA's driver is not loaded. Its other errors have nvidia-smi's codes.
+255  Another error occurred.",
+        formats: &[Text],
+        options: Some(&["backend"]),
     },
     Manual {
         name: "topo",

@@ -4,9 +4,11 @@ mod arguments;
 mod format;
 mod manual;
 mod options;
+mod smi;
 mod validate;
 
-pub use arguments::{Cli, Command, Generated, Tool, definition, parse};
+pub use arguments::{Cli, Command, Generated, PickArguments, Tool, definition, parse};
 pub use format::Format;
 pub use manual::{COMMANDS, MAIN, Manual};
 pub use options::{Options, backend_names};
+pub use smi::SmiArguments;

@@ -9,13 +9,13 @@ use crate::{Backend, Condition, DeviceSelector, Selection, Snapshot, Vendor};
 const ALL: &str = "all";
 
 /// The backends that one `--backend` value selects. For example, `cuda` also selects NVML.
-type Backends = Vec<Backend>;
+pub type Backends = Vec<Backend>;
 
 #[derive(clap::Args, Debug)]
 pub struct Options {
     #[arg(short, long, value_name = "NAME", value_delimiter = ',', value_parser = backends)]
     #[arg(help = format!("Use only these backends:\n{}", Vec::from_iter(Backend::all().map(Backend::name)).join(", ")))]
-    backend: Vec<Backends>,
+    pub backend: Vec<Backends>,
     /// Select by index (1, 1.0, 2-5), runtime index (hip:1),
     /// PCI address or UUID
     #[arg(short, long, value_name = "SEL,..", value_delimiter = ',', verbatim_doc_comment)]
@@ -98,7 +98,7 @@ pub fn backend_names() -> Vec<&'static str> {
     Backend::all().map(Backend::name).chain([ALL]).collect()
 }
 
-fn backends(name: &str) -> Result<Backends, String> {
+pub fn backends(name: &str) -> Result<Backends, String> {
     match (Backend::named(name.trim()), name.trim().to_lowercase().as_str()) {
         (Some(backend), _) => Ok(backend.with_management()),
         (None, ALL) => Ok(Backend::all().collect()),
@@ -108,7 +108,7 @@ fn backends(name: &str) -> Result<Backends, String> {
     }
 }
 
-fn seconds(text: &str) -> Result<Duration, String> {
+pub fn seconds(text: &str) -> Result<Duration, String> {
     let duration = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
     duration.filter(|duration| !duration.is_zero()).ok_or("expected a number of seconds greater than 0".into())
 }

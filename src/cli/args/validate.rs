@@ -2,7 +2,7 @@
 
 use anyhow::{Result, ensure};
 
-use super::arguments::{Cli, Command};
+use super::arguments::{Cli, Command, PickArguments};
 use super::format::Format::{Csv, Flat, Json, Table, Text};
 use super::format::{self, Format};
 use super::manual::Manual;
@@ -15,7 +15,7 @@ impl Cli {
             None if self.list => ("-l", &[Text]),
             None if self.count => ("-c", &[Text, Json]),
             None if !self.query.is_empty() => ("-q", &[Text, Flat, Table, Csv, Json]),
-            Some(Command::Pick { command, .. }) if !command.is_empty() => ("pick with a command", &[Text]),
+            Some(Command::Pick(pick)) if !pick.command.is_empty() => ("pick with a command", &[Text]),
             _ => (manual.name, manual.formats),
         };
         ensure!(
@@ -26,6 +26,7 @@ impl Cli {
         ensure!(formats.contains(&options.format()), "{name} does not support the format {asked}; use {known}");
         let prints_rows = self.list || self.count || !self.query.is_empty();
         ensure!(self.command.is_none() || !prints_rows, "-l, -c and -q cannot be used with {name}");
+        let is_smi = matches!(self.command, Some(Command::Smi(_)));
         for (id, is_given) in [
             ("device", !options.device.is_empty()),
             ("where", !options.where_.is_empty()),
@@ -33,7 +34,27 @@ impl Cli {
             ("all", options.all),
             ("subdevices", options.subdevices),
         ] {
-            ensure!(!is_given || manual.uses(id), "{name} does not examine GPUs, so it does not accept --{id}");
+            ensure!(
+                !is_given || manual.uses(id),
+                "{name} {}does not accept --{id}",
+                if is_smi { "" } else { "does not examine GPUs, so it " }
+            );
+        }
+        ensure!(!(is_smi && options.redact), "smi does not accept --redact");
+        if self.interval.is_some() {
+            ensure!(name == "-q" || name == "status", "--loop repeats only -q and status");
+            ensure!(options.from.is_empty(), "--loop watches this machine, so it cannot be combined with --from");
+        }
+        if let Some(Command::Pick(PickArguments { exclusive, wait, command, .. })) = &self.command {
+            ensure!(
+                !exclusive || cfg!(target_os = "linux"),
+                "--exclusive needs reservations, which are available only on Linux"
+            );
+            ensure!(
+                !exclusive || !command.is_empty(),
+                "--exclusive reserves GPUs while a command runs; add -- COMMAND"
+            );
+            ensure!(wait.is_none() || options.from.is_empty(), "a saved snapshot never changes; omit --wait or --from");
         }
         if let Some(Command::CanRun { paths, run: true }) = &self.command {
             ensure!(options.from.is_empty(), "--run uses this machine's GPUs, so it cannot be combined with --from");
@@ -46,7 +67,7 @@ impl Cli {
                 "diff needs snapshots (files, a directory, or - for stdin), or two GPUs, as in -d 0,1"
             );
         }
-        if let Some(Command::Pick { command, .. }) = &self.command
+        if let Some(Command::Pick(PickArguments { command, .. })) = &self.command
             && let Some(program) = command.first()
         {
             ensure!(!program.is_empty(), "there is no command after --; give one, or omit -- to print the variables");

@@ -1,8 +1,12 @@
 //! The input (`Context`) and the output (`Answer`) of a command.
 
+use std::io::{ErrorKind, Write};
 use std::process::Command;
 
+use anyhow::{Context as _, Result};
+
 use crate::cli::args::Format;
+use crate::cli::blocking::BlockingStream;
 use crate::cli::choice::{self, Chosen};
 use crate::cli::exit::{Gaps, Reply};
 use crate::cli::notes::{self, Note};
@@ -64,6 +68,8 @@ pub struct Answer {
     pub gaps: Gaps,
     /// The program to run after the output and the notes are printed.
     pub program: Option<Command>,
+    /// The IDs of the devices to reserve for the program.
+    pub picked: Vec<String>,
 }
 
 impl Answer {
@@ -73,7 +79,18 @@ impl Answer {
     }
 
     pub fn with_reply(stdout: String, reply: Reply) -> Answer {
-        Answer { stdout, notes: Vec::new(), reply, gaps: Gaps::default(), program: None }
+        Answer { stdout, notes: Vec::new(), reply, gaps: Gaps::default(), program: None, picked: Vec::new() }
+    }
+
+    /// Prints the output and the notes. Returns `false` if nothing reads the output any more.
+    pub fn print(&self, out: &mut dyn Write) -> Result<bool> {
+        let mut out = BlockingStream(out);
+        let is_read = match out.write_all(self.stdout.as_bytes()).and_then(|()| out.flush()) {
+            Err(error) if error.kind() == ErrorKind::BrokenPipe => false,
+            written => written.map(|()| true).context("cannot write the answer")?,
+        };
+        self.notes.iter().for_each(Note::print);
+        Ok(is_read)
     }
 
     pub fn with_notes(mut self, notes: impl IntoIterator<Item = String>) -> Answer {

@@ -14,13 +14,12 @@ mod report;
 mod status;
 mod topo;
 
-use std::ffi::OsString;
 use std::path::PathBuf;
 
 pub use answer::{Answer, Context};
 use anyhow::{Result, anyhow};
 
-use crate::cli::args::{Cli, Command, Format, Tool};
+use crate::cli::args::{Cli, Command, Format, PickArguments, Tool};
 use crate::cli::choice::Scope;
 use crate::cli::redaction;
 use crate::cli::render::rows;
@@ -62,10 +61,7 @@ pub enum Task {
         tool: Option<Tool>,
         fallback: Option<String>,
     },
-    Pick {
-        number: usize,
-        command: Vec<OsString>,
-    },
+    Pick(PickArguments),
     Topo,
     Check(Vec<Check>),
     /// Compares the given fields, or every key if the list is empty.
@@ -75,12 +71,10 @@ pub enum Task {
 impl Task {
     pub fn new(cli: &Cli, snapshots: &[Snapshot]) -> Result<Task> {
         Ok(match &cli.command {
-            Some(Command::Status) => Task::Status,
+            Some(Command::Status { .. }) => Task::Status,
             Some(Command::Doctor) => Task::Doctor,
             Some(Command::Arch { tool, fallback }) => Task::Arch { tool: *tool, fallback: fallback.clone() },
-            Some(Command::Pick { number, command }) => {
-                Task::Pick { number: usize::from(*number), command: command.clone() }
-            }
+            Some(Command::Pick(arguments)) => Task::Pick(arguments.clone()),
             Some(Command::CanRun { paths, run }) => {
                 let subjects = Subject::of_arguments(paths).map_err(|error| anyhow!(redaction::text(&error)))?;
                 Task::CanRun { paths: paths.clone(), subjects, runs: *run }
@@ -90,7 +84,9 @@ impl Task {
                 Task::Check(conditions.iter().map(|text| Check::parse(text, snapshots)).collect::<Result<_, _>>()?)
             }
             Some(Command::Diff { query, .. }) => Task::Diff(fields(cli, query, snapshots)?),
-            Some(Command::Keys { .. } | Command::Generate { .. }) => unreachable!("these commands need no snapshot"),
+            Some(Command::Keys { .. } | Command::Generate { .. } | Command::Smi(_)) => {
+                unreachable!("these commands have no task")
+            }
             None if cli.list => Task::List,
             None if cli.count => Task::Count,
             None if cli.query.is_empty() => Task::Report(cli.options.format()),
@@ -111,7 +107,8 @@ impl Task {
             Task::Query(fields) => of(fields.iter().flat_map(Field::keys).collect()),
             Task::Arch { tool, .. } => Survey::of(&[&key::ARCH]).only_for(arch::vendors(*tool)),
             Task::Status => Survey::glance_at(status::KEYS),
-            Task::Pick { .. } => Survey::for_pick(),
+            Task::Pick(PickArguments { wait: Some(_), .. }) => Survey::for_pick().and(&[&key::MEMORY_USED]),
+            Task::Pick(_) => Survey::for_pick(),
             Task::CanRun { runs, .. } => {
                 let survey = if *runs { Survey::for_pick() } else { Survey::of(&[]) };
                 survey.and(CanRun::KEYS).and(&[&key::NAME, &key::INTEGRATED, &key::USABLE, &key::HIDDEN_BY])
@@ -161,7 +158,7 @@ impl Task {
             Task::Topo => context.complete(topo::answer(snapshots, output)),
             Task::Doctor => doctor::answer(context, code),
             Task::Arch { tool, fallback } => arch::answer(context, *tool, fallback.as_deref()),
-            Task::Pick { number, command } => pick::answer(context, *number, command)?,
+            Task::Pick(arguments) => pick::answer(context, arguments.number.into(), &arguments.command)?,
             Task::CanRun { paths, .. } => can_run::answer(context, paths, code),
             Task::Check(checks) => check::answer(context, checks),
             Task::Diff(fields) => diff::answer(context, fields)?,

@@ -2,6 +2,7 @@
 //! variables set.
 
 use std::ffi::OsString;
+use std::io::{self, IsTerminal};
 
 use anyhow::{Result, bail};
 use serde_json::Value as Json;
@@ -9,6 +10,8 @@ use serde_json::Value as Json;
 use super::answer::{Answer, Context};
 use crate::cli::args::Format;
 use crate::cli::launch;
+use crate::cli::render::human;
+use crate::survey::reservations;
 use crate::{Backend, BackendReport, DeviceReport, Pick, PickError, Selection, Snapshot, keys};
 
 pub fn answer(context: Context, number: usize, command: &[OsString]) -> Result<Answer> {
@@ -40,7 +43,13 @@ pub fn answer(context: Context, number: usize, command: &[OsString]) -> Result<A
     let skipped = Pick::skipped(snapshot, selection)
         .into_iter()
         .map(|(gpu, why)| format!("GPU {} was skipped: {why}", gpu.label()));
-    let mut answer = context.complete(Answer::new(stdout, pick.is_some()).with_notes(skipped.chain(error)));
+    let taken: Vec<_> = Pick::taken(snapshot, selection).into_iter().map(DeviceReport::label).collect();
+    let taken = (pick.is_none() && !taken.is_empty()).then(|| {
+        let how = if selection.unreserved { "" } else { " exclusively" };
+        format!("GPU {}: reserved{how}; gpuq status shows by whom, and --wait waits for a GPU", human::ranges(&taken))
+    });
+    let mut answer =
+        context.complete(Answer::new(stdout, pick.is_some()).with_notes(skipped.chain(taken).chain(error)));
 
     // `pick` skips a GPU for which a `--where` value is unknown. Unlike in `check`, such a GPU does not make the answer
     // incomplete (exit code 3).
@@ -52,12 +61,22 @@ pub fn answer(context: Context, number: usize, command: &[OsString]) -> Result<A
     if answer.gaps.is_incomplete && is_integrated(first) && !command.is_empty() {
         return Ok(answer.with_notes(["the command was not run, because a better GPU may have been missed".into()]));
     }
-    answer.program = command.split_first().map(|(name, arguments)| {
-        let mut program = launch::command(name);
-        program.args(arguments).envs(variables);
-        program
-    });
+    if let (Some((name, arguments)), Some(Pick { gpus, .. })) = (command.split_first(), pick.as_ref()) {
+        answer.program.insert(launch::command(name)).args(arguments).envs(variables);
+        answer.picked = gpus.iter().map(|gpu| reservations::id_of(snapshot, gpu)).collect();
+        if io::stderr().is_terminal() {
+            answer.notes.push(announcement(gpus).into());
+        }
+    }
     Ok(answer)
+}
+
+/// Returns the message that says which GPUs the command runs on.
+fn announcement(gpus: &[&DeviceReport]) -> String {
+    let labels: Vec<_> = gpus.iter().map(|gpu| gpu.label()).collect();
+    let is_shared = gpus.iter().any(|gpu| !gpu.foreign_reservations().is_empty());
+    let shared = if is_shared { ", shared with another reservation" } else { "" };
+    format!("using GPU {} ({}){shared}", human::ranges(&labels), gpus[0].title())
 }
 
 /// Returns an error message if the `--where` conditions are the reason why there are too few GPUs.

@@ -6,7 +6,7 @@ use anstyle::{AnsiColor, Style};
 use bytesize::ByteSize;
 
 use crate::keys::{self, hip, kernel};
-use crate::model::{DeviceReport, Hardware, Health, Record, Unit, Value};
+use crate::model::{DeviceReport, Hardware, Health, Record, Reservation, Unit, Value};
 
 const MAX_PLAIN_LIST_LENGTH: usize = 7;
 /// A size at or above this value means "no limit", which drivers report as the largest possible integer.
@@ -57,7 +57,10 @@ fn record(record: &Record) -> String {
         Value::Null => format!("{name} unknown"),
         _ => format!("{name} {}", brief(if SIZE_FIELDS.contains(&name) { Unit::Bytes } else { Unit::Unknown }, value)),
     };
-    record.fields().map(field).collect::<Vec<_>>().join(", ")
+    // Most processes belong to no job or container, which is not the same as an unknown value.
+    let applies =
+        |(name, value): &(&str, &Value)| **value != Value::Null || !["job", "container", "started"].contains(name);
+    record.fields().filter(applies).map(field).collect::<Vec<_>>().join(", ")
 }
 
 /// Formats a value like `brief`, and adds the exact number of bytes if a size was rounded.
@@ -161,6 +164,25 @@ pub fn gibibytes(bytes: u64) -> String {
 /// Formats a size with one decimal, as in `30.9 GiB` or `512.0 MiB`.
 pub fn rough_size(bytes: u64) -> String {
     format!("{:.1}", ByteSize(bytes).display().iec())
+}
+
+/// Formats a duration with its two largest units, as in `45s`, `12m05s`, `3h07m` or `2d04h`.
+pub fn duration(seconds: u64) -> String {
+    let (minutes, hours) = (seconds / 60, seconds / 3600);
+    match seconds {
+        ..60 => format!("{seconds}s"),
+        60..3600 => format!("{minutes}m{:02}s", seconds % 60),
+        3600..86400 => format!("{hours}h{:02}m", minutes % 60),
+        86400.. => format!("{}d{:02}h", hours / 24, hours % 24),
+    }
+}
+
+/// Describes who holds a reservation, as in `reserved exclusively by trainer (python3, PID 2034)`.
+pub fn reservation(reservation: &Reservation) -> String {
+    let Reservation { pid, user, name, exclusive, .. } = reservation;
+    let program = name.iter().cloned().chain([pid.map_or("in another container".into(), |pid| format!("PID {pid}"))]);
+    let (how, user) = (if *exclusive { " exclusively" } else { "" }, user.as_deref().unwrap_or("an unknown user"));
+    format!("reserved{how} by {user} ({})", program.collect::<Vec<_>>().join(", "))
 }
 
 /// Joins each run of at least `min_length` consecutive items into a range such as `0-3`. Other items stay as they are.

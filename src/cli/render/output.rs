@@ -40,6 +40,10 @@ impl Output {
         Output { format, is_terminal, width, color, is_from_files: false, unread: 0 }
     }
 
+    pub fn for_file(format: Format) -> Output {
+        Output { format, is_terminal: false, width: usize::MAX, color: false, is_from_files: false, unread: 0 }
+    }
+
     pub fn paint(self, style: Style, text: &str) -> String {
         if self.color && !text.is_empty() { format!("{style}{text}{style:#}") } else { text.into() }
     }

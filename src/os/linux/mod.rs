@@ -15,6 +15,7 @@ mod nodes;
 mod pci;
 mod pci_ids;
 mod processes;
+mod reservations;
 mod search;
 mod sysroot;
 mod worker;
@@ -33,7 +34,11 @@ pub use nics::find_nics;
 pub use nodes::{inspect_node, is_wedged, nvidia_node};
 pub use pci::upstream;
 pub use pci_ids::{amd_marketing_name, pci_name};
-pub use processes::{find_holders, has_gpu_open, has_pid_namespace, identify, kfd_processes, user_name};
+pub use processes::{
+    cgroups, find_holders, first_argument, has_gpu_open, has_pid_namespace, identify, kfd_processes, start_time,
+    user_name,
+};
+pub use reservations::{Held, Ledger, claims};
 pub use search::{
     ICD_DIRECTORY, is_in_linker_path, library_candidates, library_exists, library_names, registered_opencl_drivers,
     search_variable_for,

@@ -2,6 +2,8 @@
 //! exit at any time while its files are being read.
 
 use std::io::ErrorKind;
+use std::sync::LazyLock;
+use std::time::{Duration, SystemTime};
 
 use rustix::fd::{AsFd, OwnedFd};
 use rustix::fs::{CWD, Mode, OFlags, RawDir, openat, readlinkat_raw};
@@ -145,4 +147,43 @@ pub fn user_name(uid: u32) -> Option<String> {
 pub fn kfd_processes() -> Option<SysPath> {
     let paths = ["sys/class/kfd/kfd/proc", "sys/devices/virtual/kfd/kfd/proc"];
     paths.into_iter().map(|path| sysroot::root().join(path)).find(SysPath::exists)
+}
+
+/// The fields of `/proc/PID/stat` that gpuq uses.
+pub struct Stat {
+    pub name: String,
+    /// Whether the process has ended, and only waits for its parent to collect the exit code.
+    pub has_ended: bool,
+    /// The start time, in clock ticks since the system booted.
+    pub start: u64,
+}
+
+impl Stat {
+    pub fn parse(text: &str) -> Option<Stat> {
+        // The name is in parentheses, and can itself contain parentheses and spaces.
+        let (name, rest) = text.split_once('(')?.1.rsplit_once(')')?;
+        let mut fields = rest.split_whitespace();
+        let has_ended = matches!(fields.next()?, "Z" | "X");
+        Some(Stat { name: name.into(), has_ended, start: fields.nth(18)?.parse().ok()? })
+    }
+}
+
+pub fn start_time(pid: u32) -> Option<SystemTime> {
+    static BOOT_TIME: LazyLock<Option<u32>> =
+        LazyLock::new(|| property(&sysroot::root().join("proc/stat").read().ok()?, "btime", ' ')?.parse().ok());
+    let ticks = Stat::parse(&directory_of(pid).join("stat").read().ok()?)?.start;
+    let uptime = u32::try_from(ticks / rustix::param::clock_ticks_per_second().max(1)).ok()?;
+    Some(SystemTime::UNIX_EPOCH + Duration::from_secs(u64::from((*BOOT_TIME)?) + u64::from(uptime)))
+}
+
+/// Returns the text of `/proc/PID/cgroup`, which has one line for each cgroup hierarchy.
+pub fn cgroups(pid: u32) -> Option<String> {
+    directory_of(pid).join("cgroup").read().ok()
+}
+
+/// Returns the process's `argv[0]`, and none of its other arguments.
+pub fn first_argument(pid: u32) -> Option<String> {
+    let line = directory_of(pid).join("cmdline").bytes().ok()?;
+    let first = line.split(|&byte| byte == 0).next().filter(|first| !first.is_empty())?;
+    Some(String::from_utf8_lossy(first).into())
 }

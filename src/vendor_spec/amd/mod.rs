@@ -71,6 +71,9 @@ pub static SPEC: VendorSpec = VendorSpec {
     },
     visibility: Visibility {
         variables: |host| if host.is_windows() { WINDOWS_VARIABLES } else { LINUX_VARIABLES },
+        hiding: &[visibility::ROCR, visibility::HIP, visibility::CUDA, visibility::ORDINAL],
+        numbering: visibility::numbering,
+        numbering_keys: &[kernel::KFD_GPU_INDEX.info(), hip::INDEX.info()],
         hidden_by: |snapshot, _, leaf| visibility::hidden_by(snapshot, leaf),
         assignments_for: visibility::assignments_for,
     },

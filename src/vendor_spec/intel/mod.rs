@@ -58,6 +58,9 @@ pub static SPEC: VendorSpec = VendorSpec {
         variables: |_| {
             &[visibility::VISIBILITY_VARIABLE, selector::VARIABLE, visibility::HIERARCHY, visibility::PCI_ORDER]
         },
+        hiding: &[visibility::VISIBILITY_VARIABLE, selector::VARIABLE],
+        numbering: visibility::numbering,
+        numbering_keys: &[keys::SEEN_BY.info(), keys::INTEGRATED.info()],
         hidden_by: |snapshot, gpu, _| {
             (gpu.is_gpu() && visibility::hides_unlisted_gpus(snapshot)).then_some(visibility::VISIBILITY_VARIABLE)
         },

@@ -145,6 +145,19 @@ fn mask_order(snapshot: &Snapshot) -> Option<Vec<u32>> {
     Some(indices)
 }
 
+/// Returns each device that Level Zero lists, which is a GPU or a tile, with its index in the affinity mask.
+pub fn numbering(snapshot: &Snapshot) -> Vec<(u32, &DeviceReport)> {
+    let device = |index: u32| {
+        let is_it = |seen: &RuntimeIndex| seen.is_of(LEVEL_ZERO) && seen.index == index && seen.subindex.is_none();
+        // A GPU also has the indices of its tiles, so the tiles are tried first.
+        gpus(snapshot)
+            .flat_map(|gpu| gpu.subdevices.iter().chain([gpu]))
+            .find(|device| device.seen_by().iter().any(is_it))
+    };
+    let order = mask_order(snapshot).unwrap_or_default();
+    (0..).zip(order).filter_map(|(position, index)| Some((position, device(index)?))).collect()
+}
+
 /// Returns the affinity mask entry that selects a device which Level Zero lists. An entry must use the index that the
 /// device has with no mask set. For example, under `ZE_AFFINITY_MASK=2,3`, Level Zero's device 0 needs the entry `2`.
 fn entry_for(snapshot: &Snapshot, seen: &RuntimeIndex) -> Option<String> {

@@ -79,7 +79,9 @@ pub fn candidates(gpus: Vec<&DeviceReport>, wanted: usize) -> Vec<&DeviceReport>
         let leaves = gpu.leaves().iter().filter(cuda_can_open);
         let leaves = leaves.filter(|leaf| wanted == 1 || !is_slice(leaf) || leaf.is_seen_by(cuda::BACKEND));
         // `max_by_key` returns the last of equal elements, so reverse the order to prefer the first.
-        leaves.rev().max_by_key(|leaf| leaf.facts.get(keys::MEMORY_FREE))
+        leaves.rev().max_by_key(|leaf| {
+            (std::cmp::Reverse(leaf.foreign_reservations().len()), leaf.facts.get(keys::MEMORY_FREE))
+        })
     });
     if wanted == 1 {
         return leaves.collect();

@@ -66,6 +66,9 @@ pub static SPEC: VendorSpec = VendorSpec {
     },
     visibility: Visibility {
         variables: |_| VARIABLES,
+        hiding: &[visibility::VISIBILITY_VARIABLE],
+        numbering: |snapshot| snapshot.gpus.iter().filter_map(|gpu| Some((gpu.facts.get(nvml::INDEX)?, gpu))).collect(),
+        numbering_keys: &[],
         hidden_by: |snapshot, gpu, leaf| visibility::hides(snapshot, gpu, leaf).then_some(VARIABLES[0]),
         assignments_for: naming::assignments_for,
     },

@@ -4,6 +4,21 @@ use serde_json::Value as Json;
 
 use super::{Machine, at};
 
+/// Returns whether a key is read only when it is requested by name, so that no full snapshot has it. `smi.rs` checks the
+/// values of these keys, except the InfoROM's.
+pub fn is_slow(key: &str) -> bool {
+    let keys = "nvml.pciSubSystemId nvml.gpuMaxPcieLinkGeneration nvml.displayActive nvml.displayMode \
+        nvml.performanceState nvml.fanSpeed nvml.memoryTemperature nvml.utilization.memory \
+        nvml.utilization.encoder nvml.utilization.decoder nvml.encoderStats.sessionCount \
+        nvml.encoderStats.averageFps nvml.encoderStats.averageLatency nvml.power.average nvml.power.instant \
+        nvml.power.enforcedLimit nvml.power.defaultLimit nvml.power.minLimit nvml.power.maxLimit \
+        nvml.clock.graphics nvml.clock.mem nvml.clock.video nvml.maxClock.graphics \
+        nvml.aggregateEccErrors.corrected nvml.aggregateEccErrors.uncorrected nvml.computeProcesses \
+        nvml.inforomCorrupt kernel.root_port_link_speed kernel.mem_busy_percent kernel.freq2_input \
+        kernel.pwm1";
+    keys.split(' ').any(|slow| slow == key)
+}
+
 pub struct Checklist {
     /// The prefix that `expect` adds to each key.
     prefix: String,
@@ -27,7 +42,11 @@ impl Checklist {
 
     fn new(prefix: &str, is_required: impl Fn(&Json) -> bool) -> Checklist {
         let catalogue = Machine::new("").run("keys --json").exits(0).json();
-        let keys = catalogue.as_array().unwrap().iter().filter(|key| is_required(key));
+        let keys = catalogue
+            .as_array()
+            .unwrap()
+            .iter()
+            .filter(|key| is_required(key) && !is_slow(key["key"].as_str().unwrap()));
         let required: Vec<String> = keys.map(|key| key["key"].as_str().unwrap().into()).collect();
         assert!(!required.is_empty(), "the catalogue has no such key");
         Checklist { prefix: prefix.into(), required, checked: Vec::new(), devices: Vec::new() }

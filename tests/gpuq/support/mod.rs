@@ -20,7 +20,7 @@ use proptest::test_runner::{Config, RngSeed, TestRunner};
 use serde_json::Value as Json;
 
 pub use build::{cross_compile, mock, mock_for, oracle};
-pub use checklist::Checklist;
+pub use checklist::{Checklist, is_slow};
 pub use examine::{as_another_user, examine, examine_under, set_access};
 pub use json::{at, bare};
 pub use run::Run;

@@ -166,7 +166,7 @@ fn expect_signals(checklist: &mut Checklist) {
             "aer_dev_correctable": 22, "aer_dev_nonfatal": 23, "aer_dev_fatal": 24,
             "ras.de": 28, "ras.ce": 50, "ras.ue": 17, "ras.ue_blocks": ["gfx"],
             "ras.retired_pages": 25, "ras.pending_pages": 26, "ras.failed_pages": 27,
-            "processes": [{"pid": 7, "user": "root", "name": "a", "vram": 3 << 20, "gtt": 2 << 20, "kfd": 3 << 20}],
+            "processes": [{"pid": 7, "user": "root", "name": "a", "vram": 3 << 20, "gtt": 2 << 20, "kfd": 3 << 20, "job": null, "container": null, "started": null}],
             "sees_all_processes": true,
             "ras.bad_page_threshold": 36, "ras.threshold_logged": false,
             "xgmi_link_status": [0xffff, 1, 1, 0, 1, 1, 1, 1],

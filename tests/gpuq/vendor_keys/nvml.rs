@@ -100,7 +100,7 @@ fn expect_signals(checklist: &mut Checklist, machine: &Machine) {
     checklist.expect(&machine.env("MOCK_LINK_ERRORS", "70").gpus("-b nvml")[0], of_18_links);
     let joined = machine.under("MOCK_FABRIC=3 MOCK_FABRIC_STATUS=0 MOCK_FABRIC_HEALTH=58");
     checklist.expect(&joined.gpus("-b nvml")[0], json!({"fabric.healthSummary": 58}));
-    let running = json!({"runningProcesses": [{"pid": 7, "user": null, "name": null, "memory": 3 << 20}]});
+    let running = json!({"runningProcesses": [{"pid": 7, "user": null, "name": null, "memory": 3 << 20, "job": null, "container": null, "started": null}]});
     checklist.expect(&machine.env("MOCK_RUNNING", "0:c:7:3").gpus("-b nvml")[0], running);
 }
 
@@ -109,7 +109,7 @@ fn each_key_has_its_own_call() {
     let machine = Machine::new("").mock("nvml").under("MOCK_CARDS=2 MOCK_NVLINK=pairs");
     // Validating the InfoROM is slow, so no snapshot has that key.
     machine.env("MOCK_INFOROM", "14").run("-d 0 -q nvml.inforomCorrupt").prints("1\n");
-    let mut checklist = Checklist::of_vendor_keys("nvml.").without("nvml.inforomCorrupt");
+    let mut checklist = Checklist::of_vendor_keys("nvml.");
     for pattern in PATTERNS {
         expect_gpu(&mut checklist, &machine.distinct(pattern).gpus("-b nvml")[1], pattern);
     }

@@ -9,7 +9,8 @@ use clap_mangen::roff::{Roff, bold, roman};
 use crate::cli::args::{self, COMMANDS, MAIN, Manual};
 use crate::{Backend, keys};
 
-const VARIABLES: [(&str, &str); 2] = [
+const VARIABLES: [(&str, &str); 3] = [
+    ("GPUQ_LOCK_DIR", "Keep reservations in this directory instead of /tmp/gpuq-locks."),
     ("GPUQ_SYSROOT", "Read sys/, proc/ and dev/ under this directory."),
     ("NO_COLOR, CLICOLOR_FORCE", "Disable or force colored output."),
 ];

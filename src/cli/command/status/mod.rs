@@ -30,6 +30,8 @@ pub const KEYS: &[&KeyInfo] = &[
     keys::THROTTLED_BY.info(),
     keys::PROCESS_COUNT.info(),
     keys::PROCESSES.info(),
+    keys::RESERVED.info(),
+    keys::RESERVATIONS.info(),
     keys::HEALTH.info(),
     keys::HEALTH_REASON.info(),
     keys::HEALTH_CHECKED.info(),

@@ -17,7 +17,10 @@ pub fn lines(snapshot: &Snapshot, host: &str, output: Output) -> String {
         snapshot.cards().flat_map(|gpu| gpu_remarks(snapshot, gpu).into_iter().map(|remark| (remark, gpu.label())));
     let mut lines: Vec<(String, Style)> = grouped(remarks)
         .into_iter()
-        .map(|((text, style), labels)| (format!("GPU {}: {text}", human::ranges(&labels)), style))
+        .map(|((text, style), mut labels)| {
+            labels.dedup();
+            (format!("GPU {}: {text}", human::ranges(&labels)), style)
+        })
         .collect();
     lines.extend(
         unresolved_visibility(snapshot).into_iter().chain(unaccounted(snapshot)).map(|line| (line, Style::new())),
@@ -33,8 +36,17 @@ fn gpu_remarks(snapshot: &Snapshot, gpu: &DeviceReport) -> Vec<(String, Style)> 
         Some(reason) if gpu.get(keys::HIDDEN_BY).is_err() => Some(format!("not usable: {reason}")),
         _ => gpu.get(keys::HIDDEN_BY).ok().map(|variable| format!("hidden by {}", snapshot.host.assignment(&variable))),
     };
-    let mut remarks: Vec<_> =
-        obstacle.into_iter().chain(unknown_reasons(snapshot, gpu)).map(|text| (text, Style::new())).collect();
+    let reservations = match gpu.get(keys::RESERVATIONS) {
+        Ok(all) => all.iter().map(human::reservation).collect(),
+        Err(reason) if reason.kind() == MissingKind::Other => vec![format!("reservations are unknown: {reason}")],
+        Err(_) => Vec::new(),
+    };
+    let mut remarks: Vec<_> = obstacle
+        .into_iter()
+        .chain(reservations)
+        .chain(unknown_reasons(snapshot, gpu))
+        .map(|text| (text, Style::new()))
+        .collect();
     remarks.extend(problems.map(|problems| match &health {
         Ok(health) => (format!("{}: {problems}", health.name()), human::health_style(health)),
         Err(_) => (problems, Style::new()),

@@ -97,20 +97,36 @@ fn busy(gpu: &DeviceReport) -> Cell {
     }
 }
 
+/// Returns the process table. The columns for the job, the container and the running time appear only if a process has
+/// a value in them.
 pub fn processes(snapshots: &[Snapshot], output: Output) -> String {
+    const OPTIONAL: [&str; 3] = ["JOB", "CONTAINER", "TIME"];
     let rows = rows::all(snapshots).flat_map(|(snapshot, gpu)| {
         let processes = gpu.get(keys::PROCESSES).unwrap_or_default();
-        processes.into_iter().map(move |process| (snapshot, process_cells(gpu, process)))
+        processes.into_iter().map(move |process| (snapshot, process_cells(snapshot, gpu, process)))
     });
-    aligned(snapshots, table(snapshots, &["GPU", "PID", "USER", "MEMORY", "PROGRAM"], rows), output)
+    let mut lines = table(snapshots, &[&["GPU", "PID", "USER", "MEMORY"][..], &OPTIONAL, &["PROGRAM"]].concat(), rows);
+    for column in (0..lines[0].len()).rev() {
+        if OPTIONAL.contains(&lines[0][column].0.as_str()) && lines[1..].iter().all(|line| line[column].0 == UNKNOWN) {
+            lines.iter_mut().for_each(|line| _ = line.remove(column));
+        }
+    }
+    aligned(snapshots, lines, output)
 }
 
-fn process_cells(gpu: &DeviceReport, process: Process) -> Vec<Cell> {
+fn process_cells(snapshot: &Snapshot, gpu: &DeviceReport, process: Process) -> Vec<Cell> {
+    let parse = |time: &Option<String>| humantime::parse_rfc3339(time.as_ref()?).ok();
+    let age = parse(&snapshot.time)
+        .zip(parse(&process.started))
+        .map(|(now, start)| now.duration_since(start).unwrap_or_default());
     vec![
         plain(gpu.label()),
         plain(process.pid.to_string()),
         or_unknown(process.user),
         or_unknown(process.memory.map(human::rough_size)),
+        or_unknown(process.job),
+        or_unknown(process.container),
+        or_unknown(age.map(|age| human::duration(age.as_secs()))),
         process.name.map_or(("(unknown: exited, or not visible from here)".into(), Style::new().dimmed()), plain),
     ]
 }

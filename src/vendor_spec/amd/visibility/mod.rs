@@ -79,6 +79,12 @@ fn leaves(snapshot: &Snapshot) -> impl Iterator<Item = &DeviceReport> {
     snapshot.gpus.iter().flat_map(DeviceReport::leaves)
 }
 
+/// Returns each GPU or partition with its KFD index, or with HIP's index on a system that has no KFD.
+pub fn numbering(snapshot: &Snapshot) -> Vec<(u32, &DeviceReport)> {
+    let index = |leaf: &DeviceReport| leaf.facts.get(kernel::KFD_GPU_INDEX).or(leaf.facts.get(hip::INDEX));
+    leaves(snapshot).filter(|leaf| leaf.is_reachable()).filter_map(|leaf| Some((index(leaf)?, leaf))).collect()
+}
+
 pub fn hidden_by(snapshot: &Snapshot, leaf: &DeviceReport) -> Option<Variable> {
     if snapshot.host.is_windows() {
         return Some(hip_variable(&snapshot.host)).filter(|&variable| windows::hides(snapshot, variable));
