@@ -20,8 +20,8 @@ pub struct Request {
     pub keys: Option<Vec<String>>,
     /// Whether to read the requested keys that need two samples with a delay between them.
     pub samples: bool,
-    /// Whether to read the requested keys that are marked with `.slow()`. If `false`, those keys are skipped.
-    pub slow: bool,
+    /// The names of the keys to read among those that are marked with `.slow()`.
+    pub slow: Vec<String>,
     /// Whether to pause until another probe has finished. The backend chooses the point at which it pauses.
     pub waits: bool,
     /// The library to load, instead of searching for one.

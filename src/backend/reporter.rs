@@ -52,11 +52,12 @@ impl Reporter {
     }
 
     /// Returns the requested keys among `keys`, so that a backend can skip expensive calls for the others. Keys that
-    /// are marked with `.slow()` are returned only if `request.slow` is set.
+    /// are marked with `.slow()` are returned only if `request.slow` names them.
     pub fn wanted<'k>(&self, keys: impl IntoIterator<Item = &'k KeyInfo>) -> Vec<&'k KeyInfo> {
         let requested = self.request.keys.as_ref();
         let is_wanted = |key: &&KeyInfo| requested.is_none_or(|names| names.iter().any(|name| name == key.name()));
-        keys.into_iter().filter(|key| self.request.slow || !key.row.is_slow).filter(is_wanted).collect()
+        let is_allowed = |key: &&KeyInfo| !key.row.is_slow || self.request.slow.iter().any(|name| name == key.name());
+        keys.into_iter().filter(is_allowed).filter(is_wanted).collect()
     }
 
     pub fn device(&self, index: u32) -> DeviceSink<'_> {

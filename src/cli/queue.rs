@@ -45,6 +45,9 @@ impl Desk {
 
     /// Reserves the devices, which are given by `reservations::id_of`, and releases the lock.
     pub fn reserve(self, ids: &[String]) -> Result<Vec<Held>> {
+        if let Some(cause) = self.ledger.as_ref().and_then(Ledger::fallback_cause).filter(|_| !ids.is_empty()) {
+            notes::print(&format!("other users will not see this reservation, because gpuq {cause}"));
+        }
         let held = self.ledger.iter().flat_map(|ledger| ids.iter().map(|id| ledger.reserve(id, self.is_exclusive)));
         Ok(self.tolerate(held.collect())?.unwrap_or_default())
     }

@@ -164,6 +164,10 @@ impl Ledger {
         Err(NO_RESERVATIONS.into())
     }
 
+    pub fn fallback_cause(&self) -> Option<&str> {
+        match *self {}
+    }
+
     pub fn reserve(&self, _gpu: &str, _is_exclusive: bool) -> Result<Held, String> {
         match *self {}
     }

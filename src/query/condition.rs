@@ -175,14 +175,16 @@ impl Condition {
         self.is_on_identity() || !self.keys().iter().any(is_state)
     }
 
-    /// Returns whether the condition tests a value that can be read and that changes over time. A minimum for the free
-    /// memory is excluded, because the GPU's size limits that value.
+    /// Returns whether the condition tests a value that can be read and that changes over time. Conditions that an
+    /// idle GPU decides are excluded: a minimum for the free memory or the PCIe generation, and being unreserved.
     pub(crate) fn may_hold_later(&self, snapshot: &Snapshot, device: &DeviceReport) -> bool {
-        let needs_memory = self.field.keys() == [keys::MEMORY_FREE.info()]
-            && matches!(self.operator, Operator::AtLeast | Operator::Greater);
+        let is_on = |key: &KeyInfo| self.field.keys() == [key];
+        let is_minimum = matches!(self.operator, Operator::AtLeast | Operator::Greater);
+        let is_decided = (is_minimum && (is_on(&keys::MEMORY_FREE) || is_on(&keys::PCI_GEN)))
+            || (is_on(&keys::RESERVED) && self.holds_for(&Value::Bool(false)));
         let is_readable =
             |field: &Field| field.get(snapshot, device).err().is_none_or(|reason| reason.kind() == MissingKind::Asleep);
-        !needs_memory && self.keys().iter().any(is_state) && self.fields().all(is_readable)
+        !is_decided && self.keys().iter().any(is_state) && self.fields().all(is_readable)
     }
 
     /// Returns whether the condition tests memory or compute units, which a GPU divides among its subdevices.

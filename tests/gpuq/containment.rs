@@ -64,7 +64,7 @@ fn calls_in_source(library: &str) -> BTreeSet<String> {
     // The first two are only looked up, to detect the library's version. The full report calls none of the others.
     let skipped = "ConfComputeMemSizeInfo RunningProcessDetailList ValidateInforom EnforcedPowerLimit DefaultLimit \
         LimitConstraints PerformanceState FanSpeed DisplayActive DisplayMode GpuMaxPcieLinkGeneration coderUtilization \
-        EncoderStats";
+        EncoderStats ApplicationsClock";
     let is_skipped = |word: &&str| library == "nvml" && skipped.split(' ').any(|ending| word.ends_with(ending));
     words.filter(has_vendor_prefix).filter(|word| !is_a_type(word) && !is_skipped(word)).map(Into::into).collect()
 }

@@ -48,8 +48,9 @@ fn node_labels_have_valid_values() {
         "count=2\nvendor=nvidia\nproduct=NVIDIA-H200\narch=sm_90\nmemory-mib=143771\n"
     );
     assert_eq!(labels(&Machine::new("")), "count=0\n");
+    assert!(labels(&Machine::new("mi210")).starts_with("count=1\nvendor=amd\n"));
     assert!(!labels(&Machine::nvidia(2).env("MOCK_TOTAL_MIB", "100000,120000")).contains("memory"));
     let awkward = Machine::new("").mock("cuda").env("MOCK_NAME", format!("(R) {} é=x", "a".repeat(60)));
     assert!(labels(&awkward).contains(&format!("product=R-{}\n", "a".repeat(60))));
-    run(&Machine::nvidia(1).faults("cuInit=crash"), "node-labels", "tmp").exits(1);
+    run(&Machine::nvidia(1).faults("nvmlInit_v2=crash"), "node-labels", "tmp").exits(1);
 }

@@ -109,6 +109,13 @@ fn a_nested_pick_uses_its_parents_gpus() {
     let machine = Machine::nvidia(3);
     let inner = "gpuq pick --exclusive -- sh -c 'echo $CUDA_VISIBLE_DEVICES; env -u GPUQ_RESERVATIONS gpuq pick'";
     machine.shell(&format!("gpuq pick -n 2 --exclusive -- {inner}")).exits(1).prints("2\n");
+
+    // Two commands that share a GPU could otherwise wait for each other, and one could wait for its own parent.
+    let _job = Job::start(&machine, "-d 0");
+    for (gpu, request) in [(0, "--exclusive"), (1, "-w reserved=false")] {
+        let nested = format!("gpuq pick -d {gpu} -- gpuq pick --wait=20 {request} -- true");
+        machine.shell(&nested).exits(1).says(&["waiting would not help"]);
+    }
 }
 
 #[test]
@@ -138,7 +145,9 @@ fn waiting_ends_when_the_conditions_hold() {
 #[test]
 fn only_a_request_that_can_never_be_met_fails_at_once() {
     let machine = Machine::nvidia(2);
-    for request in ["-n 3", "-w memory.free>=140GiB", "-w vendor=amd", "-d 5", "-w memory.total>=200GiB"] {
+    for request in
+        ["-n 3", "-w memory.free>=140GiB", "-w vendor=amd", "-d 5", "-w pci.gen>=6", "-w memory.total>=200GiB"]
+    {
         machine.run(&format!("pick --wait=20 {request} -- true")).exits(1).says(&["waiting would not help"]);
     }
     for (state, request) in [
@@ -176,6 +185,7 @@ fn a_private_directory_replaces_an_unusable_default_one() {
     symlink(machine.path("dev"), machine.path("tmp/gpuq-locks")).unwrap();
     let jobs = [Job::start(&machine, ""), Job::start(&machine, "")];
     assert_ne!(jobs[0].gpus, jobs[1].gpus);
+    machine.run("pick -- true").exits(0).says(&["other users will not see this reservation"]);
     machine.run("pick --exclusive -- true").exits(2).says(&["cannot keep reservations in", "GPUQ_LOCK_DIR"]);
     machine.env("GPUQ_LOCK_DIR", machine.write("file", "")).run("pick -- true").exits(2).says(&["Not a directory"]);
     machine.env("GPUQ_LOCK_DIR", machine.path("new")).run("pick --exclusive -n 2 -- true").exits(0);

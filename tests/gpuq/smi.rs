@@ -78,6 +78,12 @@ ecc.errors.corrected.volatile.total|0|9
 ecc.errors.uncorrected.volatile.total|0|0
 ecc.errors.corrected.aggregate.total|999|[N/A]
 ecc.errors.uncorrected.aggregate.total|1000|[N/A]
+retired_pages.single_bit_ecc.count|4|[N/A]
+retired_pages.double_bit.count|1|[N/A]
+retired_pages.pending|No|[N/A]
+mig.mode.pending|Disabled|[N/A]
+clocks.applications.graphics|1500 MHz|[N/A]
+clocks.applications.memory|1502 MHz|[N/A]
 remapped_rows.correctable|1|[N/A]
 remapped_rows.uncorrectable|0|[N/A]
 remapped_rows.pending|No|[N/A]
@@ -96,7 +102,7 @@ fn each_field_has_its_value_and_is_in_the_manual() {
     amd.shell(&format!("cd -P sys/bus/pci/devices/0000:13:00.0; {files}; echo 1200000000 >freq2_input")).exits(0);
     let rows: Vec<Vec<&str>> = FIELDS.lines().map(|line| line.split('|').collect()).collect();
     let names = rows.iter().map(|row| row[0]).collect::<Vec<_>>().join(",");
-    for (column, machine) in [(1, Machine::nvidia(1).env("MOCK_EVENTS", "0x44")), (2, amd)] {
+    for (column, machine) in [(1, Machine::nvidia(1).under("MOCK_EVENTS=0x44 MOCK_RETIRED=5")), (2, amd)] {
         let output = machine.run(&query(&names)).exits(0).out;
         let wrong: Vec<_> =
             rows.iter().zip(output.trim_end().split(", ")).filter(|(row, value)| row[column] != *value).collect();
@@ -115,6 +121,14 @@ fn each_field_has_its_value_and_is_in_the_manual() {
             "{names}"
         );
     }
+}
+
+#[test]
+fn a_slot_limits_the_maximum_of_a_link() {
+    let machine = Machine::new("mi210,width=8,speed=8.0,via=0000:00:01.0");
+    let port = "cd -P sys/bus/pci/devices/0000:13:00.0/..; echo 8.0 GT/s >max_link_speed; echo 8 >max_link_width";
+    machine.shell(port).exits(0);
+    machine.run(&query("pcie.link.gen.max,pcie.link.gen.gpumax,pcie.link.width.max")).prints("3, 4, 8\n");
 }
 
 #[test]
@@ -185,6 +199,9 @@ fn mistakes_and_failures_have_nvidia_smis_exit_codes() {
     for (faults, code) in [("nvmlInit_v2=9", 9), ("nvmlInit_v2=18", 18), ("nvmlInit_v2=crash", 255)] {
         machine.faults(faults).run(&query("name")).exits(code).prints("").says(&["nvml"]);
     }
+    ["smi", "smi -i 0"].iter().for_each(|arguments| _ = machine.faults("nvmlInit_v2=18").run(arguments).exits(18));
+    let unlisted = machine.faults("nvmlDeviceGetComputeRunningProcesses_v3=999");
+    unlisted.run("smi --query-compute-apps=pid").exits(255).says(&["processes of GPU 0 are unknown"]);
     Machine::new("h200").run("smi -L").exits(12).prints("");
     Machine::new("").run("smi -L").exits(6).prints("No devices were found\n");
     let lost = Machine::nvidia(2).faults("nvmlDeviceGetHandleByIndex_v2#2=15");

@@ -286,3 +286,4 @@ UNSIGNED_PAIR(nvmlDeviceGetPowerManagementLimitConstraints, 200000, 710000)
 UNSIGNED_PAIR(nvmlDeviceGetEncoderUtilization, 11, 200000)
 UNSIGNED_PAIR(nvmlDeviceGetDecoderUtilization, 12, 200000)
 int nvmlDeviceGetEncoderStats(handle device, unsigned *count, unsigned *fps, unsigned *latency) { REACH; *count = 3, *fps = 60, *latency = 900; return 0; }
+int nvmlDeviceGetApplicationsClock(handle device, int clock, unsigned *mhz) { REACH; *mhz = 1500 + clock; return 0; }

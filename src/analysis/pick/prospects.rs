@@ -26,7 +26,17 @@ pub fn when_idle(snapshot: &Snapshot) -> Snapshot {
                 device.facts.set(keys::USABLE, true);
                 device.facts.put(keys::REASON, Err(Missing::not_applicable()));
             }
-            device.facts.set(keys::RESERVATIONS, Vec::new());
+            if let Some(generation) = device.facts.get(keys::PCI_MAX_GEN) {
+                device.facts.set(keys::PCI_GEN, generation);
+            }
+            // A nested command must not wait for the commands that share a GPU with its parent, because they could be
+            // waiting for that parent in the same way.
+            let mut lasting = device.facts.items(keys::RESERVATIONS);
+            let is_shared =
+                lasting.iter().all(|one| !(one.inherited && one.exclusive)) && lasting.iter().any(|one| one.inherited);
+            lasting.retain(|one| one.inherited || (is_shared && !one.exclusive));
+            device.facts.set(keys::RESERVED, !lasting.is_empty());
+            device.facts.set(keys::RESERVATIONS, lasting);
         });
     }
     idle

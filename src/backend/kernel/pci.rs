@@ -77,6 +77,8 @@ facts! {
             => files.link("max_link_speed")?.text()?;
                 ROOT_PORT_LINK_SPEED: String = ("root_port_link_speed", Text, "Max PCIe link speed of the root port").slow()
             => files.root_port()?.join("max_link_speed").optional_text()?;
+                ROOT_PORT_LINK_WIDTH: u32 = ("root_port_link_width", Count, "Max PCIe link width of the root port").slow()
+            => files.root_port()?.join("max_link_width").optional_number::<u32>()?;
         CURRENT_LINK_WIDTH: u32 = ("current_link_width", Count, "Current link width in sysfs")
             => files.link("current_link_width")?.number::<u32>()?;
         MAX_LINK_WIDTH: u32 = ("max_link_width", Count, "Max link width in sysfs")

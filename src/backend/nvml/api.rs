@@ -242,6 +242,7 @@ impl<'a> Api<'a> {
         slowdown_temperature() -> u32 = nvmlDeviceGetTemperatureThreshold(SLOWDOWN_THRESHOLD);
         power_usage() -> u32 = nvmlDeviceGetPowerUsage();
         clock(kind) -> u32 = nvmlDeviceGetClockInfo(kind);
+                applications_clock(kind) -> u32 = nvmlDeviceGetApplicationsClock(kind);
         max_clock(kind) -> u32 = nvmlDeviceGetMaxClockInfo(kind);
         ecc_errors(kind) -> u64 = nvmlDeviceGetTotalEccErrors(kind, VOLATILE_ECC);
                 lifetime_ecc_errors(kind) -> u64 = nvmlDeviceGetTotalEccErrors(kind, LIFETIME_ECC);

@@ -9,6 +9,8 @@ use nvml_wrapper_sys::bindings::{
     nvmlClockType_enum_NVML_CLOCK_VIDEO as VIDEO,
     nvmlMemoryErrorType_enum_NVML_MEMORY_ERROR_TYPE_CORRECTED as CORRECTED,
     nvmlMemoryErrorType_enum_NVML_MEMORY_ERROR_TYPE_UNCORRECTED as UNCORRECTED,
+    nvmlPageRetirementCause_enum_NVML_PAGE_RETIREMENT_CAUSE_DOUBLE_BIT_ECC_ERROR as DOUBLE_BIT,
+    nvmlPageRetirementCause_enum_NVML_PAGE_RETIREMENT_CAUSE_MULTIPLE_SINGLE_BIT_ECC_ERRORS as SINGLE_BITS,
 };
 
 use super::device::Device;
@@ -67,6 +69,16 @@ facts! {
             => device.api.clock(device.handle, VIDEO)?;
         MAX_CLOCK_GRAPHICS: u32 = ("maxClock.graphics", MHz, "Max graphics clock").slow()
             => device.api.max_clock(device.handle, GRAPHICS)?;
+                APPLICATIONS_CLOCK_GRAPHICS: u32 = ("applicationsClock.graphics", MHz, "Graphics clock for applications").slow()
+            => device.api.applications_clock(device.handle, GRAPHICS)?;
+        APPLICATIONS_CLOCK_MEM: u32 = ("applicationsClock.mem", MHz, "Memory clock for applications").slow()
+            => device.api.applications_clock(device.handle, MEM)?;
+        PENDING_MIG_MODE: u32 = ("pendingMigMode", Flag, "MIG mode after the next reset").slow()
+            => device.api.mig_mode(device.handle)?.1;
+        SINGLE_BIT_PAGES: u32 = ("retiredPages.singleBit", Count, "Pages retired for single-bit errors")
+            .volatile().slow() => device.api.retired_pages(device.handle, SINGLE_BITS)?;
+        DOUBLE_BIT_PAGES: u32 = ("retiredPages.doubleBit", Count, "Pages retired for double-bit errors")
+            .volatile().slow() => device.api.retired_pages(device.handle, DOUBLE_BIT)?;
         LIFETIME_ECC_CORRECTED: u64 = ("aggregateEccErrors.corrected", Count, "Lifetime corrected errors")
             .volatile().slow() => device.api.lifetime_ecc_errors(device.handle, CORRECTED)?;
         LIFETIME_ECC_UNCORRECTED: u64 = ("aggregateEccErrors.uncorrected", Count, "Lifetime uncorrected errors")

@@ -107,7 +107,9 @@ impl Task {
             Task::Query(fields) => of(fields.iter().flat_map(Field::keys).collect()),
             Task::Arch { tool, .. } => Survey::of(&[&key::ARCH]).only_for(arch::vendors(*tool)),
             Task::Status => Survey::glance_at(status::KEYS),
-            Task::Pick(PickArguments { wait: Some(_), .. }) => Survey::for_pick().and(&[&key::MEMORY_USED]),
+            Task::Pick(PickArguments { wait: Some(_), .. }) => {
+                Survey::for_pick().and(&[&key::MEMORY_USED, &key::PCI_MAX_GEN])
+            }
             Task::Pick(_) => Survey::for_pick(),
             Task::CanRun { runs, .. } => {
                 let survey = if *runs { Survey::for_pick() } else { Survey::of(&[]) };

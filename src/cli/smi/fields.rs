@@ -35,6 +35,11 @@ pub enum Style {
     Words(&'static [&'static str]),
     /// Whether the clock event reason with the field's name is active.
     Reason,
+    /// The maximum for a PCIe link, which the root port can lower. NVML's values already account for that.
+    LinkLimit {
+        port: &'static KeyInfo,
+        current: &'static KeyInfo,
+    },
     Custom(fn(&Value) -> Option<String>),
 }
 
@@ -69,6 +74,7 @@ pub static FIELDS: &[Field] = fields! {
     "compute_mode": COMPUTE_MODES, nvml::COMPUTE_MODE;
     "persistence_mode": ENABLED, nvml::PERSISTENCE_MODE;
     "mig.mode.current": ENABLED, nvml::MIG_MODE;
+        "mig.mode.pending": ENABLED, nvml::PENDING_MIG_MODE;
     "pstate": Custom(|value| value.as_int().filter(|&state| state < 16).map(|state| format!("P{state}"))),
         nvml::PERFORMANCE_STATE;
     "display_active": ENABLED, nvml::DISPLAY_ACTIVE;
@@ -86,11 +92,13 @@ pub static FIELDS: &[Field] = fields! {
     "pci.sub_device_id": HEX, nvml::PCI_SUBSYSTEM_ID;
     "pcie.link.gen.current": Plain, nvml::CURR_PCIE_LINK_GENERATION, keys::PCI_GEN;
     "pcie.link.gen.gpucurrent": Plain, nvml::CURR_PCIE_LINK_GENERATION, keys::PCI_GEN;
-    "pcie.link.gen.max": Plain, nvml::MAX_PCIE_LINK_GENERATION, keys::PCI_MAX_GEN;
+        "pcie.link.gen.max": LinkLimit { port: kernel::ROOT_PORT_LINK_SPEED.info(), current: keys::PCI_GEN.info() },
+        nvml::MAX_PCIE_LINK_GENERATION, keys::PCI_MAX_GEN;
     "pcie.link.gen.gpumax": Plain, nvml::GPU_MAX_PCIE_LINK_GENERATION, keys::PCI_MAX_GEN;
     "pcie.link.gen.hostmax": GENERATION, kernel::ROOT_PORT_LINK_SPEED, kernel::ROOT_PORT_LINK_SPEED;
     "pcie.link.width.current": Plain, nvml::CURR_PCIE_LINK_WIDTH, keys::PCI_WIDTH;
-    "pcie.link.width.max": Plain, nvml::MAX_PCIE_LINK_WIDTH, keys::PCI_MAX_WIDTH;
+        "pcie.link.width.max": LinkLimit { port: kernel::ROOT_PORT_LINK_WIDTH.info(), current: keys::PCI_WIDTH.info() },
+        nvml::MAX_PCIE_LINK_WIDTH, keys::PCI_MAX_WIDTH;
 
     "memory.total": MiB, nvml::MEMORY_TOTAL, keys::MEMORY_TOTAL;
     "memory.reserved": MiB, nvml::MEMORY_RESERVED;
@@ -123,6 +131,8 @@ pub static FIELDS: &[Field] = fields! {
     "clocks.max.graphics clocks.max.gr": MHz, nvml::MAX_CLOCK_GRAPHICS, keys::COMPUTE_CLOCK;
     "clocks.max.sm": MHz, nvml::MAX_CLOCK_SM, keys::COMPUTE_CLOCK;
     "clocks.max.memory clocks.max.mem": MHz, nvml::MAX_CLOCK_MEM, keys::MEMORY_CLOCK;
+        "clocks.applications.graphics clocks.applications.gr": MHz, nvml::APPLICATIONS_CLOCK_GRAPHICS;
+    "clocks.applications.memory clocks.applications.mem": MHz, nvml::APPLICATIONS_CLOCK_MEM;
     "clocks_event_reasons.active": Custom(reason_mask), nvml::CLOCKS_EVENT_REASONS;
     "clocks_event_reasons.gpu_idle": Reason, nvml::CLOCKS_EVENT_REASONS;
     "clocks_event_reasons.applications_clocks_setting": Reason, nvml::CLOCKS_EVENT_REASONS;
@@ -138,6 +148,9 @@ pub static FIELDS: &[Field] = fields! {
     "ecc.errors.uncorrected.volatile.total": Plain, nvml::ECC_UNCORRECTED, keys::ECC_UNCORRECTED;
     "ecc.errors.corrected.aggregate.total": Plain, nvml::LIFETIME_ECC_CORRECTED;
     "ecc.errors.uncorrected.aggregate.total": Plain, nvml::LIFETIME_ECC_UNCORRECTED;
+        "retired_pages.single_bit_ecc.count retired_pages.sbe": Plain, nvml::SINGLE_BIT_PAGES;
+    "retired_pages.double_bit.count retired_pages.dbe": Plain, nvml::DOUBLE_BIT_PAGES;
+    "retired_pages.pending": YES, nvml::RETIREMENT_PENDING;
     "remapped_rows.correctable": Plain, nvml::ROWS_CORRECTED;
     "remapped_rows.uncorrectable": Plain, nvml::ROWS_UNCORRECTED;
     "remapped_rows.pending": YES, nvml::REMAP_PENDING;
@@ -176,7 +189,7 @@ impl Field {
             Some(value.as_f64()? / divisor)
         };
         Some(match self.style {
-            Timestamp | Index | Count | Plain | Percent => value.to_string(),
+            Timestamp | Index | Count | Plain | Percent | LinkLimit { .. } => value.to_string(),
             MiB => mebibytes(u64::from_value(value)?),
             Watts => format!("{:.2}", scaled()?),
             MHz | Celsius => format!("{:.0}", scaled()?),

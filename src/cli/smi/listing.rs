@@ -61,6 +61,10 @@ impl Listing {
         Ok(Listing { snapshot, vendor })
     }
 
+    pub fn of(snapshot: Snapshot) -> Listing {
+        Listing { vendor: main_vendor(&snapshot), snapshot }
+    }
+
     pub fn is_nvidia(&self) -> bool {
         self.vendor == Some(Vendor::Nvidia)
     }

@@ -65,7 +65,7 @@ pub fn run(mut cli: Cli, arguments: SmiArguments) -> Result<u8> {
         let listing = Listing::take(vendor, &sampler.keys, timeout)?;
         cli.options.device = listing.selected(sampler.ids).iter().map(|(_, gpu)| gpu.label()).collect();
         if cli.options.device.is_empty() {
-            return Answer::new(NO_DEVICES.into(), false).print(&mut out).map(|_| NOT_FOUND);
+            return sampler.print(None, &mut out);
         }
     }
     cli.options.where_.extend(vendor.map(|vendor| format!("vendor={}", vendor.name())));
@@ -93,10 +93,11 @@ fn print_status(request: Request, interval: Option<Duration>, out: &mut dyn Writ
     let code = request.gather(&mut snapshots)?;
     let answer = request.answer(&mut snapshots, &code)?;
     answer.print(out)?;
+    let listing = Listing::of(snapshots.remove(0));
     Ok(match Exit::of(answer.reply, answer.gaps) {
         Exit::Answered => 0,
         Exit::No => NOT_FOUND,
-        Exit::Usage | Exit::Partial => OTHER_ERROR,
+        Exit::Usage | Exit::Partial => listing.failure().map_or(OTHER_ERROR, |(code, _)| code),
     })
 }
 
@@ -126,7 +127,8 @@ impl Sampler<'_> {
         // A GPU that `-i` does not name may be the one that failed.
         let is_harmless = listing.is_nvidia() && self.ids.is_some_and(|ids| ids.split(',').count() == gpus.len());
         let has_stopped = listing.snapshot.failures().any(|report| report.status != crate::Status::Failed);
-        let (code, message) = failure.filter(|_| has_stopped || !is_harmless).unzip();
+        let unlisted = || Some((OTHER_ERROR, self.query.as_ref()?.failure(&gpus)?));
+        let (code, message) = failure.filter(|_| has_stopped || !is_harmless).or_else(unlisted).unzip();
         let stdout = match &self.query {
             _ if gpus.is_empty() => if code.is_none() && is_first { NO_DEVICES } else { "" }.into(),
             Some(query) if is_first => query.header() + &query.rows(&listing, &gpus),

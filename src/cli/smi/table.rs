@@ -62,6 +62,9 @@ impl Query {
         for column in &self.columns {
             if let Source::Gpu(field) = column.source {
                 keys.extend([(field.nvidia, field.other)]);
+                if let Style::LinkLimit { port, current } = field.style {
+                    keys.other.extend([port, current]);
+                }
             }
         }
         if self.is_for_processes {
@@ -69,6 +72,16 @@ impl Query {
             keys.other.extend([keys::PROCESSES.info(), kernel::PROCESSES.info()]);
         }
         keys
+    }
+
+    /// Returns why a GPU's processes cannot be listed. Without an error, a script would take the GPU for idle.
+    pub fn failure(&self, gpus: &[(u32, &DeviceReport)]) -> Option<String> {
+        gpus.iter().filter(|_| self.is_for_processes).find_map(|(index, gpu)| {
+            // A suspended GPU has no processes.
+            let reason =
+                compute_processes(gpu).err().filter(|_| !gpu.is_asleep() || gpu.vendor() == crate::Vendor::Nvidia)?;
+            Some(format!("the processes of GPU {index} are unknown: {reason}"))
+        })
     }
 
     pub fn header(&self) -> String {
@@ -142,7 +155,17 @@ fn cell(listing: &Listing, gpu: &DeviceReport, field: &Field) -> Result<String, 
     // A partition or tile shares its GPU's sensors, but not its memory.
     let shared = || listing.snapshot.parent_gpu(gpu).facts.value(key).filter(|_| !matches!(field.style, Style::MiB));
     match gpu.facts.value(key).or_else(shared) {
-        Some(value) => field.format(value, key.unit()).ok_or(NOT_AVAILABLE),
+        Some(value) => match (field.style, value.as_int()) {
+            (Style::LinkLimit { port, current }, Some(own)) if !listing.is_nvidia() => {
+                let number = |key| {
+                    let value = listing.snapshot.parent_gpu(gpu).facts.value(key)?;
+                    value.as_int().or_else(|| Some(kernel::pcie_generation(value.as_str()?.into())?.into()))
+                };
+                // Behind a switch, the GPU's own link can be faster than the root port's.
+                Ok(number(port).map_or(own, |port| own.min(port.max(number(current).unwrap_or(0)))).to_string())
+            }
+            _ => field.format(value, key.unit()).ok_or(NOT_AVAILABLE),
+        },
         None if key == keys::NAME.info() => Ok(gpu.title()),
         None => {
             let code = gpu.fact(key).and_then(Result::err).and_then(Missing::code).filter(|_| listing.is_nvidia());

@@ -199,6 +199,7 @@ pub fn claims() -> Reading<Vec<Claim>> {
 pub struct Ledger {
     place: Place,
     directory: OwnedFd,
+    fallback_cause: Option<String>,
 }
 
 impl Ledger {
@@ -212,11 +213,16 @@ impl Ledger {
         let mut problems = Vec::new();
         for place in Place::all().into_iter().filter(|place| !must_be_shared || *place != Place::Private) {
             match place.lock(timeout).and_then(|directory| scan(&directory, true).map(|_| directory)) {
-                Ok(directory) => return Ok(Ledger { place, directory }),
+                Ok(directory) => return Ok(Ledger { place, directory, fallback_cause: problems.pop() }),
                 Err(error) => problems.push(place.explain(error)),
             }
         }
         Err(problems.swap_remove(0))
+    }
+
+    /// Returns why the private directory is used, if it is.
+    pub fn fallback_cause(&self) -> Option<&str> {
+        self.fallback_cause.as_deref()
     }
 
     /// Reserves a GPU until the result is dropped or this process ends.

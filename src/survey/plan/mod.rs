@@ -65,7 +65,7 @@ impl State<'_> {
         let request = Request {
             keys: needed.as_ref().map(own),
             samples: self.requirements.needs_samples(),
-            slow: self.requirements.named().any(|key| key.row.is_slow),
+            slow: own(&self.requirements.named().filter(|key| key.row.is_slow).collect()),
             ..Request::default()
         };
         Job { request, ..Job::new(spec) }

@@ -15,7 +15,9 @@ pub fn is_slow(key: &str) -> bool {
         nvml.clock.graphics nvml.clock.mem nvml.clock.video nvml.maxClock.graphics \
         nvml.aggregateEccErrors.corrected nvml.aggregateEccErrors.uncorrected nvml.computeProcesses \
         nvml.inforomCorrupt kernel.root_port_link_speed kernel.mem_busy_percent kernel.freq2_input \
-        kernel.pwm1";
+        kernel.pwm1 \
+        kernel.root_port_link_width nvml.applicationsClock.graphics nvml.applicationsClock.mem nvml.pendingMigMode \
+        nvml.retiredPages.singleBit nvml.retiredPages.doubleBit";
     keys.split(' ').any(|slow| slow == key)
 }
 
