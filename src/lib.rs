@@ -99,5 +99,6 @@ pub mod keys {
     pub use crate::backend::*;
     pub use crate::catalogue::{all, find};
     pub use crate::model::keys::*;
+    pub use crate::model::test_keys as test;
     pub use crate::vendor_spec::intel::sycl_keys as sycl;
 }

@@ -12,9 +12,14 @@ use crate::os::{self, LibraryNames};
 /// The name that a snapshot records as the failed call when a library cannot be loaded.
 const LOAD_CALL: &str = "dlopen";
 
-/// Tries each candidate library in order, and returns the first that loads. If `GPUQ_<BACKEND>_LIBRARY` or the request
+/// Tries each candidate library in order, and returns the first that loads, with its path.
+/// If `GPUQ_<BACKEND>_LIBRARY` or the request
 /// names a file, such as the library of one OpenCL driver, only that file is tried.
-pub fn load(reporter: &Reporter, spec: &BackendSpec, names: &LibraryNames) -> Result<libloading::Library, Failure> {
+pub fn load(
+    reporter: &Reporter,
+    spec: &BackendSpec,
+    names: &LibraryNames,
+) -> Result<(libloading::Library, PathBuf), Failure> {
     let request = &reporter.request;
     let explicit = spec.named_library().or(request.library.as_ref().map(PathBuf::from));
     let searched = explicit.is_none().then(|| os::library_candidates(names));
@@ -36,7 +41,7 @@ pub fn load(reporter: &Reporter, spec: &BackendSpec, names: &LibraryNames) -> Re
                     real_path,
                     is_outside_library_path,
                 });
-                return Ok(library);
+                return Ok((library, path));
             }
             Err(error) if error.is_absent => absent = Some(error.message),
             Err(error) => {

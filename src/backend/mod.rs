@@ -13,7 +13,9 @@ mod loader;
 mod owners;
 pub(crate) mod protocol;
 mod reporter;
+mod self_test;
 pub(crate) mod spec;
+pub(crate) mod test_protocol;
 
 pub mod cuda;
 pub mod hip;
@@ -27,6 +29,7 @@ pub(crate) use convert::{positive, same};
 use protocol::{Event, Request};
 use reporter::Reporter;
 use spec::{BackendSpec, Fallback, ProbeMethod};
+use test_protocol::Problem;
 
 use crate::model::{Backend, DeviceReport, Key, Role, Vendor};
 
@@ -101,10 +104,15 @@ pub(crate) fn rank(backend: Backend) -> impl Ord {
 /// Runs the backend's probe for one request, and streams the results to `channel`. This is called in the child process.
 pub(crate) fn run(spec: &BackendSpec, request: Request, channel: std::fs::File) {
     let reporter = Reporter::new(request, channel);
-    let outcome = match &spec.probe {
-        ProbeMethod::System(probe) => probe(&reporter),
-        ProbeMethod::Library(names, probe) => {
-            loader::load(&reporter, spec, names).and_then(|library| probe(library, &reporter))
+    let outcome = match (&spec.probe, spec.compute.zip(reporter.request.test.as_ref())) {
+        (ProbeMethod::System(probe), _) => probe(&reporter),
+        (ProbeMethod::Library(names, probe), None) => {
+            loader::load(&reporter, spec, names).and_then(|(library, _)| probe(library, &reporter))
+        }
+        (ProbeMethod::Library(names, _), Some((start, request))) => {
+            let load = || loader::load(&reporter, spec, names).map_err(|failure| Problem::unknown(failure.message));
+            self_test::run(start(&load, &reporter), request, &reporter);
+            Ok(())
         }
     };
     reporter.send_now(&Event::Done(outcome));

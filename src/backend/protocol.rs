@@ -3,6 +3,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::test_protocol::{TestEvent, TestRequest};
 use crate::model::{Cause, DeviceNode, Driver, Nic, Rejected, Value};
 
 /// The maximum number of devices that a library may report. No machine has this many: eight fully partitioned MI300X
@@ -28,6 +29,8 @@ pub struct Request {
     pub library: Option<String>,
     /// The libraries to skip, because they failed in an earlier attempt.
     pub skip: Vec<String>,
+    /// The work of `gpuq test`, which replaces the reading of keys.
+    pub test: Option<TestRequest>,
 }
 
 /// Identifies a device in one backend's numbering: the device index and, for a subdevice, its index within the device.
@@ -56,6 +59,7 @@ pub enum Event {
     Nics(Vec<Nic>),
     /// The probe has paused, and is waiting for the parent process to resume it.
     Paused,
+    Test(TestEvent),
     Done(Result<(), Failure>),
 }
 

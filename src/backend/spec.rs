@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use super::protocol::Failure;
 use super::reporter::Reporter;
+use super::self_test::device::Start;
 use crate::model::rule::Rule;
 use crate::model::{Backend, Facts, Key, KeyInfo, Role};
 use crate::os::{self, LibraryNames};
@@ -22,6 +23,8 @@ pub struct BackendSpec {
     /// Environment variables to set, or to remove if the value is `None`. They apply to the processes of all backends,
     /// because one runtime's library can load another's.
     pub variables: &'static [(&'static str, Option<&'static str>)],
+    /// Starts the runtime for `gpuq test`. `None` if the backend cannot run kernels.
+    pub compute: Option<Start>,
     pub wait: Option<Wait>,
     /// Whether to try the next installed version of the library if the loaded version lists no devices.
     pub tries_older_libraries: bool,
@@ -84,6 +87,7 @@ impl BackendSpec {
             name: None,
             peers: None,
             variables: &[],
+            compute: None,
             wait: None,
             tries_older_libraries: false,
             fallback: None,

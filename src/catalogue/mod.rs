@@ -18,7 +18,8 @@ use crate::vendor_spec::{self, architectures};
 static KEYS: LazyLock<Vec<&KeyInfo>> = LazyLock::new(|| {
     let from_backends = backend::ALL.iter().flat_map(|spec| spec.tables.iter().copied());
     let from_vendors = vendor_spec::all().map(|vendor| vendor.keys);
-    let mut tables: Vec<&[KeyInfo]> = from_backends.chain(from_vendors).chain([keys::COMMON]).collect();
+    let mut tables: Vec<&[KeyInfo]> =
+        from_backends.chain(from_vendors).chain([keys::COMMON, crate::model::test_keys::KEYS]).collect();
     tables.sort_by_key(|table| table.first());
     tables.into_iter().flatten().collect()
 });

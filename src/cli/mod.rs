@@ -5,6 +5,7 @@ mod args;
 mod blocking;
 mod choice;
 mod command;
+mod desk;
 mod exit;
 mod input;
 mod launch;
@@ -15,6 +16,7 @@ mod redaction;
 mod render;
 mod repeat;
 mod request;
+mod self_test;
 mod smi;
 
 use std::process::ExitCode;

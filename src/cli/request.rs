@@ -11,7 +11,7 @@ use crate::cli::command::can_run::trials;
 use crate::cli::command::{Answer, Context, Task};
 use crate::cli::progress::{self, Watcher};
 use crate::cli::render::{Output, wrap};
-use crate::cli::{input, redaction};
+use crate::cli::{input, redaction, self_test};
 use crate::survey::DEFAULT_TIMEOUT;
 use crate::{Check, GpuCode, Selection, Snapshot, Survey};
 
@@ -28,7 +28,7 @@ impl<'a> Request<'a> {
     pub fn new(cli: &'a Cli, saved: &[Snapshot], output: Output) -> Result<Request<'a>> {
         let options = &cli.options;
         let (mut selection, task) = (options.selection(saved)?, Task::new(cli, saved)?);
-        selection.slices = matches!(task, Task::Pick(_));
+        selection.slices = matches!(task, Task::Pick(_) | Task::Test(_));
         selection.unreserved = matches!(&task, Task::Pick(pick) if pick.exclusive);
         selection.npus = matches!(task, Task::List | Task::Report(Format::Json))
             || matches!(task, Task::Status if output.format == Format::Json);
@@ -63,6 +63,9 @@ impl<'a> Request<'a> {
             if let Task::CanRun { runs: true, .. } = self.task {
                 let timeout = self.options.timeout.unwrap_or(DEFAULT_TIMEOUT);
                 trials::run(&snapshot, &self.selection, &mut code, timeout)?;
+            }
+            if let Task::Test(size) = self.task {
+                self_test::run(&mut snapshot, &self.selection, &self.survey, size)?;
             }
             snapshots.push(snapshot);
         }

@@ -232,6 +232,10 @@ impl KeyInfo {
         is_divided && !is_measurement && (self.name.starts_with("memory.") || self.name.starts_with("compute."))
     }
 
+    pub(crate) fn is_test_result(&self) -> bool {
+        self.name.starts_with("test.")
+    }
+
     pub(crate) fn is_unrecognized(&self) -> bool {
         self.group.table.order.0 == UNRECOGNIZED_POSITION
     }
@@ -242,6 +246,9 @@ impl KeyInfo {
     pub(crate) fn why_absent(&self) -> Missing {
         match self.row.split {
             Some(_) => Missing::other("the snapshot is from an older gpuq that did not have this key"),
+            None if self.is_test_result() => {
+                Missing::new(super::missing::MissingKind::NotAsked, "gpuq test did not measure it")
+            }
             None => Missing::not_applicable(),
         }
     }

@@ -26,6 +26,7 @@ pub mod rule;
 mod runtime_index;
 mod scope;
 mod snapshot;
+pub mod test_keys;
 mod unit;
 mod value;
 pub mod vendor;

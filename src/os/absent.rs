@@ -178,3 +178,7 @@ pub struct Held;
 impl Held {
     pub fn pass_on(_all: &[Held], _program: &mut std::process::Command) {}
 }
+
+pub fn available_memory() -> Option<u64> {
+    None
+}

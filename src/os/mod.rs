@@ -22,12 +22,13 @@ pub use library::{Installation, LibraryNames, path_in};
 pub use process::{Claim, Holder, Identity, LogLine};
 pub use sys_path::{SysPath, number, property};
 pub use system::{
-    Held, ICD_DIRECTORY, Ledger, Worker, amd_marketing_name, become_worker, cdi_files, cgroups, claims, current_major,
-    describe_host, driver_version, end_worker, find_gpus, find_holders, find_nics, first_argument, has_gpu_open,
-    has_pid_namespace, has_program, identify, inspect_node, is_absent, is_container, is_in_linker_path,
-    is_secure_boot_on, is_wedged, kernel_log, kernels_with_module, kfd_processes, library_candidates, library_exists,
-    library_names, library_version, loaded_module, loads_only_signed_modules, module_builder, module_parameter,
-    node_major, nvidia_module_kind, nvidia_node, online_numa_nodes, open_library, pci_name, registered_opencl_drivers,
-    search_variable_for, start_time, system_memory, upstream, user_name, wait_for_activity, wait_until_resumed,
+    Held, ICD_DIRECTORY, Ledger, Worker, amd_marketing_name, available_memory, become_worker, cdi_files, cgroups,
+    claims, current_major, describe_host, driver_version, end_worker, find_gpus, find_holders, find_nics,
+    first_argument, has_gpu_open, has_pid_namespace, has_program, identify, inspect_node, is_absent, is_container,
+    is_in_linker_path, is_secure_boot_on, is_wedged, kernel_log, kernels_with_module, kfd_processes,
+    library_candidates, library_exists, library_names, library_version, loaded_module, loads_only_signed_modules,
+    module_builder, module_parameter, node_major, nvidia_module_kind, nvidia_node, online_numa_nodes, open_library,
+    pci_name, registered_opencl_drivers, search_variable_for, start_time, system_memory, upstream, user_name,
+    wait_for_activity, wait_until_resumed,
 };
 pub use worker::Launch;

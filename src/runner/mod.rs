@@ -34,7 +34,8 @@ pub struct Running<T, L> {
     worker: Worker,
     output: Vec<u8>,
     started: Instant,
-    deadline: Duration,
+    /// The value of [`Runner::elapsed`] at which the worker is killed.
+    pub deadline: Duration,
 }
 
 /// Why a worker was stopped.

@@ -9,6 +9,7 @@ use super::collector::Collector;
 use super::job::Job;
 use crate::backend;
 use crate::backend::protocol::{PROBE_NAME_PREFIX, Request};
+use crate::backend::spec::BackendSpec;
 use crate::os::{self, Launch};
 use crate::runner::Runner;
 
@@ -66,19 +67,35 @@ pub fn start(runner: &mut Runner<usize, Collector>, tag: usize, job: &Job, setti
         library: job.driver.as_ref().map(|driver| driver.library.clone()),
         ..job.request.clone()
     };
-    let name = job.backend().name();
-    let mut variables: Vec<_> = backend::ALL.iter().flat_map(|spec| spec.variables).copied().collect();
+    launch(job.spec, &request, settings, &[], |launch| {
+        runner.start(tag, launch, Collector::new(job.clone()), settings.timeout)
+    })
+}
+
+/// Describes the process that runs a backend's request with these extra variables, and passes the description to `start`.
+pub fn launch(
+    spec: &BackendSpec,
+    request: &Request,
+    settings: &Settings,
+    extra: &[(&str, Option<&str>)],
+    start: impl FnOnce(&Launch) -> io::Result<()>,
+) -> io::Result<()> {
+    let mut variables: Vec<_> = backend::ALL.iter().flat_map(|spec| spec.variables).chain(extra).copied().collect();
     variables.extend(settings.ignored.iter().map(|&name| (name, None)));
     let sdk_variables = backend::ALL.iter().flat_map(|spec| spec.installation_variables()).map(|&name| name.into());
-    let path_variables: Vec<String> = sdk_variables.chain(job.backend().library_variable()).collect();
-    let (request, parent) = (serde_json::to_string(&request)?, std::process::id().to_string());
-    let launch = Launch {
+    let path_variables: Vec<String> = sdk_variables.chain(spec.backend.library_variable()).collect();
+    start(&Launch {
         program: settings.program.as_deref(),
-        arguments: &[FLAG, VERSION, name, &request, &parent],
+        arguments: &[
+            FLAG,
+            VERSION,
+            spec.backend.name(),
+            &serde_json::to_string(request)?,
+            &std::process::id().to_string(),
+        ],
         variables: &variables,
         path_variables: &path_variables,
         capture_output: settings.keeps_output,
-        may_pause: job.waits_for.is_some(),
-    };
-    runner.start(tag, &launch, Collector::new(job.clone()), settings.timeout)
+        may_pause: request.waits,
+    })
 }

@@ -105,6 +105,7 @@ impl Collector {
             Event::Node(node) => _ = report.nodes.insert(node.path.clone(), node),
             Event::Nics(nics) => report.nics = nics,
             Event::Paused => self.is_paused = true,
+            Event::Test(_) => {}
             Event::Done(outcome) => self.finish(outcome),
         }
     }

@@ -14,6 +14,7 @@ mod replay;
 mod requirements;
 pub(crate) mod reservations;
 mod saved;
+pub(crate) mod self_test;
 mod supervisor;
 #[cfg(test)]
 mod testing;

@@ -16,7 +16,7 @@ mod spec;
 mod verdict;
 
 pub use shared_memory::RULES as SHARED_MEMORY_RULES;
-pub use spec::{Fabric, Listing, NodeAdvice, Subdevices, VendorSpec};
+pub use spec::{Assignments, Fabric, Listing, NodeAdvice, Subdevices, VendorSpec};
 pub use verdict::{Judgement, Verdict};
 
 use crate::backend;

@@ -52,6 +52,8 @@ mod reservations;
 mod rocm_smi;
 mod screen;
 mod scripting;
+mod self_test;
+mod self_test_runtimes;
 mod smi;
 mod status;
 mod streams;

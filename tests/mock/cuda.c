@@ -130,3 +130,29 @@ int cuCtxGetLimit(size_t *value, unsigned limit) {
 int absent_function(void);
 int calls_it(void) { return absent_function(); }
 #endif
+
+#include "compute.h"
+
+enum { OUT_OF_MEMORY = 2, ILLEGAL_ADDRESS = 700, PEER_ALREADY_ENABLED = 704 };
+static char is_peer_enabled[64][64];
+
+int cuCtxSynchronize(void) { ENTER; return 0; }
+int cuCtxEnablePeerAccess(uintptr_t peer, unsigned flags) { ENTER; return is_peer_enabled[current][peer - 1]++ ? PEER_ALREADY_ENABLED : 0; }
+int cuCtxDisablePeerAccess(uintptr_t peer) { ENTER; is_peer_enabled[current][peer - 1] = 0; return 0; }
+int cuModuleLoadData(uintptr_t *module, const char *ptx) { ENTER; *module = 1; return strstr(ptx, ".entry gpuq_verify") ? 0 : INVALID_VALUE; }
+int cuModuleGetFunction(uintptr_t *function, uintptr_t module, const char *name) { ENTER; *function = kernel_named(name); return 0; }
+int cuMemAlloc_v2(void **address, size_t bytes) { ENTER; return (*address = allocate(current, bytes)) ? 0 : OUT_OF_MEMORY; }
+int cuMemAllocHost_v2(void **address, size_t bytes) { ENTER; *address = malloc(bytes); return 0; }
+int cuMemcpyHtoD_v2(void *to, const void *from, size_t bytes) { ENTER; copy(current, to, from, bytes); return 0; }
+int cuMemcpyDtoH_v2(void *to, const void *from, size_t bytes) { ENTER; copy(current, to, from, bytes); return 0; }
+int cuMemcpyPeer(void *to, void *to_context, const void *from, void *from_context, size_t bytes) { ENTER; copy(current, to, from, bytes); return 0; }
+
+int cuLaunchKernel(uintptr_t function, unsigned grid, unsigned grid_y, unsigned grid_z, unsigned block, unsigned block_y,
+                   unsigned block_z, unsigned shared, void *stream, void **arguments, void **extra) {
+    ENTER;
+    uint32_t *data = *(void **)arguments[0], numbers[4], owner = allocation_at(data).gpu;
+    if (owner != current && !is_peer_enabled[current][owner]) return ILLEGAL_ADDRESS;
+    for (int at = 0; at < 4; at++) numbers[at] = *(uint32_t *)arguments[2 + at];
+    run_kernel(current, function, data, *(void **)arguments[1], numbers, grid * block);
+    return 0;
+}

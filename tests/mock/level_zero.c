@@ -5,6 +5,7 @@
  * MOCK_FAMILIES      each GPU has its own driver, as GPUs of different families do
  * MOCK_SUBGROUPS     the number of sub-group sizes to report
  * MOCK_MODEL         a770, b580 or integrated, each with one tile; the Max 1550 by default
+ * MOCK_MAX_ALLOCATION_MIB  the largest allocation that a device reports
  * MOCK_FREE          each memory module's free bytes, to simulate a wrong value from the kernel
  * MOCK_UNPRIVILEGED  the kernel reports all memory as free, and the ECC state cannot be read from the firmware
  * MOCK_ECC           the ECC state: 0 for unavailable, 1 for enabled, 2 for disabled
@@ -122,6 +123,7 @@ static void describe(handle device, char *out) {
     U32(out, 24) = is_npu ? 0x7d1d : model()->device_id;         /* deviceId */
     U32(out, 28) = 1 << 9 | (is_npu || model()->is_integrated); /* flags, which never include ECC */
     U32(out, 36) = is_npu ? 1400000000 : 1600;                  /* coreClockRate, in Hz on an NPU */
+    U64(out, 40) = setting("MOCK_MAX_ALLOCATION_MIB", 0) << 20;
     U32(out, 64) = 8;              /* numEUsPerSubslice */
     U32(out, 68) = 16;             /* numSubslicesPerSlice */
     U32(out, 72) = slices(device); /* numSlices */
@@ -179,6 +181,7 @@ static void describe_cache(handle device, unsigned item, char *out) {
 }
 
 static void describe_queues(handle device, unsigned item, char *out) {
+    U32(out, 16) = 3; /* flags: compute and copy */
     U32(out, 32) = 4; /* numQueues */
     fill(out, 40, device, QUEUES + item);
 }
@@ -277,3 +280,41 @@ int zesFabricPortGetState(handle port, char *out) {
     return 0;
 }
 #endif
+
+#include "compute.h"
+
+/* A command list's handle is its device's handle, and each command runs when it is appended. */
+static struct { void *buffers[2]; uint32_t numbers[4]; } arguments;
+static uint32_t group_size;
+
+#define SUCCEEDS(call) int call(void) { ENTER; return 0; }
+SUCCEEDS(zeCommandListAppendBarrier)
+SUCCEEDS(zeCommandListClose)
+SUCCEEDS(zeCommandListReset)
+SUCCEEDS(zeCommandQueueExecuteCommandLists)
+SUCCEEDS(zeCommandQueueSynchronize)
+int zeContextCreate(handle driver, void *descriptor, handle *context) { ENTER; *context = driver; return 0; }
+int zeCommandQueueCreate(handle context, handle device, void *descriptor, handle *queue) { ENTER; *queue = device; return 0; }
+int zeCommandListCreate(handle context, handle device, void *descriptor, handle *list) { ENTER; *list = device; return 0; }
+int zeModuleCreate(handle context, handle device, void *descriptor, handle *module, void *log) { ENTER; *module = 1; return 0; }
+int zeKernelCreate(handle module, void *descriptor, handle *kernel) { ENTER; *kernel = kernel_named((char *)U64(descriptor, 24)); return 0; }
+int zeKernelSetGroupSize(handle kernel, uint32_t x, uint32_t y, uint32_t z) { ENTER; group_size = x; return 0; }
+int zeMemAllocHost(handle context, void *descriptor, size_t bytes, size_t alignment, void **address) { ENTER; *address = malloc(bytes); return 0; }
+int zeCommandListAppendMemoryCopy(handle list, void *to, const void *from, size_t bytes) { ENTER; copy(CARD(list), to, from, bytes); return 0; }
+
+int zeMemAllocDevice(handle context, void *descriptor, size_t bytes, size_t alignment, handle device, void **address) {
+    ENTER;
+    return (*address = allocate(CARD(device), bytes)) ? 0 : 0x70000003;
+}
+
+int zeKernelSetArgumentValue(handle kernel, uint32_t index, size_t size, const void *value) {
+    ENTER;
+    memcpy(index < 2 ? (void *)&arguments.buffers[index] : &arguments.numbers[index - 2], value, size);
+    return 0;
+}
+
+int zeCommandListAppendLaunchKernel(handle list, handle kernel, const uint32_t *groups) {
+    ENTER;
+    run_kernel(CARD(list), kernel, arguments.buffers[0], arguments.buffers[1], arguments.numbers, groups[0] * group_size);
+    return 0;
+}

@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 use super::profile::{Profile, Slot, Subject, limit};
 use crate::backend::{cuda, hip};
 use crate::catalogue;
-use crate::model::{Facts, Health, KeyInfo, Nature, Value, grouped, keys};
+use crate::model::{Facts, Health, KeyInfo, Nature, Value, grouped, keys, test_keys};
 
 /// One difference between two snapshots or GPUs.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -150,5 +150,10 @@ fn differing_keys<'a>(
     // so it would only repeat their differences.
     let is_redundant = |key: &KeyInfo| !key.is_common() && !key.is_unrecognized() && key.backend().is_none();
     keys.retain(|key| !explained.contains(key) && !is_redundant(key));
+    // A test that was skipped on one side is not a difference between the machines, but a failed test is.
+    let results = [ours, theirs].map(|facts| facts.text(test_keys::RESULT));
+    if results[0] != results[1] && results.contains(&Some(test_keys::FAIL)) {
+        keys.insert(test_keys::RESULT.info());
+    }
     keys
 }

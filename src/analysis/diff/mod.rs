@@ -3,13 +3,15 @@
 mod difference;
 mod majority;
 mod profile;
+mod speed;
 mod ties;
 
 pub use difference::Difference;
-use difference::{changes, differences};
+use difference::{Change, changes, differences};
 use majority::Majority;
 pub use profile::Subject;
 use profile::{Layout, Profile};
+use speed::Medians;
 
 use crate::model::{DeviceReport, KeyInfo, Snapshot, grouped, most_common};
 
@@ -68,12 +70,27 @@ impl Comparison {
             return self.gpus(first, second);
         }
         let layout = Layout::of(before);
-        differences(changes(&layout.profile(before), &layout.profile(after), is_same_host, &self.keys))
+        let changes = changes(&layout.profile(before), &layout.profile(after), is_same_host, &self.keys);
+        self.with_speeds(changes, &before.gpus, &after.gpus)
     }
 
     /// Returns the differences between two GPUs. See [`compare_gpus`].
     pub fn gpus(&self, first: &DeviceReport, second: &DeviceReport) -> Vec<Difference> {
-        differences(changes(&Profile::of_gpu(first), &Profile::of_gpu(second), false, &self.keys))
+        let changes = changes(&Profile::of_gpu(first), &Profile::of_gpu(second), false, &self.keys);
+        self.with_speeds(changes, std::slice::from_ref(first), std::slice::from_ref(second))
+    }
+
+    /// Returns the differences, including those in the measured bandwidth. A comparison of named keys has no tolerance.
+    fn with_speeds(
+        &self,
+        mut changes: Vec<Change>,
+        before: &[DeviceReport],
+        after: &[DeviceReport],
+    ) -> Vec<Difference> {
+        if self.keys.is_empty() {
+            changes.extend(Medians::between(before, after));
+        }
+        differences(changes)
     }
 
     /// Returns the snapshots that differ from the majority. See [`outliers`].
@@ -88,6 +105,11 @@ impl Comparison {
         let mut changes: Vec<_> =
             profiles.iter().map(|profile| changes(&majority, profile, false, &self.keys)).collect();
         ties::mark_ties(&majority, &profiles, &mut changes);
+        let medians =
+            Medians::of(snapshots.iter().flat_map(|snapshot| &snapshot.gpus).filter(|_| self.keys.is_empty()));
+        for (changes, snapshot) in changes.iter_mut().zip(snapshots) {
+            changes.extend(snapshot.gpus.iter().filter_map(|gpu| medians.shortfall(gpu)));
+        }
         let differing = changes.into_iter().map(differences).zip(snapshots).filter(|(own, _)| !own.is_empty());
         grouped(differing).into_iter().map(|(differences, snapshots)| Outliers { snapshots, differences }).collect()
     }

@@ -2,6 +2,7 @@
 
 mod api;
 mod bindings;
+mod compute;
 mod context;
 mod device;
 mod facts;
@@ -30,6 +31,7 @@ pub(crate) static SPEC: BackendSpec = BackendSpec {
     rules: rules::RULES,
     name: Some(NAME),
     peers: Some(PEERS),
+    compute: Some(compute::start),
     // Without this variable, the driver creates its cache directory in the user's home directory.
     variables: &[("CUDA_CACHE_DISABLE", Some("1"))],
     ..BackendSpec::new(BACKEND, ProbeMethod::Library(LIBRARY, probe))

@@ -2,6 +2,8 @@
 
 mod api;
 mod bindings;
+mod comgr;
+mod compute;
 mod device;
 mod facts;
 mod rules;
@@ -31,6 +33,7 @@ pub(crate) static SPEC: BackendSpec = BackendSpec {
     rules: rules::RULES,
     name: Some(NAME),
     peers: Some(PEERS),
+    compute: Some(compute::start),
     // Starting HIP uses some GPU memory, so HIP waits until the kernel backend has read the used memory.
     wait: Some(Wait { until: Role::Inventory, for_keys: &[] }),
     // AMD's Windows driver installs several HIP versions, and the newest may not support an older GPU.

@@ -40,6 +40,18 @@ pub struct Device(ze_device_handle_t);
 #[derive(Clone, Copy)]
 pub struct SysmanDevice(zes_device_handle_t);
 
+impl Driver {
+    pub fn handle(self) -> usize {
+        self.0 as usize
+    }
+}
+
+impl Device {
+    pub fn handle(self) -> usize {
+        self.0 as usize
+    }
+}
+
 /// Builds a zeroed struct with its `stype` tag set. If an extension struct is given, `pNext` points to it.
 macro_rules! tagged {
     ($struct:ident, $stype:expr $(, $extension:expr)?) => {

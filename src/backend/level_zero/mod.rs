@@ -3,6 +3,7 @@
 
 mod api;
 mod bindings;
+mod compute;
 mod details;
 mod device;
 mod driver;
@@ -44,6 +45,7 @@ pub(crate) static SPEC: BackendSpec = BackendSpec {
     rules: rules::RULES,
     name: Some(NAME),
     peers: Some(PEERS),
+    compute: Some(compute::start),
     // `NEO_CACHE_PERSISTENT=0` stops the driver from creating a cache directory in the user's home directory.
     // `ZES_ENABLE_SYSMAN` is removed, because it must not be combined with `zesInit`.
     variables: &[("NEO_CACHE_PERSISTENT", Some("0")), ("ZES_ENABLE_SYSMAN", None)],

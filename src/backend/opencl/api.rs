@@ -43,6 +43,12 @@ pub struct Platform(cl_platform_id, Functions);
 #[derive(Clone, Copy)]
 pub struct Device(cl_device_id, Functions);
 
+impl Device {
+    pub fn handle(self) -> usize {
+        self.0 as usize
+    }
+}
+
 impl<'a> Api<'a> {
     pub fn new(library: libloading::Library, reporter: &'a Reporter) -> Api<'a> {
         // SAFETY: the symbols have the types declared in OpenCL's headers. All are optional, so this cannot fail.
@@ -62,6 +68,10 @@ impl<'a> Api<'a> {
         });
         // SAFETY: cl_khr_icd specifies that the address is null or points to a function of this type.
         looked_up.ok().and(unsafe { std::mem::transmute::<*mut c_void, Option<GetPlatforms>>(address) })
+    }
+
+    pub fn is_installed_driver(&self) -> bool {
+        self.driver_entry().is_some()
     }
 
     pub fn platforms(&self) -> Outcome<Vec<Platform>> {

@@ -3,6 +3,7 @@
 
 mod api;
 mod bindings;
+mod compute;
 mod device;
 mod facts;
 mod installed;
@@ -27,6 +28,7 @@ pub(crate) static SPEC: BackendSpec = BackendSpec {
     tables: &[KEYS],
     rules: rules::RULES,
     name: Some(NAME),
+    compute: Some(compute::start),
     // PoCL would otherwise create its cache directory in the user's home directory.
     variables: &[("POCL_KERNEL_CACHE", Some("0"))],
     fallback: Some(Fallback {

@@ -15,6 +15,8 @@ use super::smi::{self, SMI, SmiArguments};
 use crate::cli::blocking::BlockingStream;
 use crate::cli::render::{printable, width_of, wrap};
 
+use crate::survey::self_test::{MIB, MemorySize};
+
 const SHARED_HEADING: &str = "Common options";
 
 /// Show a machine's GPUs, their capabilities, and why one cannot be used
@@ -52,6 +54,12 @@ pub enum Command {
     },
     /// Diagnose why a GPU is unusable or unhealthy
     Doctor,
+    /// Prove that each GPU computes correctly, and measure its speed
+    Test {
+        /// Verify this much memory, or all [default: up to 1GiB]
+        #[arg(long, value_name = "SIZE", value_parser = memory_size)]
+        memory: Option<MemorySize>,
+    },
     /// Check whether a Python environment or a program can use each GPU
     CanRun {
         /// Check this environment, program, library, wheel, directory or
@@ -122,6 +130,14 @@ pub struct PickArguments {
     /// Run this command on the selected GPUs and return its exit code
     #[arg(last = true, value_name = "COMMAND")]
     pub command: Vec<OsString>,
+}
+
+fn memory_size(text: &str) -> Result<MemorySize, String> {
+    if text.eq_ignore_ascii_case("all") {
+        return Ok(MemorySize::All);
+    }
+    let bytes = text.parse::<bytesize::ByteSize>().ok().map(|size| size.0).filter(|&bytes| bytes >= MIB);
+    bytes.map(MemorySize::Bytes).ok_or("expected all, or a size of at least 1MiB, such as 8GiB".into())
 }
 
 fn time_limit(text: &str) -> Result<Duration, String> {

@@ -33,7 +33,7 @@ gpuq -q name,memory.free   Print bare values, for scripts",
 
 const USUAL: Manual = Manual { formats: &[Text, Json], ..MAIN };
 
-pub const COMMANDS: [Manual; 11] = [
+pub const COMMANDS: [Manual; 12] = [
     Manual {
         name: "status",
         description: "\
@@ -67,6 +67,24 @@ gpuq doctor --redact   Hide names and serial numbers, for a bug report",
 2  The usage is wrong, or an input cannot be read.
 3  No fault was found, but the diagnosis is incomplete.",
         ..USUAL
+    },
+    Manual {
+        name: "test",
+        description: "\
+Runs kernels on each idle GPU, and verifies its calculations, its memory, and
+its links to the host and to other GPUs. It also measures their speeds. This is
+a quick check, and not a burn-in test.",
+        examples: "\
+gpuq test                     Test every idle GPU
+gpuq test -d 0 --memory all   Test all free memory of GPU 0, even if it is busy
+gpuq test --json > node.json  Save the results, for check and diff",
+        exit_codes: "\
+0  Every visible GPU passed.
+1  A GPU failed, or no GPU is visible.
+2  The usage is wrong, or an input cannot be read.
+3  No GPU failed, but one was skipped or its result is unknown.",
+        formats: &[Text, Json, Format::Prometheus],
+        options: None,
     },
     Manual {
         name: "can-run",

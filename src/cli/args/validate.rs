@@ -41,6 +41,11 @@ impl Cli {
             );
         }
         ensure!(!(is_smi && options.redact), "smi does not accept --redact");
+        let is_sized_test = matches!(self.command, Some(Command::Test { memory: Some(_) }));
+        ensure!(
+            !is_sized_test || options.from.is_empty(),
+            "--from shows saved results and tests nothing; omit --memory"
+        );
         if self.interval.is_some() {
             ensure!(name == "-q" || name == "status", "--loop repeats only -q and status");
             ensure!(options.from.is_empty(), "--loop watches this machine, so it cannot be combined with --from");

@@ -233,7 +233,14 @@ fn text(diagnosis: &Diagnosis, code: &GpuCode, is_complete: bool, output: Output
         faults => format!("{faults} faults found."),
     };
     let gap = if findings.is_empty() { "" } else { "\n" };
-    format!("{}{gap}{}{}{ending}\n", text.trim_start(), coverage(diagnosis), frameworks(code, output))
+    let has_usable_gpu = diagnosis.gpus.iter().any(|found| found.gpu.is_usable());
+    let is_at_the_machine = output.is_terminal && !output.is_from_files;
+    let hint = if is_at_the_machine && has_usable_gpu {
+        "To prove that each GPU computes correctly, run `gpuq test`.\n"
+    } else {
+        ""
+    };
+    format!("{}{gap}{}{}{hint}{ending}\n", text.trim_start(), coverage(diagnosis), frameworks(code, output))
 }
 
 fn paragraph((finding, gpus): &SharedFinding, output: Output) -> String {

@@ -12,6 +12,7 @@ pub mod keys;
 mod pick;
 mod report;
 mod status;
+mod test;
 mod topo;
 
 use std::path::PathBuf;
@@ -24,6 +25,7 @@ use crate::cli::choice::Scope;
 use crate::cli::redaction;
 use crate::cli::render::rows;
 use crate::environment::Subject;
+use crate::survey::self_test::MemorySize;
 use crate::{CanRun, Check, Field, GpuCode, KeyInfo, Link, Snapshot, Survey, keys as key};
 
 /// Expands the keys and patterns of `--query` into fields. On a live machine without `--active`, a pattern omits the
@@ -51,6 +53,7 @@ pub enum Task {
     Query(Vec<Field>),
     Status,
     Doctor,
+    Test(MemorySize),
     CanRun {
         paths: Vec<PathBuf>,
         subjects: Vec<Subject>,
@@ -79,6 +82,7 @@ impl Task {
                 let subjects = Subject::of_arguments(paths).map_err(|error| anyhow!(redaction::text(&error)))?;
                 Task::CanRun { paths: paths.clone(), subjects, runs: *run }
             }
+            Some(Command::Test { memory }) => Task::Test(memory.unwrap_or(MemorySize::Default)),
             Some(Command::Topo) => Task::Topo,
             Some(Command::Check { conditions }) => {
                 Task::Check(conditions.iter().map(|text| Check::parse(text, snapshots)).collect::<Result<_, _>>()?)
@@ -102,6 +106,7 @@ impl Task {
             // While the driver validates an InfoROM, no program can start CUDA.
             Task::Doctor if is_active => Survey::all().and(&[&key::nvml::INFOROM_IS_CORRUPT]),
             Task::Report(_) | Task::Diff(_) | Task::Doctor => Survey::all(),
+            Task::Test(_) => Survey::all().and(&[&key::UTILIZATION, &key::nvml::COMPUTE_PROCESS_LIST]),
             Task::List => Survey::of(&[&key::NAME, &key::SEEN_BY]),
             Task::Count => Survey::of(&[]),
             Task::Query(fields) => of(fields.iter().flat_map(Field::keys).collect()),
@@ -128,9 +133,12 @@ impl Task {
             Task::Report(_) => Scope::Contents,
             Task::Count => Scope::Count,
             Task::Diff(_) => Scope::Comparison,
-            Task::Doctor | Task::Check(_) | Task::Pick { .. } | Task::Arch { .. } | Task::CanRun { .. } => {
-                Scope::Verdict
-            }
+            Task::Doctor
+            | Task::Test(_)
+            | Task::Check(_)
+            | Task::Pick { .. }
+            | Task::Arch { .. }
+            | Task::CanRun { .. } => Scope::Verdict,
         }
     }
 
@@ -158,6 +166,7 @@ impl Task {
             Task::Query(fields) => context.complete(report::query(snapshots, fields, output)),
             Task::Status => context.complete(status::answer(snapshots, output)),
             Task::Topo => context.complete(topo::answer(snapshots, output)),
+            Task::Test(_) => test::answer(context),
             Task::Doctor => doctor::answer(context, code),
             Task::Arch { tool, fallback } => arch::answer(context, *tool, fallback.as_deref()),
             Task::Pick(arguments) => pick::answer(context, arguments.number.into(), &arguments.command)?,

@@ -50,6 +50,10 @@ pub fn metrics(snapshots: &[Snapshot]) -> String {
     }
     let health = |gpu: &DeviceReport| gpu.get(keys::HEALTH).ok().map(|health| vec![health.name().into()]);
     text += &states("gpu_health", "1 for the GPU's current health state.", &gpus, ("state", &HEALTH_STATES), health);
+    let (help, results) = ("1 for the result of gpuq test.", ("result", &keys::test::RESULTS[..]));
+    text += &states("gpu_test_result", help, &gpus, results, |gpu| {
+        gpu.get(keys::test::RESULT).ok().map(|result| vec![result])
+    });
     let (help, reasons) = ("1 for each active clock throttle reason.", ("reason", &THROTTLE_REASONS[..]));
     text += &states("gpu_throttled", help, &gpus, reasons, |gpu| gpu.get(keys::THROTTLED_BY).ok());
     let help = "Whether the backend reported devices.";

@@ -77,3 +77,20 @@ fn distribution(root: &SysPath) -> Option<String> {
     let name = property(&text, "PRETTY_NAME", '=').or_else(|| property(&text, "NAME", '='))?;
     Some(name.trim_matches(['"', '\'']).into())
 }
+
+/// Returns how much memory this process can allocate: what the system has available, within its cgroups' limits.
+pub fn available_memory() -> Option<u64> {
+    let cgroups = sysroot::root().join("proc/self/cgroup").read().unwrap_or_default();
+    let limits = cgroups.lines().filter_map(|line| match line.splitn(3, ':').collect::<Vec<_>>()[..] {
+        [_, "", path] => Some(("", path, "memory.max")),
+        [_, "memory", path] => Some(("/memory", path, "memory.limit_in_bytes")),
+        _ => None,
+    });
+    let limits = limits.flat_map(|(hierarchy, path, file)| {
+        let read = move |path: &std::path::Path| {
+            sysroot::root().join(&format!("sys/fs/cgroup{hierarchy}{}/{file}", path.display())).number().ok()
+        };
+        std::path::Path::new(path).ancestors().filter_map(read)
+    });
+    Some(limits.fold(system_memory("MemAvailable")?, u64::min))
+}

@@ -26,7 +26,7 @@ pub use dlopen::{library_version, open_library};
 pub use drivers::{
     driver_version, is_secure_boot_on, loaded_module, loads_only_signed_modules, module_parameter, nvidia_module_kind,
 };
-pub use host::{describe_host, is_container, online_numa_nodes, system_memory};
+pub use host::{available_memory, describe_host, is_container, online_numa_nodes, system_memory};
 pub use inventory::find_gpus;
 pub use kernel_log::kernel_log;
 pub use module_tree::{kernels_with_module, module_builder};
