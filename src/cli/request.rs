@@ -65,6 +65,9 @@ impl<'a> Request<'a> {
                 trials::run(&snapshot, &self.selection, &mut code, timeout)?;
             }
             if let Task::Test(size) = self.task {
+                if self_test::wait_for_fresh_load(&snapshot, &self.selection) {
+                    snapshot = take(&self.survey)?;
+                }
                 self_test::run(&mut snapshot, &self.selection, &self.survey, size)?;
             }
             snapshots.push(snapshot);

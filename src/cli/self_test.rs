@@ -7,10 +7,28 @@ use anyhow::Result;
 use crate::cli::desk::{Desk, LOCK_TIMEOUT, refresh};
 use crate::cli::progress::Watcher;
 use crate::survey::reservations;
-use crate::survey::self_test::{MemorySize, SelfTest};
-use crate::{Selection, Snapshot, Survey, os};
+use crate::survey::self_test::{BUSY, MemorySize, SelfTest, subjects};
+use crate::{DeviceReport, Selection, Snapshot, Survey, keys, os};
 
 const PROGRESS_DELAY: Duration = Duration::from_secs(1);
+
+/// A driver's utilization describes up to this much of the past.
+const SAMPLE_PERIOD: Duration = Duration::from_millis(1100);
+
+/// If a GPU is busy but has no process, its last program may have just ended. This function then waits for a new sample,
+/// and returns `true` to request another survey.
+pub fn wait_for_fresh_load(snapshot: &Snapshot, selection: &Selection) -> bool {
+    let is_stale = |gpu: &&DeviceReport| {
+        !gpu.is_hidden()
+            && gpu.facts.get(keys::UTILIZATION) >= Some(BUSY)
+            && gpu.facts.get(keys::PROCESS_COUNT) == Some(0)
+    };
+    let is_worthwhile = selection.devices.is_empty() && subjects(snapshot, selection).iter().any(is_stale);
+    if is_worthwhile {
+        std::thread::sleep(SAMPLE_PERIOD);
+    }
+    is_worthwhile
+}
 
 /// Adds the results of a test to the snapshot.
 pub fn run(snapshot: &mut Snapshot, selection: &Selection, survey: &Survey, size: MemorySize) -> Result<()> {

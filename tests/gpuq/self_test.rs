@@ -92,7 +92,11 @@ fn a_crash_fails_and_a_lack_of_memory_or_a_compiler_is_unknown() {
         (machine.faults("cuModuleLoadData=221"), 3, "install libnvidia-ptxjitcompiler"),
         (intel(1).faults("zeModuleCreate=0x70020000"), 3, "libigc"),
         (Machine::new("mi210"), 3, "GPU 0: unknown: "),
-        (Machine::new("mi210").mock("vulkan").under("MOCK_VENDOR=0x1002 MOCK_DEVICE=0x740f"), 3, "only Vulkan opens it"),
+        (
+            Machine::new("mi210").mock("vulkan").under("MOCK_VENDOR=0x1002 MOCK_DEVICE=0x740f"),
+            3,
+            "only Vulkan opens it",
+        ),
     ] {
         test(&machine, "").exits(code).shows(&[reason]);
     }
@@ -116,6 +120,9 @@ fn a_gpu_in_use_is_skipped_unless_it_is_named() {
         assert_eq!(verdicts(&machine.under(state), "", 3), "pass skipped");
         assert_eq!(verdicts(&machine.under(state), "-d 1", 0), "- pass");
     }
+    let surveys =
+        |machine: Machine| machine.calls("test --memory 1MiB").iter().filter(|call| *call == "nvmlInit_v2").count();
+    assert_eq!([surveys(machine.clone()), surveys(machine.env("MOCK_BUSY", "0,100"))], [1, 2]);
     assert_eq!(verdicts(&machine.under("MOCK_BUSY=9,9 MOCK_RUNNING=0:c:10:90+1:g:12:90"), "", 0), "pass pass");
     assert_eq!(verdicts(&machine.env("CUDA_VISIBLE_DEVICES", "1"), "", 0), "skipped pass");
     test(&machine.env("CUDA_VISIBLE_DEVICES", "-1"), "").exits(1).says(&["no GPU is visible"]);

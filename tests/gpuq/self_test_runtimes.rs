@@ -57,7 +57,7 @@ fn intels_driver_without_its_compiler_is_unknown_with_sid() {
 #[test]
 #[ignore = "needs PoCL"]
 fn pocl_passes_with_bookworm() {
-        let machine = Machine::new("").bookworm().opencl(&[crate::oracles::pocl()]);
+    let machine = Machine::new("").bookworm().opencl(&[crate::oracles::pocl()]);
     let run = machine.run("test -b opencl --memory 32MiB").exits(0).shows(&[" ok ok, 32.0 MiB ", "pass\n"]);
     assert_eq!(run.err, "");
     machine.run("test").exits(1);

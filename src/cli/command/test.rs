@@ -38,7 +38,7 @@ pub fn answer(context: Context) -> Answer {
         _ => Reply::Unknown,
     };
     let are_all_hidden = lacks_gpus && context.chosen.iter().all(|one| one.why_empty.is_none());
-        let mut answer = Answer::with_reply(stdout, reply);
+    let mut answer = Answer::with_reply(stdout, reply);
     // The selection counts as empty if it has only devices that are not GPUs, such as PoCL's.
     answer = match context.chosen.iter().any(|one| one.why_empty.is_some()) && !results.iter().any(Vec::is_empty) {
         true => context.complete_with(answer, |one| one.causes().map(Note::from).collect()),

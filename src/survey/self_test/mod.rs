@@ -9,7 +9,7 @@ mod record;
 mod size;
 mod workers;
 
-pub use plan::subjects;
+pub use plan::{BUSY, subjects};
 use plan::{Refusal, Target};
 pub use size::{MIB, MemorySize};
 use workers::Assignment;

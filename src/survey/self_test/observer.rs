@@ -69,9 +69,15 @@ impl Observer {
 
     /// Returns one report for each of the `expected` steps that was reached. The list is shorter than `expected` only if
     /// its last report has a problem, so a worker that ends early cannot pass.
-    pub fn conclude(mut self, ending: Ending, output: &[u8], timeout: std::time::Duration, expected: &[Step]) -> Vec<StepReport> {
+    pub fn conclude(
+        mut self,
+        ending: Ending,
+        output: &[u8],
+        timeout: std::time::Duration,
+        expected: &[Step],
+    ) -> Vec<StepReport> {
         let place = self.call.map_or(String::new(), |call| format!(" in {call}"));
-                // A runtime that aborts prints the cause, such as the address of a memory fault.
+        // A runtime that aborts prints the cause, such as the address of a memory fault.
         let output = String::from_utf8_lossy(output);
         let last_words = output.lines().rfind(|line| !line.trim().is_empty());
         let last_words = last_words.map_or(String::new(), |line| format!(", after printing \"{:.200}\"", line.trim()));

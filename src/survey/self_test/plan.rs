@@ -12,7 +12,7 @@ use crate::query::Selection;
 use crate::vendor_spec::{self, Assignments};
 
 /// The utilization, in percent, from which a GPU counts as in use.
-const BUSY: u32 = 10;
+pub const BUSY: u32 = 10;
 /// The names of display servers and compositors, as the kernel shortens them.
 const DISPLAY_SERVERS: &str = "X Xorg Xwayland gnome-shell gnome-remote-de mutter kwin_wayland kwin_x11 plasmashell sway \
     Hyprland weston cosmic-comp niri labwc wayfire gamescope gamescope-wl cinnamon dwm.exe";

@@ -84,7 +84,7 @@ fn start(
         test: Some(request.clone()),
         ..Request::default()
     };
-        let settings = &Settings { keeps_output: true, ..settings.clone() };
+    let settings = &Settings { keeps_output: true, ..settings.clone() };
     child::launch(target.spec, &request, settings, &variables, |launch| {
         runner.start(tag, launch, Observer::default(), settings.timeout)
     })
