@@ -5,6 +5,7 @@ use std::ffi::c_char;
 
 use super::protocol::{Failure, FailureKind, MAX_DEVICES};
 use super::reporter::Reporter;
+use super::test_protocol::{Problem, ProblemKind};
 use crate::model::Missing;
 
 pub type Outcome<T> = Result<T, CallError>;
@@ -57,6 +58,13 @@ impl From<CallError> for Failure {
             Cause::NotOffered | Cause::Returned { .. } => FailureKind::Error,
         };
         Failure { kind, message: Missing::from(error).to_string(), call: Some(error.call.into()), code: error.code() }
+    }
+}
+
+impl From<CallError> for Problem {
+    fn from(error: CallError) -> Problem {
+        let kind = if error.is_missing_symbol() { ProblemKind::Inconclusive } else { ProblemKind::Error };
+        Problem::new(kind, Missing::from(error).to_string())
     }
 }
 

@@ -2,9 +2,6 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::call::CallError;
-use crate::model::Missing;
-
 /// Tests one device, or else the links between the pairs of devices.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct TestRequest {
@@ -61,28 +58,42 @@ pub enum TestEvent {
 /// The reason why a test did not pass.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Problem {
-    /// Whether the GPU or its driver misbehaved. Otherwise the test could not be carried out, and proves nothing.
-    pub is_failure: bool,
+    pub kind: ProblemKind,
     pub message: String,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum ProblemKind {
+    /// The test could not be carried out, and proves nothing. Every other kind is a failure.
+    Inconclusive,
+    /// A call returned an error that does not show its cause.
+    Error,
+    /// The driver reported a fault of the GPU, or crashed.
+    Fault,
+    WrongData,
+    Hang,
+}
+
 impl Problem {
-    pub fn failure(message: impl Into<String>) -> Problem {
-        Problem { is_failure: true, message: message.into() }
+    pub fn new(kind: ProblemKind, message: impl Into<String>) -> Problem {
+        Problem { kind, message: message.into() }
     }
 
     pub fn unknown(message: impl Into<String>) -> Problem {
-        Problem { is_failure: false, message: message.into() }
+        Problem::new(ProblemKind::Inconclusive, message)
+    }
+
+    pub fn is_failure(&self) -> bool {
+        self.kind != ProblemKind::Inconclusive
+    }
+
+    /// Makes an unexplained error inconclusive. Use this for an operation that can fail on a healthy GPU.
+    pub fn excused(self) -> Problem {
+        if self.kind == ProblemKind::Error { Problem::unknown(self.message) } else { self }
     }
 
     /// Returns the same problem, with what was being attempted placed before its message.
     pub fn during(self, attempt: &str) -> Problem {
         Problem { message: format!("{attempt}: {}", self.message), ..self }
-    }
-}
-
-impl From<CallError> for Problem {
-    fn from(error: CallError) -> Problem {
-        Problem { is_failure: !error.is_missing_symbol(), message: Missing::from(error).to_string() }
     }
 }

@@ -22,7 +22,7 @@ pub use machine::machine_findings;
 pub use runtime::{refusal, runtime_for};
 pub use standing::{Standing, is_integrated, is_withheld_on_purpose};
 
-use crate::model::{DeviceReport, Finding, FindingKind, KeyInfo, MissingKind, Snapshot, findings, keys};
+use crate::model::{DeviceReport, Finding, FindingKind, KeyInfo, MissingKind, Snapshot, findings, keys, test_keys};
 use crate::{catalogue, vendor_spec};
 
 findings! {
@@ -31,6 +31,7 @@ findings! {
     static REMARKS;
     FRAMEWORK_UNUSABLE = ("framework-unusable", Fault, "library");
     INACTIVE_FRAMEWORK_UNUSABLE = ("framework-unusable", Warning, "library");
+        TEST_FAILED = ("test-failed", Fault, "health");
     NARROW_LINK = ("narrow-link", Warning, "pci") reads [keys::PCI_WIDTH, keys::PCI_MAX_WIDTH];
 }
 
@@ -45,6 +46,10 @@ pub fn of_device(snapshot: &Snapshot, device: &DeviceReport) -> Vec<Finding> {
     let health = Assessment::of(snapshot, device);
     findings.extend(health.findings().into_iter().filter(|finding| !causes.contains(&finding.kind)));
     findings.extend(health.doubt());
+    if device.is_usable() && device.facts.text(test_keys::RESULT) == Some(test_keys::FAIL) {
+        let found = TEST_FAILED.says("it failed gpuq test").because(device.facts.text(test_keys::REASON));
+        findings.push(found.remedy("reboot, and run gpuq test again; if the GPU still fails, stop using it"));
+    }
     // If the GPU is unusable but Vulkan can open it, say so in a note. With `-b vulkan`, such a GPU is usable and needs
     // no note.
     findings.extend(runtime::graphics_api_only(device).filter(|_| !device.is_usable()));

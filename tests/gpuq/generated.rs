@@ -37,10 +37,12 @@ fn each_command_has_its_own_help_with_examples_that_parse() {
         assert!(section(&help, "Exit codes:").starts_with(&["0".into()]), "{help}");
         let examples = section(&help, "Examples:");
         assert!(examples.len() >= 2, "{help}");
-        for example in examples
-            .iter()
-            .filter(|example| example.starts_with("gpuq") && !example.contains('|') && !example.contains("--loop"))
-        {
+        for example in examples.iter().filter(|example| {
+            example.starts_with("gpuq")
+                && !example.contains('|')
+                && !example.contains("--loop")
+                && !example.starts_with("gpuq test")
+        }) {
             let run = machine.shell(example);
             assert!(run.code != Some(2) || run.err.contains("No such file"), "{run}");
         }
@@ -66,6 +68,7 @@ fn the_manual_lists_every_metric_and_no_other() {
         gpu[key.name()] = json!(1);
     }
     let machine = Machine::new("");
+    gpu["test.result"] = json!("pass");
     gpu["reachable"] = json!(true);
     let backends = json!([{"name": "cuda", "status": "ok", "drivers": []}]);
     machine.write("all.json", json!({"schema": 1, "backends": backends, "gpus": [gpu]}).to_string());

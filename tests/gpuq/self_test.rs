@@ -85,6 +85,9 @@ fn a_crash_fails_and_a_lack_of_memory_or_a_compiler_is_unknown() {
         (machine.faults("cuLaunchKernel#2=crash"), 1, "fail: memory: the test died of SIGSEGV in cuLaunchKernel"),
         (machine.faults("cuLaunchKernel#2=exit"), 1, "fail: memory: the test exited with code 0"),
         (machine.faults("cuCtxSynchronize=214"), 1, "fail: compute: cuCtxSynchronize returned 214"),
+        (machine.faults("cuModuleLoadData=214"), 1, "uncorrectable ECC error"),
+        (machine.faults("cuMemAllocHost_v2=304"), 3, "unknown: compute: cannot allocate memory"),
+        (Machine::new("mi210").mock("hip").faults("hipGetDeviceCount=100"), 3, "install ROCm's package comgr"),
         (machine.faults("cuInit=802"), 1, "gpuq doctor has the remedy"),
         (Machine::new("h200,driver=none"), 1, "GPU 0: fail: "),
         (machine.env("MOCK_MEMORY_MIB", "4"), 3, "unknown: memory: cannot allocate memory"),
@@ -165,7 +168,8 @@ fn the_memory_to_test_fits_the_gpu_and_the_system() {
     integrated.run("test --memory 21MiB").exits(3);
     integrated.write("proc/self/cgroup", "0::/job/step\n");
     integrated.write("sys/fs/cgroup/job/memory.max", (16 << 20).to_string());
-    assert_eq!(verified(&integrated, "-d 0 --memory all"), 8);
+    integrated.write("sys/fs/cgroup/job/memory.stat", "anon 4194304\nfile 9999999\n");
+    assert_eq!(verified(&integrated, "-d 0 --memory all"), 6);
 }
 
 #[test]
@@ -174,12 +178,14 @@ fn each_mig_slice_is_tested() {
     test(&machine, "").exits(0).shows(&["\n0.0 ", "\n0.1 "]);
     assert_eq!(verdicts(&machine, "", 0), "pass");
     assert_eq!(verdicts(&machine, "-d 0.1", 0), "skipped");
+    let with_whole_gpus = Machine::nvidia(3).under("MOCK_MIG=1 MOCK_BAD_PEER=write MOCK_BAD_GPU=2");
+    test(&with_whole_gpus, "").exits(1).shows(&["GPU 1,2: fail: peer access from GPU 1 to GPU 2"]);
 }
 
 #[test]
 fn saved_results_work_with_the_other_commands_which_never_run_the_test() {
     let machine = Machine::nvidia(1);
-    let mut snapshot = machine.run("test --memory 256MiB --json").exits(0).json();
+    let mut snapshot = machine.run("test --memory 512MiB --json").exits(0).json();
     assert!(snapshot["gpus"][0]["test"]["bandwidth"].as_u64() > Some(0));
     for (name, speed, result) in
         [("a", 4000, "pass"), ("b", 4100, "pass"), ("c", 3210, "pass"), ("slow", 3190, "pass"), ("z", 4050, "fail")]
@@ -197,6 +203,7 @@ fn saved_results_work_with_the_other_commands_which_never_run_the_test() {
     machine.run("check --from fleet/a.json test.result=pass test.bandwidth>=3.9TB/s").exits(0);
     machine.run("test --from fleet/a.json").exits(0).shows(&["4.00 TB/s (83%)"]);
     machine.run("test --from fleet").exits(1);
+    machine.run("doctor --from fleet/z.json").exits(1).shows(&["failed gpuq test"]);
     let metrics = ["result=\"pass\"} 1\n", "gpuq_gpu_test_memory_bytes_per_second{gpu=\"0\""];
     machine.run("--from fleet/a.json -f prometheus").shows(&metrics);
 

@@ -9,14 +9,17 @@ use crate::model::{DeviceReport, Value, grouped, keys, test_keys};
 /// A GPU is slow if its bandwidth is less than this percentage of the median.
 const SLOW_PERCENT: u128 = 80;
 
-/// A GPU's name and memory size, and its number of subdevices, which divide its bandwidth.
-type Model = (String, Option<u64>, usize);
+/// What must be equal for two bandwidths to be comparable: the GPU's name, its memory size, its number of subdevices, and
+/// whether the timed memory had the usual size, since a cache holds more of a smaller one.
+type Model = (String, Option<u64>, usize, bool);
 
 fn measurement(gpu: &DeviceReport) -> Option<(Model, u64)> {
     let speed = gpu.facts.get(test_keys::BANDWIDTH)?;
     // Drivers reserve slightly different amounts of memory.
     let gibibytes = gpu.facts.get(keys::MEMORY_TOTAL).map(|bytes| bytes.div_ceil(4 << 30));
-    Some(((gpu.title(), gibibytes, gpu.subdevices.len()), speed))
+    let is_small =
+        gpu.with_subdevices().filter_map(|one| one.facts.get(test_keys::MEMORY_VERIFIED)).any(|bytes| bytes < 1 << 30);
+    Some(((gpu.title(), gibibytes, gpu.subdevices.len(), is_small), speed))
 }
 
 /// The median bandwidth of each model. Of two middle values, the higher one is used, so the slower of two GPUs is found.

@@ -20,17 +20,16 @@ static ERRORS: Errors = Errors {
         (217, "peer access unsupported"),
         (221, NO_COMPILER),
         (223, "JIT compilation disabled"),
+        (711, "too many peers"),
         (801, "not supported"),
     ],
-    others: &[
+    faults: &[
         (214, "uncorrectable ECC error"),
         (220, "uncorrectable NVLink error"),
         (700, "illegal address"),
         (702, "launch timed out"),
         (715, "illegal instruction"),
         (719, "launch failed"),
-        (802, "system not ready"),
-        (999, "unknown error"),
     ],
 };
 

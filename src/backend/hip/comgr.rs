@@ -9,10 +9,15 @@ use crate::backend::reporter::Reporter;
 use crate::backend::self_test::device::{SOURCE, Tested};
 use crate::backend::self_test::functions::{Errors, Functions, Handle, functions, symbols_of, written};
 use crate::backend::test_protocol::Problem;
+use crate::model::BackendReport;
 use crate::os::{self, LibraryNames};
 
 pub const NOT_FOUND: &str = "comgr was not found";
-pub const INSTALL: &str = "install ROCm's package comgr (on Debian and Ubuntu, libamd-comgr2 or libamd-comgr3)";
+pub const INSTALL: &str = if cfg!(windows) {
+    "reinstall AMD's driver"
+} else {
+    "install ROCm's package comgr (on Debian and Ubuntu, libamd-comgr2 or libamd-comgr3)"
+};
 
 const NAMES: LibraryNames = LibraryNames::of(
     &["libamd_comgr.so.3", "libamd_comgr.so.2"],
@@ -26,7 +31,7 @@ const SOURCE_DATA: u32 = 1;
 const EXECUTABLE_DATA: u32 = 8;
 
 static ERRORS: Errors =
-    Errors { inconclusive: &[(1, "error"), (2, "invalid argument"), (3, "out of resources")], others: &[] };
+    Errors { inconclusive: &[(1, "error"), (2, "invalid argument"), (3, "out of resources")], faults: &[] };
 
 functions! {
     struct Comgr;
@@ -45,10 +50,21 @@ functions! {
     amd_comgr_get_data(data: Handle, size: *mut usize, bytes: *mut u8);
 }
 
+/// Returns the advice to install comgr, if that library is absent and so may be why HIP lists no GPU on Linux.
+pub fn missing_compiler(hip: &BackendReport) -> Option<String> {
+    const NO_DEVICE: i64 = 100;
+    let library = Path::new(hip.library.as_ref().filter(|_| hip.code == Some(NO_DEVICE) && !cfg!(windows))?);
+    let exists = |name: &&str| library.with_file_name(name).exists() || os::library_exists(name.as_ref());
+    (!os::library_names(&NAMES).iter().any(exists)).then(|| format!("HIP lists no GPU, and {NOT_FOUND}; {INSTALL}"))
+}
+
 /// Loads the comgr that belongs to a HIP library: preferably the one in the same directory.
 fn load(hip: &Path, hip_version: i32) -> Tested<libloading::Library> {
-    let mut names = os::library_names(&NAMES).to_vec();
+    let mut names: Vec<String> = os::library_names(&NAMES).iter().map(|&name| name.into()).collect();
     names.rotate_left(usize::from(hip_version < FIRST_HIP_WITH_COMGR_3));
+    // In AMD's SDK for Windows, the name has the version of HIP.
+    let (major, minor) = (hip_version / 10_000_000, hip_version / 100_000 % 100);
+    names.extend(cfg!(windows).then(|| format!("amd_comgr{major:02}{minor:02}.dll")));
     let beside = names.iter().map(|name| hip.with_file_name(name));
     let mut candidates = beside.chain(names.iter().map(Into::into));
     candidates.find_map(|path| Some(os::open_library(&path).ok()?.0)).ok_or(Problem::unknown(NOT_FOUND))

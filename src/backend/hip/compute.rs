@@ -13,7 +13,7 @@ use crate::backend::test_protocol::TestDevice;
 
 static ERRORS: Errors = Errors {
     inconclusive: &[(2, "out of memory"), (217, "peer access unsupported"), (801, "not supported")],
-    others: &[(1, "invalid value"), (214, "uncorrectable ECC error"), (700, "illegal address"), (719, "launch failed")],
+    faults: &[(214, "uncorrectable ECC error"), (700, "illegal address"), (719, "launch failed")],
 };
 
 functions! {

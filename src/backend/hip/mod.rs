@@ -9,6 +9,7 @@ mod facts;
 mod rules;
 
 use api::Api;
+pub(crate) use comgr::missing_compiler;
 use device::{Device, version_text};
 pub use facts::*;
 

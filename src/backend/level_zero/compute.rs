@@ -9,7 +9,7 @@ use super::bindings::*;
 use crate::backend::reporter::Reporter;
 use crate::backend::self_test::device::*;
 use crate::backend::self_test::functions::{Errors, Functions, Handle, functions, pinned, symbols_of, written};
-use crate::backend::test_protocol::{Problem, TestDevice};
+use crate::backend::test_protocol::{Problem, ProblemKind, TestDevice};
 
 const NO_COMPILER: &str = "dependency unavailable";
 const INSTALL: &str = "install Intel's graphics compiler, IGC (on Debian and Ubuntu, libigc2 or libigc1)";
@@ -21,11 +21,12 @@ static ERRORS: Errors = Errors {
     inconclusive: &[
         (0x7000_0002, "out of host memory"),
         (0x7000_0003, "out of device memory"),
+        (0x7000_0004, "build failure"),
         (0x7002_0000, NO_COMPILER),
         (0x7800_0003, "unsupported feature"),
         (0x7800_0009, "unsupported size"),
     ],
-    others: &[(0x7000_0001, "device lost"), (0x7000_0004, "build failure"), (0x7fff_fffe, "unknown error")],
+    faults: &[(0x7000_0001, "device lost"), (0x7000_0006, "device requires reset")],
 };
 
 /// A descriptor struct: its type tag, a null extension pointer, and its own fields.
@@ -100,7 +101,7 @@ pub fn start<'a>(reload: Reload, reporter: &'a Reporter) -> Tested<Box<dyn Runti
 impl LevelZero<'_> {
     fn device(&self, index: u32) -> Tested<(api::Device, Handle)> {
         let found = self.devices.get(index as usize).filter(|(_, context)| *context != 0);
-        found.copied().ok_or(Problem::failure("Level Zero cannot create a context for the GPU"))
+        found.copied().ok_or(Problem::new(ProblemKind::Error, "Level Zero cannot create a context for the GPU"))
     }
 }
 

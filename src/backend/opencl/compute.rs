@@ -23,9 +23,10 @@ static ERRORS: Errors = Errors {
         (-3, NO_COMPILER),
         (-4, "out of device memory"),
         (-6, "out of host memory"),
+        (-11, "build failure"),
         (-61, "invalid buffer size"),
     ],
-    others: &[(-5, "out of resources"), (-11, "build failure"), (-36, "invalid command queue")],
+    faults: &[(-14, "execution failed"), (-36, "invalid command queue")],
 };
 
 /// The position of each function in the dispatch table of an installed driver, `cl_icd_dispatch`.
@@ -100,7 +101,7 @@ pub fn start<'a>(reload: Reload, reporter: &'a Reporter) -> Tested<Box<dyn Runti
 impl Runtime for OpenCl<'_> {
     fn open(&self, device: &TestDevice) -> Tested<Box<dyn Gpu + '_>> {
         let (device, calls) =
-            self.devices.get(device.index as usize).ok_or(Problem::failure("OpenCL no longer lists the GPU"))?;
+            self.devices.get(device.index as usize).ok_or(Problem::unknown("OpenCL no longer lists the GPU"))?;
         // SAFETY: each list has one item, the source's length is passed with it, and the names end with a NUL.
         unsafe {
             let context = calls.clCreateContext(0, 1, device, 0, 0)?;

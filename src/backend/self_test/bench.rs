@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use super::device::{Buffer, GROUP_SIZE, Gpu, Kernel, Runtime, Tested, Work};
 use super::pattern::{self, Pattern};
-use crate::backend::test_protocol::{Problem, TestDevice};
+use crate::backend::test_protocol::{Problem, ProblemKind, TestDevice};
 
 pub const MIB: usize = 1 << 20;
 /// The size of a timed copy. A larger one is no faster, and pinning host memory takes a millisecond for each MiB.
@@ -53,7 +53,9 @@ impl<'a> Bench<'a> {
         self.gpu.wait()?;
         self.gpu.download(self.results, words)?;
         match pattern::compare(words, |item| pattern::computed(input.word(item), seed, item, COMPUTE_ROUNDS)) {
-            Some((count, _)) => Err(Problem::failure(format!("{count} of {items} results differ from the CPU's"))),
+            Some((count, _)) => {
+                Err(Problem::new(ProblemKind::WrongData, format!("{count} of {items} results differ from the CPU's")))
+            }
             None => Ok(()),
         }
     }
@@ -84,7 +86,7 @@ impl<'a> Bench<'a> {
 
 pub fn wrong_data((count, bits): (usize, u32)) -> Problem {
     let words = if count == 1 { "word is" } else { "words are" };
-    Problem::failure(format!("at least {count} {words} wrong, in the bits {bits:#010x}"))
+    Problem::new(ProblemKind::WrongData, format!("at least {count} {words} wrong, in the bits {bits:#010x}"))
 }
 
 fn allocate(gpu: &dyn Gpu, bytes: usize) -> Tested<Buffer> {
@@ -92,7 +94,7 @@ fn allocate(gpu: &dyn Gpu, bytes: usize) -> Tested<Buffer> {
 }
 
 fn cannot_allocate(problem: Problem) -> Problem {
-    problem.during("cannot allocate memory")
+    problem.excused().during("cannot allocate memory")
 }
 
 pub fn power_of_two_within(bytes: u64) -> usize {

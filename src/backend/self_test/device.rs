@@ -79,9 +79,9 @@ pub trait Gpu {
     fn copy_to_peer(&self, from: Buffer, peer: u32, to: Buffer) -> Tested<()>;
 }
 
-/// Returns the problem for kernels that cannot be compiled or loaded, which says nothing about the GPU. If the error's
+/// Returns the problem for kernels that cannot be compiled or loaded, which is inconclusive unless the GPU has a fault. If the error's
 /// message contains `missing`, which marks a missing compiler, `advice` is added.
 pub fn cannot_compile(problem: Problem, missing: &str, advice: &str) -> Problem {
     let advice = if problem.message.contains(missing) { format!("; {advice}") } else { String::new() };
-    Problem::unknown(format!("cannot compile the test kernels: {}{advice}", problem.message))
+    Problem::new(problem.kind, problem.message + &advice).excused().during("cannot compile the test kernels")
 }

@@ -7,7 +7,7 @@ use std::ffi::c_void;
 use super::device::Tested;
 use crate::backend::call::Caller;
 use crate::backend::reporter::Reporter;
-use crate::backend::test_protocol::Problem;
+use crate::backend::test_protocol::{Problem, ProblemKind};
 
 /// An opaque handle or a device address.
 pub type Handle = usize;
@@ -16,7 +16,8 @@ pub type Handle = usize;
 pub struct Errors {
     /// The errors that prove nothing about the GPU, such as a lack of memory.
     pub inconclusive: &'static [(i64, &'static str)],
-    pub others: &'static [(i64, &'static str)],
+    /// The errors that show a fault of the GPU, whichever call returns them.
+    pub faults: &'static [(i64, &'static str)],
 }
 
 type Find = Box<dyn Fn(&str) -> Option<*const c_void>>;
@@ -48,11 +49,10 @@ impl<'a> Functions<'a> {
             code = call(address).into();
             0
         })?;
-        let is_inconclusive = self.errors.inconclusive.iter().any(|(known, _)| *known == code);
-        let meanings = if is_inconclusive { self.errors.inconclusive } else { self.errors.others };
-        caller(meanings)
-            .check_status(name, code)
-            .map_err(|error| Problem { is_failure: !is_inconclusive, ..error.into() })
+        let lists = [(ProblemKind::Inconclusive, self.errors.inconclusive), (ProblemKind::Fault, self.errors.faults)];
+        let listed = lists.into_iter().find(|(_, meanings)| meanings.iter().any(|(known, _)| *known == code));
+        let (kind, meanings) = listed.unwrap_or((ProblemKind::Error, &[]));
+        caller(meanings).check_status(name, code).map_err(|error| Problem { kind, ..error.into() })
     }
 }
 

@@ -44,7 +44,7 @@ pub fn test(runtime: &dyn Runtime, request: &TestRequest, reporter: &Reporter) -
 /// Verifies the accesses of `near` to the memory of `far`, and returns the speed of a copy. A driver can route a copy
 /// through the host, which hides a broken link, so kernels access the peer's memory too.
 fn test_pair(near: &mut Side, far: &mut Side) -> Tested<u64> {
-    near.bench.gpu.set_peer_access(far.index, true)?;
+    near.bench.gpu.set_peer_access(far.index, true).map_err(Problem::excused)?;
 
     let pattern = Pattern::random();
     near.bench.fill(near.buffer, pattern)?;

@@ -8,7 +8,7 @@ use crate::backend::reporter::Reporter;
 use crate::backend::test_protocol::{Figure, Step, TestDevice, TestEvent};
 
 /// The smallest buffer whose speed is reported. A smaller one would show the speed of the GPU's cache.
-const MIN_TIMED_SIZE: usize = 256 * MIB;
+const MIN_TIMED_SIZE: usize = 512 * MIB;
 /// The smallest allocation to try when taking all free memory.
 const MIN_LAST_BLOCK: usize = 16 * MIB;
 
@@ -51,7 +51,7 @@ fn allocate(bench: &Bench, device: &TestDevice) -> Tested<Vec<Buffer>> {
                 blocks.push(block);
                 left -= bytes as u64;
             }
-            Err(problem) if problem.is_failure || !device.takes_what_fits => return Err(problem),
+            Err(problem) if problem.is_failure() || !device.takes_what_fits => return Err(problem),
             Err(_) if bytes > MIN_LAST_BLOCK => limit = bytes as u64 / 2,
             Err(_) if left < device.memory / 2 => break,
             Err(problem) => return Err(problem),

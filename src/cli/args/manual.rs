@@ -76,7 +76,7 @@ its links to the host and to other GPUs. It also measures their speeds. This is
 a quick check, and not a burn-in test.",
         examples: "\
 gpuq test                     Test every idle GPU
-gpuq test -d 0 --memory all   Test all free memory of GPU 0, even if it is busy
+gpuq test -d 0 --memory all   Test all of GPU 0's free memory
 gpuq test --json > node.json  Save the results, for check and diff",
         exit_codes: "\
 0  Every visible GPU passed.

@@ -81,16 +81,21 @@ fn distribution(root: &SysPath) -> Option<String> {
 /// Returns how much memory this process can allocate: what the system has available, within its cgroups' limits.
 pub fn available_memory() -> Option<u64> {
     let cgroups = sysroot::root().join("proc/self/cgroup").read().unwrap_or_default();
-    let limits = cgroups.lines().filter_map(|line| match line.splitn(3, ':').collect::<Vec<_>>()[..] {
-        [_, "", path] => Some(("", path, "memory.max")),
-        [_, "memory", path] => Some(("/memory", path, "memory.limit_in_bytes")),
+    let hierarchies = cgroups.lines().filter_map(|line| match line.splitn(3, ':').collect::<Vec<_>>()[..] {
+        [_, "", path] => Some(("", path, "memory.max", ["anon", "shmem"])),
+        [_, "memory", path] => Some(("/memory", path, "memory.limit_in_bytes", ["total_rss", "total_shmem"])),
         _ => None,
     });
-    let limits = limits.flat_map(|(hierarchy, path, file)| {
-        let read = move |path: &std::path::Path| {
-            sysroot::root().join(&format!("sys/fs/cgroup{hierarchy}{}/{file}", path.display())).number().ok()
-        };
-        std::path::Path::new(path).ancestors().filter_map(read)
-    });
-    Some(limits.fold(system_memory("MemAvailable")?, u64::min))
+    let mut available = system_memory("MemAvailable")?;
+    for (hierarchy, path, limit_file, counters) in hierarchies {
+        for ancestor in std::path::Path::new(path).ancestors() {
+            let cgroup = sysroot::root().join(&format!("sys/fs/cgroup{hierarchy}{}", ancestor.display()));
+            let Ok(limit) = cgroup.join(limit_file).number::<u64>() else { continue };
+            // The page cache does not count as used, because the kernel reclaims it.
+            let statistics = cgroup.join("memory.stat").read().unwrap_or_default();
+            let used = counters.iter().filter_map(|name| property(&statistics, name, ' ')?.parse().ok());
+            available = available.min(used.fold(limit, u64::saturating_sub));
+        }
+    }
+    Some(available)
 }

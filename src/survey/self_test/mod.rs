@@ -16,9 +16,10 @@ use workers::Assignment;
 
 use super::child::Settings;
 use super::reservations;
+use crate::backend::cuda;
 use crate::backend::test_protocol::{Step, TestRequest};
-use crate::model::test_keys::{self as test, PASS};
-use crate::model::{DeviceReport, Role, Snapshot, grouped};
+use crate::model::test_keys::{self as test, PASS, UNKNOWN};
+use crate::model::{DeviceReport, Role, Snapshot, grouped, keys};
 use crate::query::Selection;
 
 /// The devices that a test will use, and the reasons why it will not use the others.
@@ -70,29 +71,34 @@ impl SelfTest {
             let facts = record::facts_of(snapshot, &target.label);
             facts.set(test::BACKEND, target.spec.backend.name().into());
             record::single(facts, reports);
-            if facts.text(test::RESULT) == Some(PASS)
-                && target.variables.is_empty()
-                && target.spec.backend.role() == Role::Native
-            {
-                passed.push((target.spec.backend.name(), target));
+            // A MIG slice has no peers.
+            let is_slice = facts.has(&keys::SUBINDEX) && target.spec.backend == cuda::BACKEND;
+            if facts.text(test::RESULT) == Some(PASS) && target.spec.backend.role() == Role::Native && !is_slice {
+                passed.push((target.spec.backend.name(), target.clone()));
             }
         }
-        for (_, targets) in grouped(passed.into_iter()) {
-            test_peers(snapshot, &targets, &survey.settings, watch);
+        for (_, targets) in grouped(passed.into_iter()).into_iter().filter(|(_, targets)| targets.len() > 1) {
+            match plan::together(snapshot, targets.clone()) {
+                Some(targets) => test_peers(snapshot, &targets, &survey.settings, watch),
+                None => targets.iter().for_each(|target| {
+                    let reason = "no visibility variable selects it together with its peers".into();
+                    record::worsen(record::facts_of(snapshot, &target.label), UNKNOWN, Some(reason));
+                }),
+            }
         }
         snapshot.all_gpus_mut().for_each(record::summarize);
     }
 }
 
 /// Tests each ordered pair of one runtime's devices. A problem ends the worker, so another one takes the remaining pairs.
-fn test_peers(snapshot: &mut Snapshot, targets: &[&Target], settings: &Settings, watch: &mut dyn FnMut(String)) {
+fn test_peers(snapshot: &mut Snapshot, targets: &[Target], settings: &Settings, watch: &mut dyn FnMut(String)) {
     let all = (0..targets.len()).flat_map(|near| (0..targets.len()).map(move |far| (near, far)));
     let (mut pairs, mut troubled): (Vec<_>, _) = (all.filter(|(near, far)| near != far).collect(), Vec::new());
     let labels = |(near, far): (usize, usize)| (targets[near].label.as_str(), targets[far].label.as_str());
     while !pairs.is_empty() {
         let request =
             TestRequest { devices: targets.iter().map(|target| target.device.clone()).collect(), pairs: pairs.clone() };
-        let assignment = Assignment { target: targets[0], request, steps: (0..pairs.len()).map(Step::Pair).collect() };
+        let assignment = Assignment { target: &targets[0], request, steps: (0..pairs.len()).map(Step::Pair).collect() };
         let reports = workers::run(&[assignment], settings, &mut |activities| {
             if let [(_, Step::Pair(position), _)] = activities
                 && let Some((near, far)) = pairs.get(*position).copied().map(labels)

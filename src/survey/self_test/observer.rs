@@ -1,7 +1,7 @@
 //! Follows the events of one worker process of `gpuq test`.
 
 use crate::backend::protocol::Event;
-use crate::backend::test_protocol::{Figure, Problem, Step, TestEvent};
+use crate::backend::test_protocol::{Figure, Problem, ProblemKind, Step, TestEvent};
 use crate::runner::{Ending, Listener};
 
 /// The limit on one line and on the number of steps, in case a library writes to the worker's pipe.
@@ -83,8 +83,10 @@ impl Observer {
         let last_words = last_words.map_or(String::new(), |line| format!(", after printing \"{:.200}\"", line.trim()));
         let problem = self.problem.unwrap_or_else(|| match ending {
             Ending::Complete => Problem::unknown("the test ended early"),
-            Ending::Exited(how) => Problem::failure(format!("the test {how}{place}{last_words}")),
-            Ending::TimedOut => Problem::failure(format!("the test hung for {} s{place}", timeout.as_secs_f64())),
+            Ending::Exited(how) => Problem::new(ProblemKind::Fault, format!("the test {how}{place}{last_words}")),
+            Ending::TimedOut => {
+                Problem::new(ProblemKind::Hang, format!("the test hung for {} s{place}", timeout.as_secs_f64()))
+            }
         });
         let is_finished = |(report, step): &(&StepReport, &Step)| report.step == **step && report.outcome.is_some();
         let finished = self.steps.iter().zip(expected).take_while(is_finished).count();

@@ -143,9 +143,30 @@ fn target(snapshot: &Snapshot, selection: &Selection, device: &DeviceReport) -> 
     Ok(Target { label, spec, library, variables, device })
 }
 
+/// Returns the targets as one process must open them, or `None` if no visibility variable selects them all.
+pub fn together(snapshot: &Snapshot, mut targets: Vec<Target>) -> Option<Vec<Target>> {
+    if targets.iter().all(|target| target.variables.is_empty()) {
+        return Some(targets);
+    }
+    let gpus = targets
+        .iter()
+        .map(|target| snapshot.gpus.iter().find(|gpu| gpu.label() == target.label))
+        .collect::<Option<Vec<_>>>()?;
+    let variables = (vendor_spec::of(gpus[0].vendor())?.visibility.assignments_for)(snapshot, &gpus)?;
+    for (index, target) in (0..).zip(&mut targets) {
+        (target.variables, target.device.index) = (variables.clone(), index);
+    }
+    Some(targets)
+}
+
 /// A GPU fails if it is broken or its runtime does not start. A runtime that is not installed proves nothing.
 fn why_unusable(snapshot: &Snapshot, device: &DeviceReport) -> Refusal {
     let runtime = snapshot.report(diagnosis::runtime_for(device));
+    if let Some(advice) =
+        runtime.filter(|_| device.vendor() == Vendor::Amd && device.is_reachable()).and_then(hip::missing_compiler)
+    {
+        return (UNKNOWN, advice);
+    }
     let did_not_start =
         runtime.is_some_and(|report| report.status.is_partial() && report.call.as_deref() != Some("dlopen"));
     let is_unlisted = !device.is_seen_by(diagnosis::runtime_for(device));

@@ -1,7 +1,7 @@
 //! Stores the results of `gpuq test` in the `test.` keys of a snapshot.
 
 use super::observer::StepReport;
-use crate::backend::test_protocol::{Figure, Problem, Step};
+use crate::backend::test_protocol::{Figure, Problem, ProblemKind, Step};
 use crate::model::test_keys::{self as test, FAIL, PASS, RESULTS, SKIPPED, UNKNOWN};
 use crate::model::{DeviceReport, Facts, Key, Missing, Snapshot};
 
@@ -30,13 +30,14 @@ pub fn worsen(facts: &mut Facts, result: &str, reason: Option<String>) {
     }
 }
 
-fn stop(facts: &mut Facts, key: Key<String>, Problem { is_failure, message }: &Problem, subject: &str) {
+fn stop(facts: &mut Facts, key: Key<String>, problem: &Problem, subject: &str) {
+    let (is_failure, message) = (problem.is_failure(), &problem.message);
     match is_failure {
         true => facts.set(key, FAILED.into()),
         false if facts.text(key) == Some(FAILED) => {}
         false => facts.put(key, Err(Missing::other(message.as_str()))),
     }
-    worsen(facts, if *is_failure { FAIL } else { UNKNOWN }, Some(format!("{subject}: {message}")));
+    worsen(facts, if is_failure { FAIL } else { UNKNOWN }, Some(format!("{subject}: {message}")));
 }
 
 /// Stores a measured value. If the key has a value, the lower one is kept.
@@ -86,7 +87,8 @@ pub fn pair(snapshot: &mut Snapshot, near: &str, far: &str, report: &StepReport)
             facts.fill(test::PEERS.info(), || Ok(crate::model::Value::Text(OK.into())));
         }
         Some(Err(problem)) => {
-            let advice = if problem.is_failure { format!("; {PEER_ADVICE}") } else { String::new() };
+            let is_typical = matches!(problem.kind, ProblemKind::WrongData | ProblemKind::Hang);
+            let advice = if is_typical { format!("; {PEER_ADVICE}") } else { String::new() };
             let problem = Problem { message: format!("{}{advice}", problem.message), ..*problem };
             for label in [near, far] {
                 stop(
