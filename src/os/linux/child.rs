@@ -19,6 +19,10 @@ const F_SETSIG: libc::c_int = 10;
 /// The variable that gives a worker the file descriptor of the pipe that its parent closes to resume it.
 pub const RESUME_VARIABLE: &str = "GPUQ_INTERNAL_RESUME_FD";
 
+/// The variable that lists the file descriptors that a worker inherited from the user. The worker closes them, so that it
+/// does not keep the user's pipes open if it hangs in a driver.
+pub const CLOSE_VARIABLE: &str = "GPUQ_INTERNAL_CLOSE_FDS";
+
 /// Sets up the current process as a worker, and returns the pipe for sending events to the parent. The pipe is
 /// moved away from stdout so that libraries cannot print to it.
 pub fn become_worker(name: &str, parent: u32) -> io::Result<File> {
@@ -27,6 +31,11 @@ pub fn become_worker(name: &str, parent: u32) -> io::Result<File> {
         false => Err(io::Error::other("the program that requested this probe is not its parent process")),
     };
     check_parent()?;
+    let inherited = std::env::var(CLOSE_VARIABLE).unwrap_or_default();
+    for descriptor in inherited.split(',').filter_map(|number| number.parse().ok()) {
+        // SAFETY: the descriptor was open before this program started, so nothing in it owns the descriptor.
+        unsafe { libc::close(descriptor) };
+    }
     // A sandbox may reject any of the next three calls. The errors are ignored, because the worker can run without
     // them.
     let _ = process::set_parent_process_death_signal(Some(Signal::KILL));

@@ -10,7 +10,7 @@ use std::{env, fs};
 
 use rustix::process::{Resource, getrlimit};
 
-use super::{search, sysroot};
+use super::{child, search, sysroot};
 use crate::os::worker::{Launch, make_absolute};
 
 /// Returns the file descriptors above stderr that a child process would inherit, such as 7 in `gpuq 7>&1 | cat`.
@@ -33,19 +33,9 @@ pub fn command(launch: &Launch) -> Command {
     command.args(arguments).args(launch.arguments).process_group(0);
     let output = if launch.capture_output { Stdio::piped() } else { Stdio::null() };
     command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(output);
-    // Close the inherited descriptors in the worker, so that a worker that hangs in a driver does not keep the caller's
-    // pipes open. `pre_exec` makes starting a process slower, so it is used only when there is such a descriptor.
-    let descriptors = inheritable_descriptors();
-    if !descriptors.is_empty() {
-        // SAFETY: the closure runs between fork and exec. It does not allocate and calls only `fcntl`, which is
-        // async-signal-safe and affects only the child's descriptors.
-        unsafe {
-            command.pre_exec(move || {
-                descriptors.iter().for_each(|&fd| _ = libc::fcntl(fd, libc::F_SETFD, libc::FD_CLOEXEC));
-                Ok(())
-            });
-        }
-    }
+    // The worker closes these itself, because closing them before `exec` would need the slower `fork`.
+    let descriptors: Vec<_> = inheritable_descriptors().iter().map(i32::to_string).collect();
+    command.env(child::CLOSE_VARIABLE, descriptors.join(","));
     launch.set_variables(&mut command);
     make_absolute(&mut command, sysroot::VARIABLE);
     match search::portable_library_path() {
