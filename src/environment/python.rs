@@ -84,8 +84,7 @@ impl Environment {
                 roots.find(|found| found.library_directories(&found.root).any(|path| path.join("os.py").is_file()))?;
             Some(Environment { python: Some(real), ..found })
         });
-        found
-            .ok_or_else(|| format!("gpuq cannot determine which Python {} starts without running it", python.display()))
+        found.ok_or_else(|| format!("cannot determine which Python {} starts without running it", python.display()))
     }
 
     /// `root` is the top directory of an environment, or a directory in which packages are installed.

@@ -55,7 +55,7 @@ keys! {
             .remark("the pid, user, name, memory, job, container and start time of each process that uses GPU memory")
             .processes().split(Own);
         RESERVED: bool = ("reserved", Bool, "Reserved").metric("reserved")
-            .remark("a running command has reserved the GPU with gpuq pick").volatile();
+            .remark("a running command has reserved the GPU with gpuq pick or gpuq test").volatile();
         RESERVATIONS: Vec<Reservation> = ("reservations", Count, "Reservation")
             .remark("the pid, user and name of each such command, and whether it is exclusive").processes();
     }

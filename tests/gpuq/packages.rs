@@ -16,6 +16,7 @@ fn mixed_machine() -> Machine {
 fn assert_same_output_as_this_build(cpu: &str, target: &str, launcher: &str) {
     let (mut here, archive) = (mixed_machine(), package(&format!("{VERSION}-{cpu}-linux.tar.gz")));
     here.shell(&format!("mkdir local && tar -xf {} --strip-components=1 -C local", archive.display())).exits(0);
+    assert!(fs::metadata(here.path("local/bin/gpuq")).unwrap().len() < 5 << 20);
     let libraries = ["cuda", "nvml", "hip", "level_zero", "opencl", "vulkan"];
     for library in libraries {
         here = here.env(&format!("GPUQ_{}_LIBRARY", library.to_uppercase()), here.path(library));

@@ -123,7 +123,7 @@ pub struct PickArguments {
     /// Take only unreserved GPUs, and do not share them
     #[arg(long)]
     pub exclusive: bool,
-    /// Wait until the request can be met, or this long
+    /// Wait for suitable GPUs, for at most SECONDS if given
     #[arg(long, value_name = "SECONDS", num_args = 0..=1, require_equals = true, default_missing_value = "inf")]
     #[arg(value_parser = time_limit)]
     pub wait: Option<Duration>,

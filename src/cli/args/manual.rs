@@ -169,7 +169,7 @@ gpuq smi -L                                           List the GPUs",
 0  The query was answered.
 2  An option, a field or the format is not supported.
 6  No GPU was found or matched.
-9  NVIDIA's driver is not loaded. Its other errors have nvidia-smi's codes.
+9  NVIDIA's driver is not loaded. Other NVML errors use nvidia-smi's codes.
 255  Another error occurred.",
         formats: &[Text],
         options: Some(&["backend"]),
