@@ -45,7 +45,7 @@ impl DeviceReport {
     /// Returns the reason to report when the device has no entry at all for `key`: the survey did not request the key,
     /// the key does not apply to the device, or an older gpuq saved the snapshot.
     pub(crate) fn why_absent(&self, key: &KeyInfo) -> Missing {
-        let is_unasked = self.facts.asked.as_ref().is_some_and(|asked| !asked.contains(&key));
+        let is_unasked = self.facts.asked.as_ref().map_or(key.row.is_slow, |asked| !asked.contains(&key));
         if is_unasked && key.applies_to(self.vendor()) { Missing::not_asked("it") } else { key.why_absent() }
     }
 

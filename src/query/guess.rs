@@ -109,7 +109,7 @@ mod tests {
             assert_eq!(guess(typed), Some(key), "{typed}");
         }
         for far in
-            ["power.state", "utilization.memory", "clocks.video", "fan", "mode", "features.fp32", "pci.min_width", "x"]
+            ["power.state", "utilization.jpeg", "clocks.tensor", "fan", "mode", "features.fp32", "pci.min_width", "x"]
         {
             assert_eq!(guess(far), None, "{far}");
         }

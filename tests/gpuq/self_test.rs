@@ -209,6 +209,7 @@ fn saved_results_work_with_the_other_commands_which_never_run_the_test() {
 
     machine.write("untested.json", machine.run("--json").out);
     machine.run("test --from untested.json").exits(3).shows(&["the snapshot has no result"]);
+    machine.run("-q memory").exits(2).says(&["memory.total"]);
     machine.run("check test.result=pass").exits(1).shows(&["gpuq test"]);
     for arguments in ["-q test.*", "--active -q * --json", "check test.result=pass", "doctor --active"] {
         assert!(!machine.calls(arguments).contains(&"cuMemAlloc_v2".into()), "{arguments}");

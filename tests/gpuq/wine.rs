@@ -43,7 +43,13 @@ fn the_report_and_the_output_for_scripts_match_linux_with_platforms() {
         (with_dlls(&["cuda", "nvml"]).under(settings), Machine::new("").mock("cuda").mock("nvml").under(settings));
     let host = gpuq(&windows, "-d 0 -q host.name").exits(0).out;
     linux.write("proc/sys/kernel/hostname", &host);
+    let without_reservations = |text: &str| -> String {
+        text.split_inclusive('\n').filter(|line| !line.contains("\treserv") && !line.contains("  Reserv")).collect()
+    };
+    gpuq(&windows, "pick --exclusive -- cmd").exits(2).says(&["only on Linux"]);
+    gpuq(&windows, "test --memory 8MiB").exits(0).shows(&["ok, 8.0 MiB", "pass\n"]);
     for arguments in [
+        "smi --query-gpu=index,name,memory.free",
         "-l",
         "-c",
         "-f flat --active",
@@ -64,14 +70,19 @@ fn the_report_and_the_output_for_scripts_match_linux_with_platforms() {
         let (ours, theirs) = (gpuq(&windows, arguments), linux.run(arguments));
         // On Windows, piped output omits the degree sign, which also narrows a column.
         let words = |run: &Run| {
-            run.out.replace('°', "").split(' ').filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" ")
+            without_reservations(&run.out)
+                .replace('°', "")
+                .split(' ')
+                .filter(|word| !word.is_empty())
+                .collect::<Vec<_>>()
+                .join(" ")
         };
         assert_eq!((ours.code, words(&ours)), (theirs.code, words(&theirs)), "{ours}");
         assert!(!ours.out.contains('°'), "{ours}");
     }
     // The "Other facts" line is skipped, because on Windows it mentions the operating system.
     let gpu_lines = |run: Run| -> String {
-        let (out, is_a_fact) = (run.exits(0).out, |line: &&str| !line.contains("Other facts"));
+        let (out, is_a_fact) = (without_reservations(&run.exits(0).out), |line: &&str| !line.contains("Other facts"));
         out.split("Host: ").next().unwrap().split_inclusive('\n').filter(is_a_fact).collect()
     };
     assert_eq!(gpu_lines(gpuq(&windows, "")).replace(' ', ""), gpu_lines(linux.run("")).replace(['°', ' '], ""));

@@ -63,7 +63,7 @@ pub fn single(facts: &mut Facts, reports: &[StepReport]) {
         figures.iter().for_each(|figure| measure(facts, figure));
         match outcome {
             Some(Ok(true)) => facts.set(key, OK.into()),
-            Some(Err(problem)) => stop(facts, key, problem, key.field()),
+            Some(Err(problem)) => stop(facts, key, problem, key.name().trim_start_matches("test.")),
             Some(Ok(false)) | None => {}
         }
     }
