@@ -137,11 +137,8 @@ impl KeyInfo {
     /// name that the vendor's API uses. The name of a vendor-independent key, such as `memory.total`, is returned
     /// unchanged.
     pub fn field(&self) -> &str {
-        if self.is_test_result() {
-            return &self.name;
-        }
         match self.name.split_once('.') {
-            Some((_, field)) if !self.is_common() && !self.is_unrecognized() => field,
+            Some((_, field)) if !self.is_common() && !self.is_unrecognized() && !self.is_test_result() => field,
             _ => &self.name,
         }
     }

@@ -29,7 +29,10 @@ pub fn suggestions(typed: &str, names: &[&'static str]) -> Vec<&'static str> {
     }
     let distance = |name: &str| {
         let name = name.to_lowercase();
-        let without_prefix = name.split_once('.').and_then(|(_, field)| typo_distance(&lowercase, field));
+        let without_prefix = name
+            .split_once('.')
+            .filter(|(prefix, _)| *prefix != "test")
+            .and_then(|(_, field)| typo_distance(&lowercase, field));
         typo_distance(&lowercase, &name).into_iter().chain(without_prefix).min()
     };
     let nearest = names.iter().filter_map(|&name| Some((name, distance(name)?))).min_by_key(|&(_, edits)| edits);
