@@ -108,11 +108,12 @@ mod tests {
             ("threads_per_block", "compute.max_group_size"),
             ("warp_size", "warpSize"),
             ("stack", "limit.stackSize"),
+            ("fan", "fanSpeed"),
         ] {
             assert_eq!(guess(typed), Some(key), "{typed}");
         }
         for far in
-            ["power.state", "utilization.jpeg", "clocks.tensor", "fan", "mode", "features.fp32", "pci.min_width", "x"]
+            ["power.state", "utilization.jpeg", "clocks.tensor", "pump", "mode", "features.fp32", "pci.min_width", "x"]
         {
             assert_eq!(guess(far), None, "{far}");
         }
