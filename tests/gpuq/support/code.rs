@@ -31,7 +31,7 @@ pub fn elf(sections: &[(&str, &[u8])]) -> Vec<u8> {
     let (table_at, count) = (64 + body.len() as u64, sections.len() as u64 + 2);
     let header = bytes(&[
         (3, 2),
-        (62, 2),
+        (if option_env!("GPUQ_TARGET_UNDER_TEST") == Some("aarch64-linux-gnu") { 183 } else { 62 }, 2),
         (1, 4),
         (0, 8),
         (0, 8),
