@@ -17,7 +17,8 @@ pub fn save(machine: &Machine, gpus: &[Json], variables: &str) {
     let variables: Json = variables.split_whitespace().map(|word| word.split_once('=').unwrap()).collect();
     machine.write(
         "saved",
-        json!({"schema": 1, "host": {"cpu": "x86_64", "variables": variables}, "gpus": gpus}).to_string(),
+        json!({"schema": 1, "host": {"cpu": crate::support::code::cpu(), "variables": variables}, "gpus": gpus})
+            .to_string(),
     );
 }
 

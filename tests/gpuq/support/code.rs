@@ -31,7 +31,7 @@ pub fn elf(sections: &[(&str, &[u8])]) -> Vec<u8> {
     let (table_at, count) = (64 + body.len() as u64, sections.len() as u64 + 2);
     let header = bytes(&[
         (3, 2),
-        (if option_env!("GPUQ_TARGET_UNDER_TEST") == Some("aarch64-linux-gnu") { 183 } else { 62 }, 2),
+        (if cpu() == "aarch64" { 183 } else { 62 }, 2),
         (1, 4),
         (0, 8),
         (0, 8),
@@ -166,4 +166,9 @@ pub fn dll(library: &str, section: &str, content: &[u8]) -> Vec<u8> {
         file.extend(part);
     }
     file
+}
+
+/// Returns the CPU of the binary under test, for which the ELF files here are built.
+pub fn cpu() -> &'static str {
+    option_env!("GPUQ_TARGET_UNDER_TEST").and_then(|target| target.split('-').next()).unwrap_or("x86_64")
 }
