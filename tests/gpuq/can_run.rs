@@ -15,11 +15,8 @@ pub fn amd(target: &str) -> Json {
 
 pub fn save(machine: &Machine, gpus: &[Json], variables: &str) {
     let variables: Json = variables.split_whitespace().map(|word| word.split_once('=').unwrap()).collect();
-    machine.write(
-        "saved",
-        json!({"schema": 1, "host": {"cpu": crate::support::code::cpu(), "variables": variables}, "gpus": gpus})
-            .to_string(),
-    );
+    machine
+        .write("saved", json!({"schema": 1, "host": {"cpu": cpu(), "variables": variables}, "gpus": gpus}).to_string());
 }
 
 /// Runs `can-run` on `file` for `gpu`. `expected` is the verdict, optionally followed by a colon and a substring of the
@@ -257,14 +254,15 @@ fn only_the_entry_that_the_gpu_loads_must_suit_the_driver() {
 
 #[test]
 fn a_file_for_another_system_or_cpu_does_not_run() {
+    let (other, number) = if cpu() == "x86_64" { ("aarch64", 183) } else { ("x86_64", 62) };
     let (machine, gpu, mut for_arm) = (Machine::new(""), nvidia("sm_90", "13.0"), cuda_library("sm_90"));
-    for_arm[18] = 183;
+    for_arm[18] = number;
     assert_verdict(
         &machine,
         gpu.clone(),
         "",
         &for_arm,
-        "no: built for linux aarch64, and this machine is linux x86_64",
+        &format!("no: built for linux {other}, and this machine is linux {}", cpu()),
     );
     assert_verdict(&machine, gpu, "", &dll("cudart64_12.dll", ".nv_fatb", &fatbin("sm_90")), "no: built for windows");
     machine.write("k-1-py3-none-win_amd64.whl", wheel("k/k.cubin", &fatbin("sm_90")));
