@@ -255,13 +255,13 @@ fn only_the_entry_that_the_gpu_loads_must_suit_the_driver() {
 #[test]
 fn a_file_for_another_system_or_cpu_does_not_run() {
     let (other, number) = if cpu() == "x86_64" { ("aarch64", 183) } else { ("x86_64", 62) };
-    let (machine, gpu, mut for_arm) = (Machine::new(""), nvidia("sm_90", "13.0"), cuda_library("sm_90"));
-    for_arm[18] = number;
+    let (machine, gpu, mut foreign) = (Machine::new(""), nvidia("sm_90", "13.0"), cuda_library("sm_90"));
+    foreign[18] = number;
     assert_verdict(
         &machine,
         gpu.clone(),
         "",
-        &for_arm,
+        &foreign,
         &format!("no: built for linux {other}, and this machine is linux {}", cpu()),
     );
     assert_verdict(&machine, gpu, "", &dll("cudart64_12.dll", ".nv_fatb", &fatbin("sm_90")), "no: built for windows");
