@@ -86,8 +86,11 @@ impl Wait<'_> {
         while !self.is_over() && (is_blocked || since.elapsed() < SURVEY_INTERVAL) {
             self.show(selection, is_blocked);
             thread::sleep(POLL_INTERVAL);
+            if !is_blocked {
+                continue;
+            }
             let now = os::claims();
-            let may_be_free = is_blocked && claims.replace(now.clone()).as_ref() != Some(&now) && {
+            let may_be_free = claims.replace(now.clone()).as_ref() != Some(&now) && {
                 reservations::mark(&mut idle, &now, |_| None);
                 self.choose(&idle, selection).is_some()
             };

@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
-use crate::cli::desk::{Desk, LOCK_TIMEOUT, refresh};
+use crate::cli::desk::{Desk, LOCK_TIMEOUT};
 use crate::cli::progress::Watcher;
 use crate::survey::reservations;
 use crate::survey::self_test::{BUSY, MemorySize, SelfTest, subjects};
@@ -37,7 +37,7 @@ pub fn run(snapshot: &mut Snapshot, selection: &Selection, survey: &Survey, size
     // The default test is short and small, so it does not make a `pick` that starts meanwhile fail.
     let desk = Desk::open(size != MemorySize::Default, false, LOCK_TIMEOUT)?;
     let claims = os::claims();
-    refresh(snapshot);
+    reservations::mark(snapshot, &claims, |_| None);
     let test = SelfTest::plan(snapshot, selection, size);
     let _held = desk.reserve(&test.gpus(snapshot))?;
     reservations::mark(snapshot, &claims, os::user_name);

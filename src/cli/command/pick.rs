@@ -43,8 +43,9 @@ pub fn answer(context: Context, number: usize, command: &[OsString]) -> Result<A
     let skipped = Pick::skipped(snapshot, selection)
         .into_iter()
         .map(|(gpu, why)| format!("GPU {} was skipped: {why}", gpu.label()));
-    let taken: Vec<_> = Pick::taken(snapshot, selection).into_iter().map(DeviceReport::label).collect();
-    let taken = (pick.is_none() && !taken.is_empty()).then(|| {
+    let taken = if pick.is_none() { Pick::taken(snapshot, selection) } else { Vec::new() };
+    let taken: Vec<_> = taken.into_iter().map(DeviceReport::label).collect();
+    let taken = (!taken.is_empty()).then(|| {
         let how = if selection.unreserved { "" } else { " exclusively" };
         format!("GPU {}: reserved{how}; gpuq status shows by whom, and --wait waits for a GPU", human::ranges(&taken))
     });

@@ -87,7 +87,8 @@ pub fn find_holders() -> Reading<Holders> {
 }
 
 fn holders_among(pids: &[u32], proc: &SysPath) -> Reading<Holders> {
-    let opened = open_directory(CWD, &proc.path).map_err(|error| Missing::other(format!("{}: {error}", proc.shown)))?;
+    let opened = open_directory(CWD, &proc.path, OFlags::empty())
+        .map_err(|error| Missing::other(format!("{}: {error}", proc.shown)))?;
     let mut holders = Holders { seen: Vec::new(), is_incomplete: false };
     for &pid in pids {
         let mut holder = Holder { pid, has_kfd: false, files: Vec::new() };
@@ -110,14 +111,14 @@ fn is_permission_denied(error: Errno) -> bool {
     error.kind() == ErrorKind::PermissionDenied
 }
 
-fn open_directory(parent: impl AsFd, path: impl Arg) -> Result<OwnedFd, Errno> {
-    openat(parent, path, OFlags::DIRECTORY | OFlags::CLOEXEC, Mode::empty())
+pub(super) fn open_directory(parent: impl AsFd, path: impl Arg, flags: OFlags) -> Result<OwnedFd, Errno> {
+    openat(parent, path, OFlags::DIRECTORY | OFlags::CLOEXEC | flags, Mode::empty())
 }
 
 /// Calls `visit` with the number and target path of each descriptor in a `/proc/PID/fd` directory. This function avoids
 /// allocating for each descriptor, because a machine can have 100,000 of them.
 fn each_open_file(parent: impl AsFd, fd_directory: impl Arg, mut visit: impl FnMut(&str, &str)) -> Result<(), Errno> {
-    let directory = &open_directory(parent, fd_directory)?;
+    let directory = &open_directory(parent, fd_directory, OFlags::empty())?;
     let mut buffer = [std::mem::MaybeUninit::uninit(); 8192];
     let mut entries = RawDir::new(directory, &mut buffer);
     let mut path = [0; 512];

@@ -20,7 +20,7 @@ use rustix::fs::{Access, AtFlags, CWD, FileType, FlockOperation, Mode, OFlags};
 use rustix::io::{Errno, FdFlags};
 use rustix::process::{Flock, FlockType, geteuid, umask};
 
-use super::processes::Stat;
+use super::processes::{Stat, open_directory};
 use super::sysroot;
 use crate::model::{Missing, Reading};
 use crate::os::library::path_in;
@@ -85,7 +85,7 @@ impl Place {
     fn open(&self) -> io::Result<OwnedFd> {
         // Any user can create a link in /tmp, so only a directory that the user named may be a link.
         let flags = if matches!(self, Place::Named(_)) { OFlags::empty() } else { OFlags::NOFOLLOW };
-        let directory = open_directory(CWD, &self.path(), flags)?;
+        let directory = open_directory(CWD, self.path(), flags)?;
         if *self == Place::Private && rustix::fs::fstat(&directory)?.st_uid != geteuid().as_raw() {
             return Err(io::Error::other("it belongs to another user"));
         }
@@ -115,10 +115,6 @@ impl Place {
         let advice = format!("set {DIRECTORY_VARIABLE} to a local directory that all users can write to");
         format!("cannot keep reservations in {}: {error}; {advice}", self.path().display())
     }
-}
-
-fn open_directory(parent: impl rustix::fd::AsFd, path: &Path, flags: OFlags) -> Result<OwnedFd, Errno> {
-    rustix::fs::openat(parent, path, OFlags::DIRECTORY | OFlags::CLOEXEC | flags, Mode::empty())
 }
 
 /// Creates a directory with exactly this mode. With a later `chmod`, another user could find it inaccessible meanwhile.
@@ -158,7 +154,7 @@ fn scan(directory: &OwnedFd, cleans: bool) -> io::Result<Vec<Claim>> {
         let is_running = name.namespace == namespace
             && stat_of(name.pid).is_some_and(|stat| stat.start == name.start && !stat.has_ended);
         let locker = || {
-            let entry = open_directory(directory, text.as_ref(), OFlags::NOFOLLOW).ok()?;
+            let entry = open_directory(directory, text, OFlags::NOFOLLOW).ok()?;
             let lock = rustix::process::fcntl_getlk(entry, &Flock::from(FlockType::WriteLock)).ok()??;
             Some(lock.pid.and_then(|pid| u32::try_from(pid.as_raw_nonzero().get()).ok()))
         };
@@ -234,7 +230,7 @@ impl Ledger {
         let text = name.text();
         let create = || -> io::Result<Held> {
             make_directory(&self.directory, text.as_ref(), 0o755)?;
-            let entry = open_directory(&self.directory, text.as_ref(), OFlags::NOFOLLOW)?;
+            let entry = open_directory(&self.directory, text.as_str(), OFlags::NOFOLLOW)?;
             let lock = rustix::io::fcntl_dupfd_cloexec(&entry, FIRST_DESCRIPTOR).or_else(|_| entry.try_clone())?;
             drop(entry);
             rustix::fs::fcntl_lock(&lock, FlockOperation::NonBlockingLockShared)?;
